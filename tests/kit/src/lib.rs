@@ -1,0 +1,56 @@
+//! What the workspace's tests and benchmarks share: a sandbox for the product, a mock HTTP server,
+//! and the real programs that `cargo xtask setup` installs.
+
+#![allow(clippy::expect_used, clippy::panic, reason = "a failure here should fail the test")]
+
+mod mock;
+mod process;
+mod sandbox;
+
+use std::{
+    net::TcpListener,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use proptest::test_runner::{Config, RngSeed};
+
+pub use mock::{MockServer, Reply, Request};
+pub use process::{Finished, Run, Running, Signal, is_alive};
+pub use sandbox::Sandbox;
+
+/// The workspace's top folder.
+pub fn workspace_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the kit is in tests/kit")
+}
+
+/// A file of the tool that `tests/tools/<name>.toml` describes, such as `bin/python`.
+///
+/// A test that calls this is `#[ignore]`d and has `needs_<name>` in its path, so that
+/// `cargo xtask ci` runs it where the tool installs and names it as not run elsewhere.
+pub fn tool(name: &str, file: &str) -> PathBuf {
+    let path = workspace_root().join("target/tools").join(name).join(file);
+    assert!(path.exists(), "{} is missing: run `cargo xtask setup {name}`", path.display());
+    path
+}
+
+/// Settings for a property test that is quick and gives the same cases each time.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// A loopback port on which nothing listens just now.
+pub fn free_port() -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").expect("bind to loopback");
+    listener.local_addr().expect("read the bound address").port()
+}
+
+/// Waits for something that another process does. Fails after a minute, naming `what`.
+#[track_caller]
+pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !happened() {
+        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

@@ -1,0 +1,95 @@
+//! The dependency policy: a crate depends only on layers below it, and light crates stay light.
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+
+use crate::shell::{cargo, read};
+
+/// Lowest first.
+const LAYERS: [&[&str]; 5] = [
+    &["health-core"],
+    &[
+        "health-store",
+        "health-playbooks",
+        "health-monitor",
+        "health-mcp",
+        "health-llm",
+        "health-notify",
+    ],
+    &["health-api", "health-tools", "health-hooks", "health-fleet"],
+    &["agent-health"],
+    &["health-cli"],
+];
+const WITHOUT_HTTP: [&str; 4] =
+    ["health-core", "health-store", "health-playbooks", "health-monitor"];
+const HTTP_STACK: [&str; 5] = ["http", "hyper", "reqwest", "axum", "rustls"];
+
+#[derive(Deserialize)]
+struct Metadata {
+    packages: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Package {
+    pub(crate) name: String,
+    /// An empty list for a crate that is never published.
+    publish: Option<Vec<String>>,
+    dependencies: Vec<Dependency>,
+}
+
+#[derive(Deserialize)]
+struct Dependency {
+    name: String,
+    kind: Option<String>,
+    path: Option<String>,
+}
+
+/// The crates that users can depend on.
+pub(crate) fn product_crates() -> Result<Vec<Package>> {
+    let json = read(&mut cargo("metadata --no-deps --format-version 1"))?;
+    let Metadata { mut packages } = serde_json::from_str(&json)?;
+    packages.retain(|package| package.publish.is_none());
+    Ok(packages)
+}
+
+pub(crate) fn check() -> Result<()> {
+    for package in product_crates()? {
+        let shipped = |dependency: &&Dependency| dependency.kind.as_deref() != Some("dev");
+        for dependency in package.dependencies.iter().filter(shipped).filter(|d| d.path.is_some()) {
+            check_edge(&package.name, &dependency.name)?;
+        }
+        if WITHOUT_HTTP.contains(&package.name.as_str()) {
+            let tree = format!("tree --edges normal --prefix none --package {}", package.name);
+            let tree = read(&mut cargo(&tree))?;
+            let mut names = tree.lines().filter_map(|line| line.split(' ').next());
+            if let Some(heavy) = names.find(|name| HTTP_STACK.contains(name)) {
+                bail!("{} must stay free of an HTTP stack, but pulls in {heavy}", package.name);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_edge(from: &str, to: &str) -> Result<()> {
+    let layer = |name: &str| {
+        let found = LAYERS.iter().position(|layer| layer.contains(&name));
+        found.with_context(|| format!("{name} has no layer: add it to xtask/src/layers.rs"))
+    };
+    if layer(to)? >= layer(from)? {
+        bail!("{from} depends on {to}, which is not in a layer below it");
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::check_edge;
+
+    #[test]
+    fn only_downward_edges_pass() {
+        assert!(check_edge("health-api", "health-core").is_ok());
+        assert!(check_edge("health-mcp", "health-store").is_err());
+        assert!(check_edge("health-core", "health-store").is_err());
+        assert!(check_edge("health-new", "health-core").is_err());
+    }
+}

@@ -1,0 +1,129 @@
+//! Installs the real programs that tests and benchmarks run, as `tests/tools/*.toml` pins them.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use health_testkit::workspace_root;
+use serde::Deserialize;
+
+use crate::shell::{command, run};
+
+/// One folder under `target/tools`. Whatever its source, its programs are in `bin/`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Tool {
+    #[serde(skip)]
+    pub(crate) name: String,
+    /// Only benchmarks use it, so CI leaves it out.
+    bench_only: bool,
+    /// PyPI packages, for a virtualenv.
+    pip: Vec<String>,
+    /// npm packages. `bin/` also has the `node` that runs them.
+    npm: Vec<String>,
+    /// conda-forge packages.
+    conda: Vec<String>,
+    /// Programs that the system must have.
+    system: Vec<SystemProgram>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SystemProgram {
+    program: String,
+    debian: String,
+}
+
+impl SystemProgram {
+    fn find(&self) -> Option<PathBuf> {
+        let in_sbin = || which::which_in(&self.program, Some("/usr/sbin"), "/").ok();
+        which::which(&self.program).ok().or_else(in_sbin)
+    }
+}
+
+impl Tool {
+    pub(crate) fn named(name: &str) -> Result<Self> {
+        let path = workspace_root().join(format!("tests/tools/{name}.toml"));
+        let read = || Ok::<Self, anyhow::Error>(toml::from_str(&fs::read_to_string(&path)?)?);
+        let tool = read().with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self { name: name.into(), ..tool })
+    }
+
+    pub(crate) fn all_for_tests() -> Result<Vec<Self>> {
+        let mut tools = Vec::new();
+        for entry in fs::read_dir(workspace_root().join("tests/tools"))? {
+            let path = entry?.path();
+            tools.push(Self::named(&path.file_stem().unwrap_or_default().to_string_lossy())?);
+        }
+        tools.retain(|tool| !tool.bench_only);
+        tools.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(tools)
+    }
+
+    /// Installs it unless it is there as pinned, and returns its folder.
+    pub(crate) fn install(&self) -> Result<PathBuf> {
+        let all = workspace_root().join("target/tools");
+        fs::create_dir_all(&all)?;
+        let dir = all.canonicalize()?.join(&self.name);
+        let lock = File::create(dir.with_extension("lock"))?;
+        lock.lock()?;
+        let (stamp, pins) = (dir.join("installed.txt"), format!("{self:?}"));
+        let linked = self.system.iter().all(|need| dir.join("bin").join(&need.program).exists());
+        if linked && fs::read_to_string(&stamp).is_ok_and(|installed| installed == pins) {
+            return Ok(dir);
+        }
+        eprintln!("installing {}", self.name);
+        if dir.exists() {
+            fs::remove_dir_all(&dir)?;
+        }
+        self.install_into(&dir).with_context(|| format!("cannot install {}", self.name))?;
+        fs::write(stamp, pins)?;
+        Ok(dir)
+    }
+
+    fn install_into(&self, dir: &Path) -> Result<()> {
+        if !self.conda.is_empty() {
+            let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
+            run(command("micromamba").args(create).arg(dir).args(&self.conda))?;
+        }
+        if !self.pip.is_empty() {
+            run(command("python3").args(["-m", "venv"]).arg(dir))?;
+            run(command(dir.join("bin/pip")).args(["install", "--quiet"]).args(&self.pip))?;
+        }
+        let bin = dir.join("bin");
+        fs::create_dir_all(&bin)?;
+        let link = |program: &Path| {
+            std::os::unix::fs::symlink(program, bin.join(program.file_name().unwrap_or_default()))
+        };
+        if !self.npm.is_empty() {
+            let install = ["install", "--no-audit", "--no-fund", "--loglevel=error", "--prefix"];
+            run(command("npm").args(install).arg(dir).args(&self.npm))?;
+            link(&which::which("node")?)?;
+            for entry in fs::read_dir(dir.join("node_modules/.bin")).into_iter().flatten() {
+                link(&entry?.path())?;
+            }
+        }
+        for need in &self.system {
+            let SystemProgram { program, debian } = need;
+            link(&need.find().with_context(|| format!("no {program} (Debian: {debian})"))?)?;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn setup(names: &[String]) -> Result<()> {
+    let tools = match names {
+        [] => Tool::all_for_tests()?,
+        _ => names.iter().map(|name| Tool::named(name)).collect::<Result<_>>()?,
+    };
+    tools.iter().try_for_each(|tool| tool.install().map(drop))
+}
+
+pub(crate) fn print_missing_debian_packages() -> Result<()> {
+    let tools = Tool::all_for_tests()?;
+    let needs = tools.iter().flat_map(|tool| &tool.system);
+    needs.filter(|need| need.find().is_none()).for_each(|need| println!("{}", need.debian));
+    Ok(())
+}
