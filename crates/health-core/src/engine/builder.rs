@@ -1,0 +1,97 @@
+//! Puts an engine together.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::broadcast;
+
+use super::{Engine, Inner, State, board::Board, causes::Causes};
+use crate::{Check, CheckSource, Clock, Context, Environment, ErrorSink, Redactor, Report};
+
+/// How many changes a subscriber may fall behind before it misses some.
+const CHANGE_BACKLOG: usize = 256;
+
+/// Builds an [`Engine`].
+#[must_use]
+pub struct EngineBuilder {
+    context: Context,
+    checks: Vec<Arc<dyn Check>>,
+    sources: Vec<Arc<dyn CheckSource>>,
+    sink: Option<Arc<dyn ErrorSink>>,
+    causes: Causes,
+    restored: Report,
+}
+
+impl EngineBuilder {
+    pub(super) fn new(env: Environment) -> Self {
+        Self {
+            context: Context::new(env),
+            checks: Vec::new(),
+            sources: Vec::new(),
+            sink: None,
+            causes: Causes::default(),
+            restored: Report::default(),
+        }
+    }
+
+    /// Adds a check.
+    pub fn check(mut self, check: impl Check + 'static) -> Self {
+        self.checks.push(Arc::new(check));
+        self
+    }
+
+    /// Adds several checks.
+    pub fn checks(mut self, checks: impl IntoIterator<Item = Arc<dyn Check>>) -> Self {
+        self.checks.extend(checks);
+        self
+    }
+
+    /// Adds a set of checks whose members change.
+    pub fn source(mut self, source: impl CheckSource + 'static) -> Self {
+        self.sources.push(Arc::new(source));
+        self
+    }
+
+    /// Sets where [`Engine::record_error`] writes.
+    pub fn error_sink(mut self, sink: impl ErrorSink + 'static) -> Self {
+        self.sink = Some(Arc::new(sink));
+        self
+    }
+
+    /// Replaces the system's clock.
+    pub fn clock(mut self, clock: impl Clock + 'static) -> Self {
+        self.context.clock = Arc::new(clock);
+        self
+    }
+
+    /// Replaces the redactor, which by default knows the secrets of the environment.
+    pub fn redactor(mut self, redactor: Redactor) -> Self {
+        self.context.redactor = redactor;
+        self
+    }
+
+    /// Says that while the check `cause` is critical, a failure of `effect` is probably due to it.
+    /// An id that ends in `*` stands for all that start so.
+    pub fn cause(mut self, cause: impl Into<String>, effect: impl Into<String>) -> Self {
+        self.causes.add(cause.into(), effect.into());
+        self
+    }
+
+    /// Starts from an earlier report, so that a partial run keeps its other results.
+    pub fn restore(mut self, report: Report) -> Self {
+        self.restored = report;
+        self
+    }
+
+    /// The engine. It runs nothing until asked.
+    pub fn build(self) -> Engine {
+        Engine(Arc::new(Inner {
+            context: self.context,
+            checks: self.checks,
+            sources: self.sources,
+            sink: self.sink,
+            changes: broadcast::Sender::new(CHANGE_BACKLOG),
+            pending: Arc::default(),
+            state: Mutex::new(State::new(Board::new(self.restored, self.causes))),
+        }))
+    }
+}

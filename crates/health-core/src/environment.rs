@@ -1,0 +1,138 @@
+//! Variables, home and working folder as an argument.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+/// The surroundings that checks look at. Cheap to clone.
+#[derive(Clone)]
+pub struct Environment {
+    vars: Arc<BTreeMap<String, String>>,
+    home: PathBuf,
+    cwd: PathBuf,
+}
+
+impl Environment {
+    /// An environment whose only variable is `HOME`, which is also its working folder.
+    pub fn new(home: impl Into<PathBuf>) -> Self {
+        let home = home.into();
+        let vars = BTreeMap::from([("HOME".into(), home.to_string_lossy().into_owned())]);
+        Self { vars: Arc::new(vars), cwd: home.clone(), home }
+    }
+
+    /// A copy of this process's environment, less any variable that is not UTF-8.
+    #[expect(clippy::disallowed_methods, reason = "the one place that reads the process's own")]
+    pub fn from_process() -> Self {
+        let vars = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect();
+        let home = std::env::home_dir().unwrap_or_else(|| "/".into());
+        let cwd = std::env::current_dir().unwrap_or_else(|_| home.clone());
+        Self { vars: Arc::new(vars), home, cwd }
+    }
+
+    /// Sets a variable.
+    #[must_use]
+    pub fn with_var(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.vars).insert(name.into(), value.into());
+        self
+    }
+
+    /// Sets the working folder.
+    #[must_use]
+    pub fn with_cwd(mut self, cwd: impl Into<PathBuf>) -> Self {
+        self.cwd = cwd.into();
+        self
+    }
+
+    /// A variable's value. An empty one counts as unset.
+    pub fn var(&self, name: &str) -> Option<&str> {
+        self.vars.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// Every variable, empty ones too.
+    pub fn vars(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.vars.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// The user's home folder.
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// The working folder.
+    pub fn cwd(&self) -> &Path {
+        &self.cwd
+    }
+
+    /// Makes a path absolute: `~` is the home, and a relative path starts at the working folder.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        let whole = match path.strip_prefix("~") {
+            Ok(rest) => self.home.join(rest),
+            Err(_) => self.cwd.join(path),
+        };
+        whole.components().collect()
+    }
+
+    /// A path for a message or a pasted command: quoted for a shell, with `~` for the home.
+    pub fn show(&self, path: impl AsRef<Path>) -> String {
+        let quote = |path: &Path| {
+            let path = path.to_string_lossy();
+            shlex::try_quote(&path).map_or_else(|_| path.to_string(), Into::into)
+        };
+        match path.as_ref().strip_prefix(&self.home) {
+            Ok(rest) if rest.as_os_str().is_empty() => "~".into(),
+            Ok(rest) => format!("~/{}", quote(rest)),
+            Err(_) => quote(path.as_ref()),
+        }
+    }
+
+    /// Finds an executable as a shell would. Without `PATH`, it looks where `execvp` does.
+    pub fn which(&self, program: impl AsRef<Path>) -> Option<PathBuf> {
+        let program = program.as_ref();
+        let program = if program.starts_with("~") { &self.resolve(program) } else { program };
+        which::which_in(program, Some(self.var("PATH").unwrap_or("/usr/bin:/bin")), &self.cwd).ok()
+    }
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Values may be secrets.
+        f.debug_struct("Environment")
+            .field("vars", &self.vars.keys())
+            .field("home", &self.home)
+            .field("cwd", &self.cwd)
+            .finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_resolve_from_home_and_working_folder() {
+        let env = Environment::new("/home/a").with_cwd("/srv");
+        assert_eq!(env.resolve("~/x/"), Path::new("/home/a/x"));
+        assert_eq!(env.resolve("./x"), Path::new("/srv/x"));
+        assert_eq!(env.resolve("/etc/x"), Path::new("/etc/x"));
+    }
+
+    #[test]
+    fn shown_paths_are_safe_to_paste() {
+        let env = Environment::new("/home/a");
+        assert_eq!(env.show("/home/a/.paw/config.json"), "~/.paw/config.json");
+        assert_eq!(env.show("/home/a/my app/c"), "~/'my app/c'");
+        assert_eq!(env.show("/srv/$(id)"), "'/srv/$(id)'");
+    }
+
+    #[test]
+    fn debug_output_has_no_values() {
+        let env = Environment::new("/home/a").with_var("KEY", "hunter2");
+        assert!(!format!("{env:?}").contains("hunter2"));
+    }
+}

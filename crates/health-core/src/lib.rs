@@ -1,0 +1,50 @@
+//! The engine of agent-health: checks, their results, and what is made from them.
+//!
+//! Everything that has a health is a [`Check`]. An [`Engine`] runs checks and keeps a [`Report`],
+//! from which come the overall status and the block for an agent's prompt.
+//!
+//! ```
+//! use health_core::{CheckInfo, Category, Engine, Environment, Outcome, Scope, sync_check};
+//!
+//! # #[tokio::main] async fn main() {
+//! let queue = CheckInfo::new("queue", "Job Queue", Category::STORAGE);
+//! let engine = Engine::builder(Environment::new("/home/agent"))
+//!     .check(sync_check(queue, |_| Outcome::warning("The queue is full").fix("Start a worker")))
+//!     .build();
+//!
+//! let report = engine.run(Scope::all()).await;
+//! assert!(report.prompt_block().contains("- [WARNING] Job Queue: The queue is full"));
+//! # }
+//! ```
+
+mod check;
+mod clock;
+mod command;
+mod engine;
+mod environment;
+mod error_sink;
+mod prompt;
+mod provider;
+mod redact;
+mod report;
+mod report_file;
+mod result;
+mod setup;
+#[doc(hidden)]
+pub mod support;
+
+pub use async_trait::async_trait;
+
+pub use check::{BoxError, Check, CheckInfo, CheckSource, Context, Outcome, sync_check};
+pub use clock::{Clock, ManualClock, SystemClock};
+pub use command::CommandCheck;
+pub use engine::{Change, Changes, Engine, EngineBuilder, Scope, Transition};
+pub use environment::Environment;
+pub use error_sink::{ErrorSeverity, ErrorSink, NewError};
+pub use provider::{ApiKey, Credential, Provider, ProviderKind};
+pub use redact::Redactor;
+pub use report::{HealthStatus, Report, Summary};
+pub use report_file::ReportFile;
+pub use result::{Category, CheckResult, Severity, Status};
+pub use setup::{App, Setup};
+pub use support::state::StateError;

@@ -1,0 +1,253 @@
+//! An LLM provider as it is configured: where it is, which model, and which key.
+//!
+//! The key checks here and the probes in `health-llm` both work from this.
+
+use std::fmt;
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+
+use crate::Environment;
+
+/// Which API a provider speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ProviderKind {
+    /// Anthropic.
+    Anthropic,
+    /// OpenAI.
+    OpenAi,
+    /// Google's Gemini API.
+    Gemini,
+    /// OpenRouter.
+    OpenRouter,
+    /// Ollama.
+    Ollama,
+    /// Any other server with OpenAI's API, such as llama.cpp, vLLM or LiteLLM.
+    #[serde(rename = "openai-compatible", alias = "openai_compatible")]
+    OpenAiCompatible,
+}
+
+struct Facts {
+    id: &'static str,
+    name: &'static str,
+    key_vars: &'static [&'static str],
+    base_var: Option<&'static str>,
+    default_base: Option<&'static str>,
+}
+
+impl ProviderKind {
+    /// Those that a variable can name, in the order in which one becomes the primary.
+    pub(crate) const WELL_KNOWN: [Self; 5] =
+        [Self::Anthropic, Self::OpenAi, Self::Gemini, Self::OpenRouter, Self::Ollama];
+
+    fn facts(self) -> Facts {
+        match self {
+            Self::Anthropic => Facts {
+                id: "anthropic",
+                name: "Anthropic",
+                key_vars: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+                base_var: Some("ANTHROPIC_BASE_URL"),
+                default_base: Some("https://api.anthropic.com"),
+            },
+            Self::OpenAi => Facts {
+                id: "openai",
+                name: "OpenAI",
+                key_vars: &["OPENAI_API_KEY"],
+                base_var: Some("OPENAI_BASE_URL"),
+                default_base: Some("https://api.openai.com/v1"),
+            },
+            Self::Gemini => Facts {
+                id: "gemini",
+                name: "Gemini",
+                key_vars: &["GOOGLE_API_KEY", "GEMINI_API_KEY"],
+                base_var: Some("GOOGLE_GEMINI_BASE_URL"),
+                default_base: Some("https://generativelanguage.googleapis.com"),
+            },
+            Self::OpenRouter => Facts {
+                id: "openrouter",
+                name: "OpenRouter",
+                key_vars: &["OPENROUTER_API_KEY"],
+                base_var: None,
+                default_base: Some("https://openrouter.ai/api/v1"),
+            },
+            Self::Ollama => Facts {
+                id: "ollama",
+                name: "Ollama",
+                key_vars: &["OLLAMA_API_KEY"],
+                base_var: Some("OLLAMA_HOST"),
+                default_base: Some("http://127.0.0.1:11434"),
+            },
+            Self::OpenAiCompatible => Facts {
+                id: "openai-compatible",
+                name: "OpenAI-compatible server",
+                key_vars: &[],
+                base_var: None,
+                default_base: None,
+            },
+        }
+    }
+
+    /// The name used in settings, such as `openai-compatible`.
+    pub fn as_str(self) -> &'static str {
+        self.facts().id
+    }
+
+    pub(crate) fn needs_key(self) -> bool {
+        !matches!(self, Self::Ollama | Self::OpenAiCompatible)
+    }
+
+    /// Whether the environment shows that this provider is in use.
+    pub(crate) fn is_named_by(self, env: &Environment) -> bool {
+        let Facts { key_vars, base_var, .. } = self.facts();
+        let vars = if self.needs_key() { key_vars } else { base_var.as_slice() };
+        vars.iter().any(|name| env.var(name).is_some())
+    }
+}
+
+impl fmt::Display for ProviderKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.facts().name)
+    }
+}
+
+/// A key, and where it was found. Its `Debug` output hides the key.
+#[derive(Clone, Debug)]
+pub struct ApiKey {
+    secret: SecretString,
+    source: String,
+}
+
+impl ApiKey {
+    pub(crate) fn new(secret: &str, source: impl Into<String>) -> Self {
+        Self { secret: secret.into(), source: source.into() }
+    }
+
+    /// The key, exactly as it was given.
+    pub fn expose(&self) -> &str {
+        self.secret.expose_secret()
+    }
+
+    /// The variable or setting that holds it, for messages.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+}
+
+/// What is known about a provider's key.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Credential {
+    /// There is one.
+    Key(ApiKey),
+    /// There is none, and none is needed as far as we know.
+    NotNeeded,
+    /// One is needed, and this variable should hold it.
+    Missing(String),
+    /// There may be one where we do not look, for this reason.
+    Unseen(String),
+}
+
+#[derive(Clone, Debug)]
+enum KeySetting {
+    Usual,
+    Variable(String),
+    Known(Credential),
+}
+
+/// One provider. What is not set here comes from its usual variables.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Provider {
+    kind: ProviderKind,
+    name: Option<String>,
+    base_url: Option<String>,
+    model: Option<String>,
+    key: KeySetting,
+}
+
+impl Provider {
+    /// A provider at its usual address, with its usual key variable.
+    pub fn new(kind: ProviderKind) -> Self {
+        Self { kind, name: None, base_url: None, model: None, key: KeySetting::Usual }
+    }
+
+    /// Names it, for the check id `llm:<name>`.
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// Sets its address, spelt as the provider's own SDK takes it.
+    pub fn with_base_url(mut self, url: impl Into<String>) -> Self {
+        self.base_url = Some(url.into());
+        self
+    }
+
+    /// Sets the model that must be there.
+    pub fn with_model(mut self, model: impl Into<String>) -> Self {
+        self.model = Some(model.into());
+        self
+    }
+
+    /// Gives the key itself.
+    pub fn with_api_key(self, key: impl AsRef<str>) -> Self {
+        self.with_credential(Credential::Key(ApiKey::new(key.as_ref(), "api_key")))
+    }
+
+    /// Names the variable that must hold the key.
+    pub fn with_api_key_env(mut self, variable: impl Into<String>) -> Self {
+        self.key = KeySetting::Variable(variable.into());
+        self
+    }
+
+    pub(crate) fn with_credential(mut self, credential: Credential) -> Self {
+        self.key = KeySetting::Known(credential);
+        self
+    }
+
+    /// Which API it speaks.
+    pub fn kind(&self) -> ProviderKind {
+        self.kind
+    }
+
+    /// Its name, which by default is that of its kind.
+    pub fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or(self.kind.as_str())
+    }
+
+    /// The model that must be there.
+    pub fn model(&self) -> Option<&str> {
+        self.model.as_deref()
+    }
+
+    /// Its address: the one that was set, else its variable's, else the default.
+    /// Only an OpenAI-compatible server can have none.
+    pub fn base_url<'a>(&'a self, env: &'a Environment) -> Option<&'a str> {
+        let facts = self.kind.facts();
+        (self.base_url.as_deref()).or_else(|| env.var(facts.base_var?)).or(facts.default_base)
+    }
+
+    /// Whether it is reached through a gateway or proxy, whose keys may have any form.
+    pub(crate) fn has_custom_base(&self, env: &Environment) -> bool {
+        self.base_url(env).map(|url| url.trim_end_matches('/')) != self.kind.facts().default_base
+    }
+
+    /// Its key, or why there is none.
+    pub fn credential(&self, env: &Environment) -> Credential {
+        let read = |name: &str| env.var(name).map(|key| Credential::Key(ApiKey::new(key, name)));
+        let usual = self.kind.facts().key_vars;
+        match &self.key {
+            KeySetting::Known(credential) => credential.clone(),
+            KeySetting::Variable(name) => {
+                read(name).unwrap_or_else(|| Credential::Missing(name.clone()))
+            }
+            KeySetting::Usual => match (usual.iter().find_map(|name| read(name)), usual.first()) {
+                (Some(key), _) => key,
+                (None, Some(&name)) if self.kind.needs_key() => Credential::Missing(name.into()),
+                (None, _) => Credential::NotNeeded,
+            },
+        }
+    }
+}

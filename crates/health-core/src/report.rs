@@ -1,0 +1,137 @@
+//! A set of results, and the overall status that follows from it.
+
+use std::{cmp::Reverse, fmt};
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::{CheckResult, Severity, prompt, support::time};
+
+/// The health of the whole system. Worse sorts higher.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum HealthStatus {
+    /// No warning and no critical.
+    Healthy,
+    /// A warning, but no critical.
+    Degraded,
+    /// At least one critical.
+    Unhealthy,
+}
+
+impl HealthStatus {
+    /// The name used in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Healthy => "healthy",
+            Self::Degraded => "degraded",
+            Self::Unhealthy => "unhealthy",
+        }
+    }
+}
+
+impl fmt::Display for HealthStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// The latest result of each check. It serializes as its [`Summary`] plus `checks`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Report {
+    checks: Vec<CheckResult>,
+    #[serde(with = "time::or_empty")]
+    last_check: Option<DateTime<Utc>>,
+}
+
+/// The overall status and the issues behind it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The overall status.
+    pub status: HealthStatus,
+    /// How many results there are, issues or not.
+    pub check_count: usize,
+    /// The warnings and criticals, in the order of [`Report::issues`].
+    pub issues: Vec<CheckResult>,
+    /// When the last run ended. Before the first it is `""` in JSON.
+    #[serde(with = "time::or_empty")]
+    pub last_check: Option<DateTime<Utc>>,
+}
+
+impl Report {
+    /// The report of a run that ended at `last_check`.
+    pub fn new(checks: Vec<CheckResult>, last_check: DateTime<Utc>) -> Self {
+        Self { checks, last_check: Some(last_check) }
+    }
+
+    /// Every result, in the order in which the checks were registered.
+    pub fn checks(&self) -> &[CheckResult] {
+        &self.checks
+    }
+
+    /// One check's result.
+    pub fn get(&self, check_id: &str) -> Option<&CheckResult> {
+        self.checks.iter().find(|result| result.check_id == check_id)
+    }
+
+    /// When the last run ended, whole or partial.
+    pub fn last_check(&self) -> Option<DateTime<Utc>> {
+        self.last_check
+    }
+
+    /// The time of the oldest result, which after a partial run is the report's true age.
+    pub fn oldest_check(&self) -> Option<DateTime<Utc>> {
+        self.checks.iter().map(|result| result.timestamp).min().or(self.last_check)
+    }
+
+    /// Unhealthy with any critical, else degraded with any warning, else healthy.
+    pub fn status(&self) -> HealthStatus {
+        match self.checks.iter().filter_map(|result| result.status.severity()).max() {
+            Some(Severity::Critical) => HealthStatus::Unhealthy,
+            Some(Severity::Warning) => HealthStatus::Degraded,
+            None => HealthStatus::Healthy,
+        }
+    }
+
+    /// The criticals and then the warnings. Within each, causes come first and effects last.
+    pub fn issues(&self) -> Vec<&CheckResult> {
+        let mut issues: Vec<_> = self.checks.iter().filter(|result| result.is_issue()).collect();
+        let causes: Vec<_> = issues.iter().filter_map(|issue| issue.caused_by.as_ref()).collect();
+        issues.sort_by_cached_key(|issue| {
+            let explains_others = causes.contains(&&issue.check_id);
+            (Reverse(issue.status.severity()), issue.caused_by.is_some(), !explains_others)
+        });
+        issues
+    }
+
+    /// The overall status and the issues.
+    pub fn summary(&self) -> Summary {
+        Summary {
+            status: self.status(),
+            check_count: self.checks.len(),
+            issues: self.issues().into_iter().cloned().collect(),
+            last_check: self.last_check,
+        }
+    }
+
+    /// The block for an agent's system prompt.
+    ///
+    /// It is empty when healthy and at most 2,000 characters. It stays the same, byte for byte,
+    /// while the issues do, so it does not spoil a cached prompt.
+    pub fn prompt_block(&self) -> String {
+        prompt::render(self)
+    }
+}
+
+impl Serialize for Report {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            summary: Summary,
+            checks: &'a [CheckResult],
+        }
+        Whole { summary: self.summary(), checks: &self.checks }.serialize(serializer)
+    }
+}

@@ -1,0 +1,165 @@
+//! What one check found, in the shape that is printed, served and saved.
+
+use std::{borrow::Cow, fmt};
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::support::time;
+
+/// A check's verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// Verified to work.
+    Ok,
+    /// Works, but needs attention.
+    Warning,
+    /// Broken.
+    Critical,
+    /// Not verified. This is no issue, and leaves the overall status alone.
+    Skipped,
+}
+
+impl Status {
+    /// How bad this is, or `None` when it is no issue.
+    pub fn severity(self) -> Option<Severity> {
+        match self {
+            Self::Warning => Some(Severity::Warning),
+            Self::Critical => Some(Severity::Critical),
+            Self::Ok | Self::Skipped => None,
+        }
+    }
+
+    /// The name used in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+            Self::Skipped => "skipped",
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// How bad a failure is. Critical sorts above warning.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Makes the system degraded.
+    #[default]
+    Warning,
+    /// Makes the system unhealthy.
+    Critical,
+}
+
+impl From<Severity> for Status {
+    fn from(severity: Severity) -> Self {
+        match severity {
+            Severity::Warning => Self::Warning,
+            Severity::Critical => Self::Critical,
+        }
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Status::from(*self).fmt(f)
+    }
+}
+
+/// The group that a check belongs to: one of the constants, or a host's own name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Category(Cow<'static, str>);
+
+impl Category {
+    /// Config files, keys and dependencies.
+    pub const CONFIG: Self = Self(Cow::Borrowed("config"));
+    /// Disks, logs and folders.
+    pub const STORAGE: Self = Self(Cow::Borrowed("storage"));
+    /// Providers and other services on the network.
+    pub const CONNECTIVITY: Self = Self(Cow::Borrowed("connectivity"));
+    /// MCP servers.
+    pub const MCP: Self = Self(Cow::Borrowed("mcp"));
+    /// Teams of agents.
+    pub const TEAM: Self = Self(Cow::Borrowed("team"));
+    /// Other hosts.
+    pub const FLEET: Self = Self(Cow::Borrowed("fleet"));
+
+    /// A host's own category.
+    pub fn new(name: impl Into<Cow<'static, str>>) -> Self {
+        Self(name.into())
+    }
+
+    /// The name used in JSON.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Category {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// One check's finding at one time.
+///
+/// In a result made by the [`Engine`](crate::Engine), all text is redacted and bounded, and every
+/// field outside `details` is one line with no control characters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CheckResult {
+    /// The check's stable id, such as `config_permissions`.
+    pub check_id: String,
+    /// The check's name for people.
+    pub name: String,
+    /// The check's group.
+    pub category: Category,
+    /// The verdict.
+    pub status: Status,
+    /// What was seen.
+    pub message: String,
+    /// What to do about it; empty when there is nothing to do.
+    pub fix_hint: String,
+    /// When the check ended.
+    #[serde(serialize_with = "time::serialize")]
+    pub timestamp: DateTime<Utc>,
+    /// Facts for programs.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub details: Map<String, Value>,
+    /// The id of another failing check that probably explains this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caused_by: Option<String>,
+    /// The line that an alert about this result opens with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub headline: Option<String>,
+    /// The failure needs no second look before it is alerted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub confirmed: bool,
+    /// The wording that the prompt keeps while only the figures in `message` move.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) first_message: Option<String>,
+}
+
+impl CheckResult {
+    /// Whether this is a warning or a critical.
+    pub fn is_issue(&self) -> bool {
+        self.status.severity().is_some()
+    }
+
+    /// The message in a wording that stays the same for as long as the issue does.
+    pub fn steady_message(&self) -> &str {
+        self.first_message.as_deref().unwrap_or(&self.message)
+    }
+}

@@ -1,0 +1,134 @@
+//! The agent's setup on this machine, and the ten local checks on it.
+
+mod app;
+mod backend;
+mod config_checks;
+mod dependency_check;
+mod key_checks;
+mod secrets_check;
+mod storage_checks;
+
+use std::sync::Arc;
+
+pub use app::App;
+
+use crate::{
+    Category, Check, CheckInfo, Context, Credential, Environment, Outcome, Provider, ProviderKind,
+    Redactor, Severity, sync_check,
+};
+use dependency_check::DependencyCheck;
+
+/// An agent app, its providers, or both.
+///
+/// The primary provider is the first that was given here, else the one that the app selects. With
+/// neither, the providers are those that the environment names.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Setup {
+    app: Option<App>,
+    providers: Vec<Provider>,
+}
+
+impl Setup {
+    /// No app, and the providers that the environment names.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the app whose folder is checked.
+    pub fn with_app(mut self, app: App) -> Self {
+        self.app = Some(app);
+        self
+    }
+
+    /// Adds a provider.
+    pub fn with_provider(mut self, provider: Provider) -> Self {
+        self.providers.push(provider);
+        self
+    }
+
+    /// The app, if there is one.
+    pub fn app(&self) -> Option<&App> {
+        self.app.as_ref()
+    }
+
+    /// Whether there is a primary provider to check, visible or not.
+    pub fn has_provider(&self, env: &Environment) -> bool {
+        self.app.is_some() || !self.listed(env).is_empty()
+    }
+
+    /// The primary provider, or the reason why it cannot be known. This reads the app's config
+    /// afresh, so call it at each run.
+    pub fn primary(&self, env: &Environment) -> Result<Provider, String> {
+        match (self.listed(env).into_iter().next(), &self.app) {
+            (Some(provider), _) => Ok(provider),
+            (None, Some(app)) => backend::provider(app, env),
+            (None, None) => Err("No provider is configured".into()),
+        }
+    }
+
+    /// The providers beside the primary.
+    pub fn others(&self, env: &Environment) -> Vec<Provider> {
+        self.listed(env).into_iter().skip(1).collect()
+    }
+
+    fn listed(&self, env: &Environment) -> Vec<Provider> {
+        if self.app.is_some() || !self.providers.is_empty() {
+            return self.providers.clone();
+        }
+        let kinds = ProviderKind::WELL_KNOWN.into_iter();
+        kinds.filter(|kind| kind.is_named_by(env)).map(Provider::new).collect()
+    }
+
+    /// Teaches a redactor the providers' keys and the secrets in the app's config.
+    pub fn teach(&self, redactor: &Redactor, env: &Environment) {
+        for provider in &self.providers {
+            if let Credential::Key(key) = provider.credential(env) {
+                redactor.learn(key.expose());
+            }
+        }
+        if let Some(Ok(config)) = self.app.as_ref().map(|app| app.config(env)) {
+            config.strings().for_each(|(name, value)| redactor.learn_if_secret(name, value));
+        }
+    }
+
+    /// The local checks: ten with an app, the two on keys with providers alone, else none.
+    pub fn checks(&self, env: &Environment) -> Vec<Arc<dyn Check>> {
+        let config = |id, name| CheckInfo::new(id, name, Category::CONFIG);
+        let storage = |id, name| CheckInfo::new(id, name, Category::STORAGE);
+        let keys = |id, name| config(id, name).section("api_keys");
+        let critical = |info: CheckInfo| info.severity(Severity::Critical);
+
+        let primary = critical(keys("api_key_primary", "Primary API Key"));
+        let primary = bind(self, primary, key_checks::primary);
+        let format = bind(self, keys("api_key_format", "API Key Format"), key_checks::format);
+        let Some(app) = &self.app else {
+            return if self.has_provider(env) { vec![primary, format] } else { Vec::new() };
+        };
+        let valid = critical(config("config_valid_json", "Config JSON Valid"));
+        let private = config("config_permissions", "Config Permissions");
+        let deps = critical(config("backend_deps", "Backend Dependencies")).section("backend");
+        let audit = storage("audit_log_writable", "Audit Log Writable");
+        let memory = storage("memory_dir_accessible", "Memory Directory");
+        vec![
+            bind(app, config("config_exists", "Config File"), config_checks::exists),
+            bind(app, valid, config_checks::valid_json),
+            bind(app, private, config_checks::permissions),
+            primary,
+            format,
+            Arc::new(DependencyCheck { info: deps, app: app.clone() }),
+            bind(app, keys("secrets_encrypted", "Secrets Encrypted"), secrets_check::encrypted),
+            bind(app, storage("disk_space", "Disk Space"), storage_checks::disk_space),
+            bind(app, audit, storage_checks::audit_log),
+            bind(app, memory, storage_checks::memory_dir),
+        ]
+    }
+}
+
+fn bind<T>(subject: &T, info: CheckInfo, check: fn(&T, &Context) -> Outcome) -> Arc<dyn Check>
+where
+    T: Clone + Send + Sync + 'static,
+{
+    let subject = subject.clone();
+    Arc::new(sync_check(info, move |cx| check(&subject, cx)))
+}

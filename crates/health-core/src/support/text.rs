@@ -1,0 +1,76 @@
+//! Makes outside text safe to show: it cannot forge a line, move a cursor or run on for ever.
+
+use std::borrow::Cow;
+
+/// The text without escape sequences, control characters, or marks that hide or reorder text.
+/// Line breaks become `\n`; tabs stay.
+pub fn printable(text: &str) -> String {
+    let mut clean = String::with_capacity(text.len());
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        match c {
+            '\x1b' if chars.next_if_eq(&'[').is_some() => {
+                while chars.next_if(|c| (' '..='?').contains(c)).is_some() {}
+                chars.next_if(|c| ('@'..='~').contains(c));
+            }
+            '\r' if chars.peek() == Some(&'\n') => {}
+            '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}' => clean.push('\n'),
+            '\t' => clean.push(c),
+            '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' => {}
+            '\u{e0000}'..='\u{e007f}' => {}
+            _ if c.is_control() => {}
+            _ => clean.push(c),
+        }
+    }
+    clean
+}
+
+/// [`printable`] text on one line.
+pub fn one_line(text: &str) -> String {
+    let clean = printable(text);
+    let parts = clean.split(['\n', '\t']).map(str::trim).filter(|part| !part.is_empty());
+    parts.collect::<Vec<_>>().join(" ")
+}
+
+/// At most `max` characters from the start, the last being `…` if any were cut.
+pub fn truncate(text: &str, max: usize) -> Cow<'_, str> {
+    if text.chars().nth(max).is_none() {
+        return text.into();
+    }
+    text.chars().take(max.saturating_sub(1)).chain(['…']).take(max).collect()
+}
+
+/// An error and its causes, joined by colons.
+pub fn error_chain(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut chain = error.to_string();
+    for cause in std::iter::successors(error.source(), |error| error.source()) {
+        let cause = cause.to_string();
+        if !chain.contains(&cause) {
+            chain = format!("{chain}: {cause}");
+        }
+    }
+    chain
+}
+
+/// `1 tool`, `2 tools`: for nouns whose plural ends in a plain s.
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_line_breaks_do_not_survive() {
+        assert_eq!(one_line("\x1b[31mred\x1b[0m\r\n- [OK]\u{2028}x\x07\u{202e}"), "red - [OK] x");
+        assert_eq!(printable("a\r\n\tb\rc"), "a\n\tb\nc");
+    }
+
+    #[test]
+    fn truncation_counts_characters() {
+        assert_eq!(truncate("ééé", 3), "ééé");
+        assert_eq!(truncate("éééé", 3), "éé…");
+        assert_eq!(truncate("a", 0), "");
+    }
+}

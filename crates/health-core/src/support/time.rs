@@ -1,0 +1,49 @@
+//! How times and durations are written.
+
+use std::time::Duration;
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use serde::Serializer;
+
+/// ISO 8601 with `+00:00`, as Python's `isoformat` writes it.
+pub fn iso(time: &DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::AutoSi, false)
+}
+
+/// For `#[serde(serialize_with)]`: writes a time as [`iso`] does.
+pub fn serialize<S: Serializer>(time: &DateTime<Utc>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&iso(time))
+}
+
+/// A duration as the settings spell it: `5s`, `1m 30s`.
+pub fn span(duration: Duration) -> String {
+    humantime::format_duration(duration).to_string()
+}
+
+/// How long ago `then` was, in its largest unit: `40s ago`, `3h ago`.
+pub fn ago(then: DateTime<Utc>, now: DateTime<Utc>) -> String {
+    match (now - then).num_seconds() {
+        ..-1 => "in the future".into(),
+        seconds @ -1..120 => format!("{}s ago", seconds.max(0)),
+        seconds @ 120..7_200 => format!("{}m ago", seconds / 60),
+        seconds @ 7_200..172_800 => format!("{}h ago", seconds / 3_600),
+        seconds => format!("{}d ago", seconds / 86_400),
+    }
+}
+
+/// For `#[serde(with)]`: an optional time, written as `""` when absent.
+pub(crate) mod or_empty {
+    use chrono::{DateTime, Utc};
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    type Time = Option<DateTime<Utc>>;
+
+    pub(crate) fn serialize<S: Serializer>(time: &Time, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&time.as_ref().map(super::iso).unwrap_or_default())
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Time, D::Error> {
+        let text = String::deserialize(from)?;
+        (!text.is_empty()).then(|| text.parse().map_err(D::Error::custom)).transpose()
+    }
+}
