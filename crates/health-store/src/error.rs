@@ -1,0 +1,40 @@
+//! Why the log could not be used.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+/// Why the log could not be written, read or cleared.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    /// The file system refused, as it does when the disk is full.
+    #[error("cannot {action} the error log {}: {source}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// What was tried: `write`, `read`, `rotate` or `clear`.
+        action: &'static str,
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        source: io::Error,
+    },
+    /// Another process holds the lock and does not let go.
+    #[error("the error log {} stays locked by another process; is one stopped?", path.display())]
+    #[non_exhaustive]
+    Locked {
+        /// The file.
+        path: PathBuf,
+    },
+    /// The text to search for is over the limit.
+    #[error("the search text is over the limit of {} characters", crate::search::MAX_CHARS)]
+    SearchTooLong,
+}
+
+impl StoreError {
+    /// For `map_err`.
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { action, path: path.into(), source }
+    }
+}

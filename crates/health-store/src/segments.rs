@@ -1,0 +1,87 @@
+//! The log's six files, and how a reader gets hold of them all without a lock.
+
+use std::{
+    fs::{self, File, Metadata},
+    io,
+    os::unix::fs::{FileExt, MetadataExt},
+    path::{Path, PathBuf},
+};
+
+use health_core::support::files;
+
+use crate::StoreError;
+
+/// The number of the oldest rotated file. The live file is number 0.
+pub(crate) const OLDEST: usize = 5;
+/// How often to start over when the files move meanwhile.
+pub(crate) const MAX_ATTEMPTS: usize = 1_000;
+
+pub(crate) fn numbered(live: &Path, number: usize) -> PathBuf {
+    if number == 0 { live.into() } else { live.with_added_extension(number.to_string()) }
+}
+
+/// Tells files apart, but only while they are open: a closed file's inode can be used again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct FileId(u64, u64);
+
+impl FileId {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
+        Self(metadata.dev(), metadata.ino())
+    }
+
+    /// The file's length, if it still goes by this name.
+    pub(crate) fn len_at(self, path: &Path) -> Option<u64> {
+        fs::metadata(path).ok().filter(|now| Self::of(now) == self).map(|now| now.len())
+    }
+}
+
+/// One file of the log, as long as it was when it was opened.
+pub(crate) struct Segment {
+    pub(crate) path: PathBuf,
+    pub(crate) number: usize,
+    pub(crate) len: u64,
+    file: File,
+    id: FileId,
+}
+
+impl Segment {
+    fn open(live: &Path, number: usize) -> Result<Option<Self>, StoreError> {
+        let path = numbered(live, number);
+        let open = || {
+            let file = files::open(&path, File::options().read(true))?;
+            let metadata = file.metadata()?;
+            let (len, id) = (metadata.len(), FileId::of(&metadata));
+            Ok(Self { path: path.clone(), number, len, file, id })
+        };
+        files::optional(open()).map_err(StoreError::io("read", &path))
+    }
+
+    /// Fills the buffer. What someone has truncated away meanwhile reads as blank lines.
+    pub(crate) fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        match self.file.read_exact_at(buffer, offset) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                buffer.fill(b'\n');
+                Ok(())
+            }
+            result => result,
+        }
+    }
+}
+
+/// Opens every file of the log, newest first.
+///
+/// Rotation only moves a file to a higher number, so counting upwards passes none by, though it
+/// can meet one twice. The order is right if the first file has not moved by the end.
+pub(crate) fn snapshot(live: &Path) -> Result<Vec<Segment>, StoreError> {
+    for _ in 0..MAX_ATTEMPTS {
+        let mut segments: Vec<Segment> = Vec::new();
+        for number in 0..=OLDEST {
+            let segment = Segment::open(live, number)?;
+            segments.extend(segment.filter(|new| segments.iter().all(|seen| seen.id != new.id)));
+        }
+        if segments.first().is_none_or(|first| first.id.len_at(&first.path).is_some()) {
+            return Ok(segments);
+        }
+    }
+    Err(StoreError::io("read", live)(io::Error::other("it is rotated without pause")))
+}
