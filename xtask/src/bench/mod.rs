@@ -1,5 +1,6 @@
 //! Measures the release build beside its peers, in turns and in the same run.
 
+mod errors;
 mod harness;
 
 use anyhow::{Result, ensure};
@@ -8,7 +9,7 @@ use harness::{Bench, Figure};
 
 type Suite = fn(&Bench) -> Result<Vec<Figure>>;
 
-const SUITES: &[(&str, Suite)] = &[];
+const SUITES: &[(&str, Suite)] = &[("errors", errors::run)];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
