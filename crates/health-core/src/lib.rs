@@ -17,6 +17,7 @@
 //! # }
 //! ```
 
+pub mod alert;
 mod check;
 mod clock;
 mod command;

@@ -1,0 +1,87 @@
+//! Puts an alerter together.
+
+use std::{
+    path::Path,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use super::{
+    Alerter, Channel, Policy,
+    alerter::{Inner, Named},
+    ledger::Ledger,
+};
+use crate::{Clock, Context, Environment, ErrorSink, Redactor, support::text};
+
+/// Builds an [`Alerter`].
+#[must_use]
+pub struct AlerterBuilder(Inner);
+
+impl AlerterBuilder {
+    pub(super) fn new(env: Environment, state_dir: &Path) -> Self {
+        Self(Inner {
+            context: Context::new(env),
+            ledger: Ledger::in_dir(state_dir),
+            policy: Policy::default(),
+            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            channels: Vec::new(),
+            sink: None,
+            log_only: AtomicBool::new(false),
+            tries: 0.into(),
+        })
+    }
+
+    /// Sets when to alert.
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.0.policy = policy;
+        self
+    }
+
+    /// Adds a channel, named after its kind.
+    pub fn channel(self, channel: impl Channel + 'static) -> Self {
+        let kind = channel.kind().to_owned();
+        self.named_channel(&kind, channel)
+    }
+
+    /// Adds a channel under a name, by which its undelivered alerts are kept. A name that is taken
+    /// is numbered: `slack`, `slack-2`.
+    pub fn named_channel(mut self, name: &str, channel: impl Channel + 'static) -> Self {
+        let base = text::truncate(&text::one_line(name), 100).into_owned();
+        let (mut name, mut number) = (base.clone(), 1);
+        while self.0.channels.iter().any(|other| other.name == name) {
+            number += 1;
+            name = format!("{base}-{number}");
+        }
+        self.0.channels.push(Named { name, channel: Arc::new(channel) });
+        self
+    }
+
+    /// Sets the log that each alert also goes in.
+    pub fn error_sink(mut self, sink: impl ErrorSink + 'static) -> Self {
+        self.0.sink = Some(Arc::new(sink));
+        self
+    }
+
+    /// Replaces the host name in messages.
+    pub fn host(mut self, host: impl Into<String>) -> Self {
+        self.0.host = host.into();
+        self
+    }
+
+    /// Replaces the system's clock. It must be the one that stamps the results.
+    pub fn clock(mut self, clock: impl Clock + 'static) -> Self {
+        self.0.context.clock = Arc::new(clock);
+        self
+    }
+
+    /// Replaces the redactor. Give it the engine's, which then learns the channels' secrets.
+    pub fn redactor(mut self, redactor: Redactor) -> Self {
+        self.0.context.redactor = redactor;
+        self
+    }
+
+    /// The alerter. It touches nothing until asked.
+    pub fn build(self) -> Alerter {
+        self.0.channels.iter().for_each(|named| named.channel.teach(&self.0.context.redactor));
+        Alerter(Arc::new(self.0))
+    }
+}

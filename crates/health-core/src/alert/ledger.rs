@@ -1,0 +1,107 @@
+//! The alert state on disk, and in memory for as long as the disk will not take it.
+
+use std::{collections::BTreeMap, path::Path, sync::Mutex, time::Duration};
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{Incidents, outbox::Outbox};
+use crate::{
+    Clock, StateError,
+    support::{lock, state::StateFile},
+};
+
+/// How long to wait for another process. One that takes longer is stuck, and is passed over.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct State {
+    pub(super) incidents: Incidents,
+    pub(super) outboxes: BTreeMap<String, Outbox>,
+    pub(super) rebuilt: Option<Rebuilt>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Rebuilt {
+    pub(super) time: DateTime<Utc>,
+    pub(super) cause: String,
+}
+
+/// Whether a change will be there for the next run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Saving {
+    Works,
+    /// It did earlier in this process, which therefore is one that lives on.
+    Stopped,
+    /// Perhaps every run starts from the same old state.
+    NeverWorked,
+}
+
+pub(super) struct Ledger {
+    file: StateFile<State>,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    state: State,
+    /// Why `state` is newer than the file.
+    unsaved: Option<String>,
+    has_saved: bool,
+}
+
+impl Ledger {
+    pub(super) fn in_dir(state_dir: &Path) -> Self {
+        let file = StateFile::new(state_dir.join("alerts.json"), 1).synced();
+        Self { file, memory: Mutex::default() }
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    /// Why the last change could not be saved.
+    pub(super) fn unsaved(&self) -> Option<String> {
+        lock(&self.memory).unsaved.clone()
+    }
+
+    pub(super) fn read(&self) -> Result<Option<State>, StateError> {
+        self.load(&lock(&self.memory))
+    }
+
+    fn load(&self, memory: &Memory) -> Result<Option<State>, StateError> {
+        if memory.unsaved.is_some() { Ok(Some(memory.state.clone())) } else { self.file.load() }
+    }
+
+    /// Loads, changes and saves. If saving fails, `change` is run again on the state as it was,
+    /// and told so; what it makes of that is kept in memory.
+    pub(super) fn update<T>(
+        &self,
+        clock: &dyn Clock,
+        change: impl Fn(&mut State, Saving, DateTime<Utc>) -> T,
+    ) -> T {
+        let mut memory = lock(&self.memory);
+        let _others_wait = self.file.lock(PATIENCE);
+        let now = clock.now();
+        let (before, dirty) = match self.load(&memory) {
+            Ok(state) => (state.unwrap_or_default(), memory.unsaved.is_some()),
+            Err(error) => {
+                let rebuilt = Some(Rebuilt { time: now, cause: error.to_string() });
+                (State { rebuilt, ..memory.state.clone() }, true)
+            }
+        };
+        memory.state = before.clone();
+        let value = change(&mut memory.state, Saving::Works, now);
+        if !dirty && memory.state == before {
+            return value;
+        }
+        memory.unsaved = self.file.save(&memory.state).err().map(|error| error.to_string());
+        if memory.unsaved.is_none() {
+            memory.has_saved = true;
+            return value;
+        }
+        memory.state = before;
+        let saving = if memory.has_saved { Saving::Stopped } else { Saving::NeverWorked };
+        change(&mut memory.state, saving, now)
+    }
+}

@@ -1,0 +1,217 @@
+//! The one message that a round's alerts make.
+
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use chrono::{DateTime, Utc};
+
+use super::{Alert, Reason};
+use crate::{
+    Severity,
+    support::{text, time},
+};
+
+const MAX_HEADLINES: usize = 3;
+/// What is kept of each alert's message when the whole does not fit.
+const BRIEF_CHARS: usize = 160;
+
+/// Alerts in the order in which to read them, and their text.
+///
+/// The text is plain: headlines, a line that counts the alerts, an empty line, and the alerts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    host: String,
+    timestamp: DateTime<Utc>,
+    alerts: Vec<Alert>,
+    firing: Vec<Alert>,
+    dropped: usize,
+}
+
+impl Message {
+    /// The message from `host` at `now`. The worst comes first, each cause before its effects,
+    /// and recoveries last.
+    pub fn new(host: &str, alerts: Vec<Alert>, now: DateTime<Utc>) -> Self {
+        let host = text::truncate(&text::one_line(host), 100).into_owned();
+        Self { host, timestamp: now, alerts: in_order(alerts), firing: Vec::new(), dropped: 0 }
+    }
+
+    /// Adds every open incident, for a channel that [must hear them again](super::Channel::resend).
+    #[must_use]
+    pub fn with_firing(self, firing: impl IntoIterator<Item = Alert>) -> Self {
+        Self { firing: firing.into_iter().collect(), ..self }
+    }
+
+    pub(super) fn with_dropped(self, dropped: usize) -> Self {
+        Self { dropped, ..self }
+    }
+
+    /// The machine that it is about.
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
+    /// When it was put together.
+    pub fn timestamp(&self) -> DateTime<Utc> {
+        self.timestamp
+    }
+
+    /// The news. Empty when the message only repeats what is [firing](Self::firing).
+    pub fn alerts(&self) -> &[Alert] {
+        &self.alerts
+    }
+
+    /// Every open incident, new or not.
+    pub fn firing(&self) -> &[Alert] {
+        &self.firing
+    }
+
+    /// The worst of the failures, or `None` when all the news is good.
+    pub fn severity(&self) -> Option<Severity> {
+        self.failures().map(|alert| alert.severity).max()
+    }
+
+    /// The first line of the text.
+    pub fn title(&self) -> String {
+        self.head().swap_remove(0)
+    }
+
+    /// The whole text.
+    pub fn text(&self) -> String {
+        self.text_within(usize::MAX, |_| 1)
+    }
+
+    /// The text in at most `limit` units, of which each character takes `width`: bytes, say, or
+    /// its length once escaped. The last alerts are shortened first, and then only counted.
+    pub fn text_within(&self, limit: usize, width: impl Fn(char) -> usize) -> String {
+        let size = |text: &str| text.chars().map(&width).sum::<usize>();
+        let more = |shown: usize| match self.alerts.len() - shown + self.dropped {
+            0 => String::new(),
+            n => format!("\n… and {n} more. Run: agent-health errors"),
+        };
+        let head = self.head().join("\n") + "\n";
+        let (mut entries, briefs) = (self.entries(false), self.entries(true));
+        let mut used = size(&head) + entries.iter().map(|entry| size(entry)).sum::<usize>();
+        let fits = |used: usize, shown: usize| used + size(&more(shown)) <= limit;
+
+        // The first alert matters most, and stays whole.
+        for (index, brief) in briefs.into_iter().enumerate().skip(1).rev() {
+            if fits(used, entries.len()) {
+                break;
+            }
+            used = used - size(&entries[index]) + size(&brief);
+            entries[index] = brief;
+        }
+        while entries.len() > 1 && !fits(used, entries.len()) {
+            used -= entries.pop().map_or(0, |entry| size(&entry));
+        }
+
+        let (body, tail) = (head + &entries.concat(), more(entries.len()));
+        if fits(used, entries.len()) {
+            return body + &tail;
+        }
+        let tail = format!("…{tail}");
+        let Some(room) = limit.checked_sub(size(&tail)) else { return String::new() };
+        let mut taken = 0;
+        let has_room = |&c: &char| {
+            taken += width(c);
+            taken <= room
+        };
+        body.chars().take_while(has_room).chain(tail.chars()).collect()
+    }
+
+    fn failures(&self) -> impl Iterator<Item = &Alert> {
+        self.alerts.iter().filter(|alert| !alert.reason.is_closing())
+    }
+
+    fn head(&self) -> Vec<String> {
+        // A late message can hold a failure together with its end.
+        let closing = self.alerts.iter().filter(|alert| alert.reason.is_closing());
+        let over: HashSet<_> = closing.map(|alert| &alert.check_id).collect();
+        let mut open: Vec<_> = self.failures().filter(|a| !over.contains(&a.check_id)).collect();
+        open.sort_by_key(|alert| Reverse(alert.severity));
+        let mut lines = Vec::new();
+        for line in open.iter().filter_map(|alert| alert.headline.as_deref()).map(text::one_line) {
+            if lines.len() < MAX_HEADLINES && !line.is_empty() && !lines.contains(&line) {
+                lines.push(line);
+            }
+        }
+
+        let counts = ["CRITICAL", "WARNING", "RECOVERED", "CLOSED"].map(|label| {
+            match self.alerts.iter().filter(|alert| alert.label() == label).count() {
+                0 => None,
+                n if label == "WARNING" => Some(text::count(n, "warning")),
+                n => Some(format!("{n} {}", label.to_lowercase())),
+            }
+        });
+        let counts: Vec<_> = counts.into_iter().flatten().collect();
+        let counts = if counts.is_empty() { "no news".into() } else { counts.join(", ") };
+        lines.push(format!("agent-health on {}: {counts}", self.host));
+        lines
+    }
+
+    /// The lines of each alert, every one after a line break.
+    fn entries(&self, brief: bool) -> Vec<String> {
+        let mut leader = None;
+        let mut previous_was_effect = false;
+        let mut entries = Vec::new();
+        for alert in &self.alerts {
+            let is_effect = alert.caused_by.is_some() && alert.caused_by.as_ref() == leader;
+            let (opening, indent) = match (is_effect, previous_was_effect) {
+                (false, _) => ("\n", "  "),
+                (true, false) => ("\n  Probably caused by it:\n  - ", "    "),
+                (true, true) => ("\n  - ", "    "),
+            };
+            let (name, message) = (text::one_line(&alert.name), text::one_line(&alert.message));
+            let message = text::truncate(&message, if brief { BRIEF_CHARS } else { usize::MAX });
+            let mut entry =
+                format!("{opening}[{}] {name}{}: {message}", alert.label(), note(alert));
+            if let Some(cause) = alert.caused_by.as_ref().filter(|_| !is_effect) {
+                entry += &format!("\n{indent}Probably caused by: {}", text::one_line(cause));
+            }
+            if !brief && !alert.fix_hint.is_empty() {
+                entry += &format!("\n{indent}Fix: {}", text::one_line(&alert.fix_hint));
+            }
+            entries.push(entry);
+            if !is_effect {
+                leader = Some(&alert.check_id);
+            }
+            previous_was_effect = is_effect;
+        }
+        entries
+    }
+}
+
+fn note(alert: &Alert) -> String {
+    let seconds = (alert.timestamp - alert.since).num_seconds().max(0).unsigned_abs();
+    let rounded = if seconds < 60 { seconds } else { seconds / 60 * 60 };
+    let lasted = time::span(Duration::from_secs(rounded));
+    match alert.reason {
+        Reason::Reminder => format!(" (still failing after {lasted})"),
+        Reason::Recovered => format!(" (after {lasted})"),
+        Reason::Escalated => " (was a warning)".into(),
+        Reason::Recurred => " (again)".into(),
+        Reason::Failing | Reason::Gone | Reason::OneOff => String::new(),
+    }
+}
+
+fn in_order(alerts: Vec<Alert>) -> Vec<Alert> {
+    let open = || alerts.iter().zip(0..).filter(|(alert, _)| !alert.reason.is_closing());
+    let roots = open().filter(|(alert, _)| alert.caused_by.is_none());
+    let roots: HashMap<_, usize> = roots.map(|(alert, index)| (&alert.check_id, index)).collect();
+    let cause = |alert: &Alert| alert.caused_by.as_ref().and_then(|id| roots.get(id)).copied();
+    let causes: HashSet<_> = open().filter_map(|(alert, _)| cause(alert)).collect();
+
+    let keys: Vec<_> = (alerts.iter().enumerate())
+        .map(|(index, alert)| {
+            let lead = cause(alert).unwrap_or(index);
+            let group = (Reverse(alerts[lead].severity), !causes.contains(&lead), lead);
+            (alert.reason.is_closing(), group, lead != index, Reverse(alert.severity))
+        })
+        .collect();
+    let mut keyed: Vec<_> = keys.into_iter().zip(alerts).collect();
+    keyed.sort_by_key(|(key, _)| *key);
+    keyed.into_iter().map(|(_, alert)| alert).collect()
+}
