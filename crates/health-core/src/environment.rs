@@ -7,6 +7,8 @@ use std::{
     sync::Arc,
 };
 
+use crate::support::text::shell_word;
+
 /// The surroundings that checks look at. Cheap to clone.
 #[derive(Clone)]
 pub struct Environment {
@@ -80,10 +82,7 @@ impl Environment {
 
     /// A path for a message or a pasted command: quoted for a shell, with `~` for the home.
     pub fn show(&self, path: impl AsRef<Path>) -> String {
-        let quote = |path: &Path| {
-            let path = path.to_string_lossy();
-            shlex::try_quote(&path).map_or_else(|_| path.to_string(), Into::into)
-        };
+        let quote = |path: &Path| shell_word(&path.to_string_lossy());
         match path.as_ref().strip_prefix(&self.home) {
             Ok(rest) if rest.as_os_str().is_empty() => "~".into(),
             Ok(rest) => format!("~/{}", quote(rest)),

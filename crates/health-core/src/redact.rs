@@ -53,7 +53,7 @@ const RULES: [Rule; 7] = [
         // `name=value`, `"name": "value"` and `--name value`. After a bare colon the value must
         // hold a digit, or "Unexpected token: identifier" would lose its last word.
         cues: &["_key", "-key", "apikey", "token", "secret", "passw"],
-        pattern: r#"(?i)(?:(?:api|access|private|secret)[_-]?key|token|secret|passw(?:or)?d)(?:=([^\s&"'\\,;)\[]+)|\\?["']?\s*[:=]\s*\\?["']([^"'\\\n\[]{4,})|\s*[:=]\s+([a-z_.+/-]*\d[\w.+/=-]{5,}|[\w.+/=-]{5,}\d[\w.+/=-]*))|--[\w-]*(?:api-?key|token|secret|password)\s+([^\s"'\[-][^\s"']{7,})"#,
+        pattern: r#"(?i)(?:(?:api|access|private|secret)[_-]?key|token|secret|passw(?:or)?d)(?:=([^\s&"'\\,;)#<\[]+)|\\?["']?\s*[:=]\s*\\?["']([^"'\\\n\[]{4,})|\s*[:=]\s+([a-z_.+/-]*\d[\w.+/=-]{5,}|[\w.+/=-]{5,}\d[\w.+/=-]*))|--[\w-]*(?:api-?key|token|secret|password)\s+([^\s"'\[-][^\s"']{7,})"#,
     },
 ];
 

@@ -40,6 +40,16 @@ pub fn truncate(text: &str, max: usize) -> Cow<'_, str> {
     text.chars().take(max.saturating_sub(1)).chain(['…']).take(max).collect()
 }
 
+/// One word of a command that is meant to be pasted into a shell.
+pub fn shell_word(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.into(), Into::into)
+}
+
+/// The line, counted from 1, that holds the byte at `offset`.
+pub fn line_of(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+}
+
 /// An error and its causes, joined by colons.
 pub fn error_chain(error: &(dyn std::error::Error + 'static)) -> String {
     let mut chain = error.to_string();
