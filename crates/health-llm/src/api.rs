@@ -1,0 +1,159 @@
+//! One provider's address and headers, and GET requests to it.
+
+use health_core::{ApiKey, Environment, Provider, ProviderKind, support::http};
+use reqwest::{
+    Client, Url,
+    header::{HeaderMap, HeaderValue, LOCATION},
+};
+use serde_json::Value;
+
+use crate::fault::Fault;
+
+/// OpenRouter's whole catalogue is a few megabytes.
+const MAX_BODY_BYTES: usize = 32 << 20;
+
+pub(crate) struct Api {
+    pub(crate) kind: ProviderKind,
+    /// At the provider's own address, whose ways are documented, and not behind a gateway.
+    pub(crate) official: bool,
+    base: Url,
+    client: Client,
+    headers: HeaderMap,
+    key_header: Option<(&'static str, HeaderValue)>,
+}
+
+impl Api {
+    pub(crate) fn new(
+        provider: &Provider,
+        key: Option<&ApiKey>,
+        env: &Environment,
+    ) -> Result<Self, Fault> {
+        let kind = provider.kind();
+        let base = parse_base(kind, provider.base_url(env).ok_or(Fault::NoAddress)?)?;
+        let nowhere = Environment::new("/");
+        let usual = Provider::new(kind).base_url(&nowhere).and_then(|url| Url::parse(url).ok());
+
+        let mut headers = HeaderMap::new();
+        let extras = match kind {
+            ProviderKind::Anthropic => vec![("anthropic-version", Some("2023-06-01"))],
+            ProviderKind::OpenAi => vec![
+                ("openai-organization", env.var("OPENAI_ORG_ID")),
+                ("openai-project", env.var("OPENAI_PROJECT_ID")),
+            ],
+            _ => Vec::new(),
+        };
+        for (name, value) in extras {
+            if let Some(value) = value.and_then(|value| value.parse().ok()) {
+                headers.insert(name, value);
+            }
+        }
+        Ok(Self {
+            kind,
+            official: usual.is_some_and(|usual| usual.origin() == base.origin()),
+            client: http::builder(&base)?.build()?,
+            key_header: key.map(|key| key_header(kind, key)).transpose()?,
+            base,
+            headers,
+        })
+    }
+
+    pub(crate) fn has_key(&self) -> bool {
+        self.key_header.is_some()
+    }
+
+    /// The base URL without what may be secret in it.
+    pub(crate) fn address(&self) -> String {
+        let origin = self.base.origin().ascii_serialization();
+        format!("{origin}{}", self.base.path().trim_end_matches('/'))
+    }
+
+    /// The URL of `path` under the base. A leading `/` starts at the server's root.
+    pub(crate) fn url(&self, path: &str, query: &[(&str, &str)]) -> Url {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            if path.starts_with('/') {
+                segments.clear();
+            }
+            segments.pop_if_empty().extend(path.trim_start_matches('/').split('/'));
+        }
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(query);
+        }
+        url
+    }
+
+    pub(crate) async fn get(&self, url: Url) -> Result<Value, Fault> {
+        self.request(url, self.key_header.as_ref()).await
+    }
+
+    pub(crate) async fn get_without_key(&self, url: Url) -> Result<Value, Fault> {
+        self.request(url, None).await
+    }
+
+    async fn request(&self, url: Url, key: Option<&(&str, HeaderValue)>) -> Result<Value, Fault> {
+        let mut request = self.client.get(url.clone()).headers(self.headers.clone());
+        if let Some((name, value)) = key {
+            request = request.header(*name, value);
+        }
+        let response = request.send().await?;
+        let status = response.status();
+        if status.is_redirection() {
+            let location = response.headers().get(LOCATION).and_then(|to| to.to_str().ok());
+            let target = location.and_then(|to| url.join(to).ok()).unwrap_or(url);
+            return Err(Fault::Redirect(target.origin().ascii_serialization()));
+        }
+        let body = http::body(response, MAX_BODY_BYTES).await?;
+        if status.is_success() {
+            serde_json::from_slice(&body).map_err(|_| Fault::NotThisApi)
+        } else {
+            Err(Fault::of_reply(status.as_u16(), &String::from_utf8_lossy(&body)))
+        }
+    }
+}
+
+fn key_header(kind: ProviderKind, key: &ApiKey) -> Result<(&'static str, HeaderValue), Fault> {
+    let (name, scheme) = match kind {
+        ProviderKind::Anthropic if key.source() != "ANTHROPIC_AUTH_TOKEN" => ("x-api-key", ""),
+        ProviderKind::Gemini => ("x-goog-api-key", ""),
+        _ => ("authorization", "Bearer "),
+    };
+    let value = HeaderValue::from_str(&format!("{scheme}{}", key.expose()));
+    let mut value = value.map_err(|_| Fault::UnsendableKey)?;
+    value.set_sensitive(true);
+    Ok((name, value))
+}
+
+fn parse_base(kind: ProviderKind, text: &str) -> Result<Url, Fault> {
+    let text = text.trim();
+    let url = if kind == ProviderKind::Ollama && !text.contains("://") {
+        // As in OLLAMA_HOST: with no scheme, the host and the port have Ollama's defaults.
+        let (authority, path) = text.split_once('/').unwrap_or((text, ""));
+        let host = if authority.starts_with(':') { "127.0.0.1" } else { "" };
+        let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
+        let port = if has_port { "" } else { ":11434" };
+        Url::parse(&format!("http://{host}{authority}{port}/{path}"))
+    } else {
+        Url::parse(text)
+    };
+    url.ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or(Fault::BadAddress)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ollama_hosts_are_read_as_ollama_reads_them() {
+        for (given, meant) in [
+            ("box", "http://box:11434/"),
+            ("box:1", "http://box:1/"),
+            (":1", "http://127.0.0.1:1/"),
+            ("[::1]", "http://[::1]:11434/"),
+            ("box/llm", "http://box:11434/llm"),
+            ("https://box", "https://box/"),
+        ] {
+            assert_eq!(parse_base(ProviderKind::Ollama, given).unwrap().as_str(), meant);
+        }
+        assert!(parse_base(ProviderKind::OpenAi, "localhost:4000").is_err());
+    }
+}

@@ -1,0 +1,136 @@
+//! Finds out whether a provider has a model, and for how much longer.
+
+use chrono::{DateTime, NaiveDate, Utc};
+use health_core::ProviderKind;
+use serde_json::Value;
+
+use crate::{api::Api, fault::Fault};
+
+const MAX_PAGES: usize = 20;
+
+pub(crate) enum Model {
+    Present {
+        retires: Option<DateTime<Utc>>,
+    },
+    /// The server has one model, and serves it under any name.
+    NameIgnored,
+    /// Neither found nor shown to be missing.
+    Unknown,
+}
+
+/// `first` is the answer to the probe, which for some providers is the whole list.
+pub(crate) async fn find(
+    api: &Api,
+    name: &str,
+    first: &Value,
+    now: DateTime<Utc>,
+) -> Result<Model, Fault> {
+    let name = if api.kind == ProviderKind::Gemini { bare(name) } else { name };
+    // Asking by name resolves aliases, which the lists leave out.
+    let by_name = match api.kind {
+        ProviderKind::Anthropic => Some("v1/models"),
+        ProviderKind::Gemini => Some("v1beta/models"),
+        ProviderKind::OpenAi => Some("models"),
+        ProviderKind::OpenRouter => Some("model"),
+        _ => None,
+    };
+    if let Some(path) = by_name {
+        match api.get(api.url(&format!("{path}/{name}"), &[])).await {
+            Ok(entry) if entry.is_object() && entries(api.kind, &entry).is_err() => {
+                return lifecycle(entry.get("data").unwrap_or(&entry), now);
+            }
+            // A gateway may have no such route, so the list has the last word.
+            Ok(_) | Err(Fault::NotFound | Fault::NotThisApi | Fault::Unexpected(_)) => {}
+            Err(fault) => return Err(fault),
+        }
+    }
+
+    let (listed, complete) = match list(api, first).await {
+        Err(Fault::NotFound) => (Vec::new(), true),
+        other => other?,
+    };
+    match listed.iter().find(|entry| is_named(api.kind, id(entry), name)) {
+        Some(entry) => lifecycle(entry, now),
+        None if matches!(&listed[..], [only] if only["owned_by"] == "llamacpp") => {
+            Ok(Model::NameIgnored)
+        }
+        None if !complete => Ok(Model::Unknown),
+        None => Err(Fault::MissingModel(listed.iter().map(|entry| id(entry).into()).collect())),
+    }
+}
+
+/// The models, and whether that is all of them.
+async fn list(api: &Api, first: &Value) -> Result<(Vec<Value>, bool), Fault> {
+    let (path, size, cursor_name) = match api.kind {
+        ProviderKind::Anthropic => ("v1/models", "limit", "after_id"),
+        ProviderKind::Gemini => ("v1beta/models", "pageSize", "pageToken"),
+        ProviderKind::OpenRouter => {
+            let whole = api.get(api.url("models", &[])).await?;
+            return Ok((entries(api.kind, &whole)?.to_vec(), true));
+        }
+        _ => return Ok((entries(api.kind, first)?.to_vec(), true)),
+    };
+    let mut listed = Vec::new();
+    let mut cursor: Option<String> = None;
+    for _ in 0..MAX_PAGES {
+        let mut query = vec![(size, "1000")];
+        query.extend(cursor.as_deref().map(|cursor| (cursor_name, cursor)));
+        let page = api.get(api.url(path, &query)).await?;
+        listed.extend_from_slice(entries(api.kind, &page)?);
+        let next = if page["has_more"] == true { &page["last_id"] } else { &page["nextPageToken"] };
+        cursor = next.as_str().filter(|next| !next.is_empty()).map(String::from);
+        if cursor.is_none() {
+            return Ok((listed, true));
+        }
+    }
+    Ok((listed, false))
+}
+
+pub(crate) fn entries(kind: ProviderKind, page: &Value) -> Result<&[Value], Fault> {
+    let is_named_models = matches!(kind, ProviderKind::Gemini | ProviderKind::Ollama);
+    // Some compatible servers send the bare array.
+    match page.get(if is_named_models { "models" } else { "data" }).unwrap_or(page) {
+        Value::Array(entries) => Ok(entries),
+        // Go writes an empty list as null.
+        Value::Null if page.is_object() => Ok(&[]),
+        _ => Err(Fault::NotThisApi),
+    }
+}
+
+fn id(entry: &Value) -> &str {
+    entry["id"].as_str().or(entry["name"].as_str()).unwrap_or_default()
+}
+
+fn bare(name: &str) -> &str {
+    name.strip_prefix("models/").unwrap_or(name)
+}
+
+fn is_named(kind: ProviderKind, listed: &str, wanted: &str) -> bool {
+    let untagged = |name: &str| name.to_lowercase().trim_end_matches(":latest").to_owned();
+    match (kind, listed.strip_suffix('*')) {
+        // Ollama also serves OpenAI's API, with the same names.
+        _ if kind == ProviderKind::Ollama || listed.ends_with(":latest") => {
+            untagged(listed) == untagged(wanted)
+        }
+        // LiteLLM lists its wildcard routes.
+        (_, Some(prefix)) => wanted.starts_with(prefix),
+        _ => bare(listed) == bare(wanted),
+    }
+}
+
+fn lifecycle(entry: &Value, now: DateTime<Utc>) -> Result<Model, Fault> {
+    let retires = date(&entry["retires_at"]).or_else(|| date(&entry["shutdown_date"]));
+    let retired = match entry["lifecycle"].as_str() {
+        Some(stage) => stage == "retired",
+        None => retires.is_some_and(|end| end <= now),
+    };
+    if retired { Err(Fault::RetiredModel) } else { Ok(Model::Present { retires }) }
+}
+
+/// An RFC 3339 time, a plain date or Unix seconds.
+pub(crate) fn date(value: &Value) -> Option<DateTime<Utc>> {
+    let Some(text) = value.as_str() else { return DateTime::from_timestamp(value.as_i64()?, 0) };
+    text.parse()
+        .ok()
+        .or_else(|| Some(text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0)?.and_utc()))
+}

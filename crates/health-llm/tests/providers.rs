@@ -1,0 +1,202 @@
+//! Each provider's probe, against mocks of the hosted services.
+
+#![allow(clippy::unwrap_used)]
+
+use std::{io::Write, net::TcpListener, time::Duration};
+
+use health_core::{ProviderKind::*, *};
+use health_llm::ProviderCheck;
+use health_testkit::{MockServer, Reply, Request, free_port};
+use serde_json::{Value, json};
+
+const KEY: &str = "good-key-123";
+
+async fn run(check: ProviderCheck) -> CheckResult {
+    let cx = Context::new(Environment::new("/"));
+    check.run(&cx).await.unwrap().into_result(&check.info(), &cx)
+}
+
+fn provider(kind: ProviderKind, url: &str) -> Provider {
+    Provider::new(kind).with_base_url(url).with_api_key(KEY)
+}
+
+async fn probe(kind: ProviderKind, server: &MockServer, model: &str) -> CheckResult {
+    run(ProviderCheck::new(provider(kind, &server.url()).with_model(model))).await
+}
+
+/// A server that wants the key in `header` and has these pages.
+fn guarded(header: &'static str, pages: Value) -> MockServer {
+    MockServer::start(move |request: &Request| {
+        if !request.header(header).is_some_and(|value| value.ends_with(KEY)) {
+            return Reply::json(401, json!({"error": {"message": "no"}}));
+        }
+        pages.get(&request.path).map_or(Reply::text(404, ""), |page| Reply::json(200, page.clone()))
+    })
+}
+
+#[track_caller]
+fn says(result: &CheckResult, status: Status, words: &str) {
+    assert!(result.status == status && result.message.contains(words), "{result:#?}");
+}
+
+#[tokio::test]
+async fn error_replies_are_told_apart() {
+    let error = |fields: Value| json!({ "error": fields });
+    let cases = [
+        (Anthropic, 401, error(json!({"type": "authentication_error"}))),
+        (Anthropic, 403, error(json!({"type": "permission_error"}))),
+        (Anthropic, 400, error(json!({"message": "Your credit balance is too low"}))),
+        (Anthropic, 429, error(json!({"details": {"error_code": "enforced_spend_limit_reached"}}))),
+        (Anthropic, 429, error(json!({"type": "rate_limit_error"}))),
+        (Anthropic, 529, error(json!({"type": "overloaded_error"}))),
+        (Anthropic, 400, error(json!({"message": "anthropic-workspace-id is required"}))),
+        (OpenAi, 401, error(json!({"code": "invalid_api_key", "message": format!("Bad: {KEY}")}))),
+        (OpenAi, 429, error(json!({"type": "insufficient_quota"}))),
+        (OpenAi, 403, error(json!({"message": "Missing scopes: api.model.read"}))),
+        (OpenAi, 500, json!("oops")),
+        (Gemini, 400, error(json!({"details": [{"reason": "API_KEY_INVALID"}]}))),
+        (Gemini, 429, error(json!({"message": "Quota exceeded; check your plan and billing"}))),
+        (Gemini, 402, error(json!({"status": "RESOURCE_EXHAUSTED"}))),
+        (OpenRouter, 200, json!({"data": {"limit_remaining": 0}})),
+        (OpenRouter, 200, json!({"data": {"is_management_key": true}})),
+        (OpenRouter, 200, json!({"data": {"expires_at": "2020-01-01T00:00:00Z"}})),
+        (OpenAiCompatible, 503, error(json!({"message": "Loading model"}))),
+        (OpenAiCompatible, 422, error(json!({"type": "budget_exceeded"}))),
+        (OpenAiCompatible, 200, json!({"hello": "world"})),
+        (Ollama, 503, json!({"error": "server busy"})),
+    ];
+    let mut table = String::new();
+    for (kind, status, body) in cases {
+        let server = MockServer::start(move |_| Reply::json(status, body.clone()));
+        let result = probe(kind, &server, "m").await;
+        assert!(!serde_json::to_string(&result).unwrap().contains(KEY));
+        let CheckResult { status, message, fix_hint, details, .. } = result;
+        let message = message.replace(&server.url(), "URL");
+        table += &format!("{status} {}: {message}\n    {fix_hint}\n", details["kind"]);
+    }
+    insta::assert_snapshot!(table);
+}
+
+#[tokio::test]
+async fn transport_failures_are_told_apart() {
+    let kind_at = async |url: String, seconds| {
+        let check = ProviderCheck::new(provider(OpenAi, &url));
+        let result = run(check.timeout(Duration::from_secs_f32(seconds))).await;
+        assert_eq!(result.status, Status::Critical);
+        result.details["kind"].clone()
+    };
+    assert_eq!(kind_at(format!("http://127.0.0.1:{}", free_port()), 30.).await, "refused");
+    // No resolver can put a label this long in a query, so nothing leaves the machine.
+    assert_eq!(kind_at(format!("http://{}.invalid", "a".repeat(70)), 30.).await, "dns");
+
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    assert_eq!(kind_at(format!("http://{}", silent.local_addr().unwrap()), 0.1).await, "timeout");
+
+    let plain = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}", plain.local_addr().unwrap());
+    let server = std::thread::spawn(move || {
+        let (mut stream, _) = plain.accept().unwrap();
+        stream.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n").unwrap();
+        stream
+    });
+    assert_eq!(kind_at(url, 30.).await, "tls");
+    drop(server);
+}
+
+#[tokio::test]
+async fn anthropic_models_are_asked_for_by_name() {
+    let server = guarded(
+        "x-api-key",
+        json!({
+            "/v1/models?limit=1": {"data": [{"id": "new"}]},
+            "/v1/models/alias": {"id": "new", "lifecycle": "active"},
+            "/v1/models/old": {"id": "old", "lifecycle": "retired"},
+            "/v1/models/soon": {"lifecycle": "deprecated", "retires_at": "2020-02-01T00:00:00Z"},
+            "/v1/models?limit=1000": {"data": [{"id": "new"}], "has_more": true, "last_id": "new"},
+            "/v1/models?limit=1000&after_id=new": {"data": [{"id": "paged"}], "has_more": false},
+        }),
+    );
+    says(&probe(Anthropic, &server, "alias").await, Status::Ok, "accepts the key; model alias");
+    says(&probe(Anthropic, &server, "paged").await, Status::Ok, "model paged is available");
+    says(&probe(Anthropic, &server, "old").await, Status::Critical, "has retired model old");
+    says(&probe(Anthropic, &server, "soon").await, Status::Warning, "on 2020-02-01");
+    says(&probe(Anthropic, &server, "typo").await, Status::Critical, "has no model typo");
+    let is_free = |it: &Request| it.method == "GET" && it.header("anthropic-version").is_some();
+    assert!(server.requests().iter().all(is_free));
+}
+
+#[tokio::test]
+async fn the_other_hosted_providers_use_their_own_routes() {
+    let pages = json!({
+        "/v1beta/models?pageSize=1": {"models": [{"name": "models/a"}]},
+        "/v1beta/models/flash": {"name": "models/flash"},
+    });
+    let gemini = guarded("x-goog-api-key", pages);
+    says(&probe(Gemini, &gemini, "models/flash").await, Status::Ok, "accepts the key");
+
+    let pages =
+        json!({"/key": {"data": {"limit_remaining": null}}, "/model/a/b:free": {"data": {}}});
+    let openrouter = guarded("authorization", pages);
+    says(&probe(OpenRouter, &openrouter, "a/b:free").await, Status::Ok, "accepts the key");
+
+    let pages = json!({"/models": {"data": [{"id": "old", "shutdown_date": "2020-01-01"}]}});
+    let openai = guarded("authorization", pages);
+    says(&probe(OpenAi, &openai, "old").await, Status::Critical, "has retired model old");
+}
+
+#[tokio::test]
+async fn a_public_model_list_proves_nothing_about_the_key() {
+    let list = json!({"data": [{"id": "fast"}, {"id": "openai/*"}]});
+    let server = MockServer::start(move |_| Reply::json(200, list.clone()));
+    let result = probe(OpenAiCompatible, &server, "openai/gpt").await;
+    says(&result, Status::Ok, "the key is not verified");
+    assert_eq!(result.details["key_verified"], false);
+}
+
+#[tokio::test]
+async fn llama_cpp_has_its_key_tried_on_a_guarded_page() {
+    let server =
+        MockServer::start(|request| match (&*request.path, request.header("authorization")) {
+            ("/models", _) => {
+                Reply::json(200, json!({"data": [{"id": "a", "owned_by": "llamacpp"}]}))
+            }
+            (_, Some("Bearer good-key-123")) => Reply::json(200, json!({})),
+            _ => Reply::text(401, ""),
+        });
+    says(&probe(OpenAiCompatible, &server, "any").await, Status::Ok, "accepts the key");
+    let wrong = provider(OpenAiCompatible, &server.url()).with_api_key("wrong-key");
+    says(&run(ProviderCheck::new(wrong)).await, Status::Critical, "refuses the key");
+}
+
+#[tokio::test]
+async fn a_base_url_without_v1_is_named() {
+    let server = guarded("authorization", json!({"/v1/models": {"data": []}}));
+    says(&probe(OpenAiCompatible, &server, "m").await, Status::Critical, "under /v1");
+}
+
+#[tokio::test]
+async fn ollama_names_match_without_case_or_latest() {
+    let tags = json!({"models": [{"name": "Llama3.2:latest"}, {"name": "qwen:7b"}]});
+    let server = MockServer::start(move |_| Reply::json(200, tags.clone()));
+    says(&probe(Ollama, &server, "llama3.2").await, Status::Ok, "is available");
+    let missing = probe(Ollama, &server, "qwen").await;
+    says(&missing, Status::Critical, "not pulled (it has Llama3.2:latest, qwen:7b)");
+    assert_eq!(missing.fix_hint, "Run: ollama pull qwen");
+}
+
+#[tokio::test]
+async fn a_key_never_follows_a_redirect_to_another_host() {
+    let other = MockServer::start(|_| Reply::json(200, json!({"data": []})));
+    let target = other.url();
+    let server = MockServer::start(move |_| Reply::text(307, "").header("Location", &target));
+    says(&probe(Anthropic, &server, "m").await, Status::Critical, "redirects to");
+    assert!(other.requests().is_empty());
+}
+
+#[tokio::test]
+async fn a_subscription_token_is_never_sent() {
+    let server = MockServer::start(|_| Reply::text(200, ""));
+    let login = provider(Anthropic, &server.url()).with_api_key("sk-ant-oat01-abcdef");
+    says(&run(ProviderCheck::new(login)).await, Status::Skipped, "subscription");
+    assert!(server.requests().is_empty());
+}
