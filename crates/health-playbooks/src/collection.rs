@@ -1,0 +1,105 @@
+//! All known playbooks, and which one fits a result.
+
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::{Arc, LazyLock},
+};
+
+use health_core::{CheckResult, support::files};
+
+use crate::{
+    Playbook, PlaybookError,
+    file::{self, Entry},
+};
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+const BUILTIN_FILES: &[&str] = &[
+    include_str!("../playbooks/setup.toml"),
+    include_str!("../playbooks/providers.toml"),
+    include_str!("../playbooks/own.toml"),
+];
+
+/// Parsed at first use, which most short-lived commands never reach. A test keeps them valid.
+static BUILTIN: LazyLock<BTreeMap<String, Entry>> = LazyLock::new(|| {
+    BUILTIN_FILES.iter().flat_map(|text| file::parse(text, "built-in".into())).flatten().collect()
+});
+
+/// The built-in playbooks, and a user's own on top of them. Cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub struct Playbooks {
+    own: Arc<BTreeMap<String, Entry>>,
+}
+
+impl Playbooks {
+    /// The built-in playbooks alone.
+    pub fn builtin() -> Self {
+        Self::default()
+    }
+
+    /// Adds the playbooks in a TOML file. For the checks that they name, they win over the
+    /// built-in ones; one with the name of a built-in one replaces it.
+    pub fn with_file(mut self, path: impl AsRef<Path>) -> Result<Self, PlaybookError> {
+        let path = path.as_ref().to_owned();
+        match files::read_text(&path, MAX_FILE_BYTES) {
+            Ok(text) => Arc::make_mut(&mut self.own).extend(file::parse(&text, path)?),
+            Err(source) => return Err(PlaybookError::Read { path, source }),
+        }
+        Ok(self)
+    }
+
+    /// The general playbook of a check.
+    pub fn for_check(&self, check_id: &str) -> Option<&Playbook> {
+        self.find(check_id, None)
+    }
+
+    /// The playbook for this kind of failure of the check, else its general one.
+    pub fn for_result(&self, result: &CheckResult) -> Option<&Playbook> {
+        self.find(&result.check_id, result.details.get("kind").and_then(|kind| kind.as_str()))
+    }
+
+    fn find(&self, check_id: &str, kind: Option<&str>) -> Option<&Playbook> {
+        let builtin = BUILTIN.iter().filter(|(name, _)| !self.own.contains_key(*name));
+        best(self.own.values(), check_id, kind)
+            .or_else(|| best(builtin.map(|(_, entry)| entry), check_id, kind))
+    }
+}
+
+/// The closest fit: first by how much of the id is spelt out, then by kind.
+fn best<'a>(
+    entries: impl Iterator<Item = &'a Entry>,
+    check_id: &str,
+    kind: Option<&str>,
+) -> Option<&'a Playbook> {
+    let closeness = |pattern: &String| match pattern.strip_suffix('*') {
+        Some(prefix) => check_id.starts_with(prefix).then_some(prefix.len()),
+        None => (pattern == check_id).then_some(usize::MAX),
+    };
+    entries
+        .filter(|entry| entry.kind.is_none() || entry.kind.as_deref() == kind)
+        .filter_map(|entry| Some((entry.checks.iter().filter_map(closeness).max()?, entry)))
+        .max_by_key(|(closeness, entry)| (*closeness, entry.kind.is_some()))
+        .map(|(_, entry)| &entry.playbook)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn builtin_files_parse_and_are_complete() {
+        let parsed = BUILTIN_FILES.iter().map(|text| file::parse(text, "built-in".into()).unwrap());
+        assert_eq!(
+            parsed.map(|entries| entries.len()).sum::<usize>(),
+            BUILTIN.len(),
+            "a name repeats"
+        );
+        for (name, Entry { playbook, .. }) in BUILTIN.iter() {
+            assert!(!playbook.symptom.is_empty(), "{name} has no symptom");
+            assert!(!playbook.causes.is_empty(), "{name} has no causes");
+            assert!(!playbook.fix_steps.is_empty(), "{name} has no steps");
+            assert_eq!(playbook.auto_fixable, name == "config_permissions");
+        }
+    }
+}
