@@ -1,0 +1,168 @@
+//! Wires the crates together.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use health_core::{
+    App, Check, CheckSource, Clock, Engine, EngineBuilder, Environment, Provider, Redactor, Setup,
+    SystemClock,
+};
+use health_playbooks::Playbooks;
+use health_store::ErrorStore;
+
+use crate::{
+    AgentHealth, Home,
+    own_findings::{Fault, OwnFindings},
+};
+
+/// Which failure explains which: the cause, then its effect.
+const CAUSES: [(&str, &str); 1] = [("api_key_primary", "llm_reachable")];
+
+/// Builds an [`AgentHealth`].
+#[must_use]
+pub struct Builder {
+    env: Environment,
+    home: Home,
+    clock: Arc<dyn Clock>,
+    redactor: Redactor,
+    engine: EngineBuilder,
+    setup: Setup,
+    checks: Vec<Arc<dyn Check>>,
+    python: Option<PathBuf>,
+    playbook_file: Option<PathBuf>,
+    fsync: bool,
+    #[cfg(feature = "llm")]
+    provider_timeout: Option<std::time::Duration>,
+}
+
+impl Builder {
+    pub(crate) fn new(env: Environment) -> Self {
+        Self {
+            home: Home::locate(&env),
+            clock: Arc::new(SystemClock),
+            redactor: Redactor::for_environment(&env),
+            engine: Engine::builder(env.clone()),
+            setup: Setup::new(),
+            checks: Vec::new(),
+            python: None,
+            playbook_file: None,
+            fsync: false,
+            #[cfg(feature = "llm")]
+            provider_timeout: None,
+            env,
+        }
+    }
+
+    /// Sets where state and the error log are kept, in place of [`Home::locate`].
+    pub fn home(self, home: Home) -> Self {
+        Self { home, ..self }
+    }
+
+    /// Replaces the system's clock.
+    pub fn clock(self, clock: impl Clock + 'static) -> Self {
+        Self { clock: Arc::new(clock), ..self }
+    }
+
+    /// Sets the app to check, in place of [`App::find`]. The error log then lies in the app's
+    /// folder, shared with it.
+    pub fn app(self, app: App) -> Self {
+        Self { setup: self.setup.with_app(app), ..self }
+    }
+
+    /// Names the interpreter of the app, whether that was set or found.
+    pub fn python(self, interpreter: impl Into<PathBuf>) -> Self {
+        Self { python: Some(interpreter.into()), ..self }
+    }
+
+    /// Adds a provider. The first is the primary.
+    pub fn provider(self, provider: Provider) -> Self {
+        Self { setup: self.setup.with_provider(provider), ..self }
+    }
+
+    /// Sets how long each provider may take to answer. The default is 5 s.
+    #[cfg(feature = "llm")]
+    pub fn provider_timeout(self, timeout: std::time::Duration) -> Self {
+        Self { provider_timeout: Some(timeout), ..self }
+    }
+
+    /// Adds a check of the host's own.
+    pub fn check(mut self, check: impl Check + 'static) -> Self {
+        self.checks.push(Arc::new(check));
+        self
+    }
+
+    /// Adds a set of checks whose members change.
+    pub fn source(self, source: impl CheckSource + 'static) -> Self {
+        Self { engine: self.engine.source(source), ..self }
+    }
+
+    /// Keeps this value out of every result, error entry and alert.
+    pub fn secret(self, value: &str) -> Self {
+        self.redactor.learn(value);
+        self
+    }
+
+    /// Adds the playbooks in this file, in place of the home's `playbooks.toml`.
+    pub fn playbook_file(self, path: impl Into<PathBuf>) -> Self {
+        Self { playbook_file: Some(path.into()), ..self }
+    }
+
+    /// Makes each logged error outlast a power cut, at the cost of a disk flush.
+    pub fn fsync(self, fsync: bool) -> Self {
+        Self { fsync, ..self }
+    }
+
+    /// Reads the saved report and the playbook file. It runs no check and writes nothing.
+    pub fn build(self) -> AgentHealth {
+        let Self { env, home, clock, redactor, mut engine, mut setup, .. } = self;
+
+        // An app that we merely found is not ours to write into.
+        let log_dir = setup.app().map_or(home.dir(), App::dir);
+        let errors = ErrorStore::builder(log_dir.join("health/errors.jsonl"))
+            .redactor(redactor.clone())
+            .clock(Arc::clone(&clock))
+            .fsync(self.fsync)
+            .build();
+
+        if let Some(app) = setup.app().cloned().or_else(|| App::find(&env)) {
+            setup = setup.with_app(self.python.into_iter().fold(app, App::with_python));
+        }
+        setup.teach(&redactor, &env);
+        engine = engine.checks(setup.checks(&env));
+        #[cfg(feature = "llm")]
+        for check in health_llm::checks(&setup, &env) {
+            let timeout = self.provider_timeout.into_iter();
+            engine = engine.check(timeout.fold(check, health_llm::ProviderCheck::timeout));
+        }
+        for (cause, effect) in CAUSES {
+            engine = engine.cause(cause, effect);
+        }
+
+        let own = OwnFindings::default();
+        let playbooks = load_playbooks(self.playbook_file.as_deref(), &home, &own);
+        let engine = engine
+            .checks(self.checks)
+            .source(own.clone())
+            .clock(clock)
+            .redactor(redactor)
+            .error_sink(errors.clone())
+            // The next save replaces a report that cannot be read.
+            .restore(home.report_file().load().ok().flatten().unwrap_or_default())
+            .build();
+        AgentHealth { engine, errors, playbooks, setup, home, own }
+    }
+}
+
+/// A broken playbook file is a finding, and no reason to stop checking.
+fn load_playbooks(chosen: Option<&Path>, home: &Home, own: &OwnFindings) -> Playbooks {
+    let usual = home.dir().join("playbooks.toml");
+    let Some(path) = chosen.or(usual.exists().then_some(&usual)) else {
+        return Playbooks::builtin();
+    };
+    Playbooks::builtin().with_file(path).unwrap_or_else(|error| {
+        own.set(Fault::PlaybooksInvalid, Some(error.to_string()));
+        Playbooks::builtin()
+    })
+}

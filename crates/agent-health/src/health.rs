@@ -1,0 +1,86 @@
+//! The wired parts, and the few operations that span them.
+
+use std::{io, sync::Arc};
+
+use health_core::{Category, Engine, Environment, Report, Scope, Setup};
+use health_playbooks::Playbooks;
+use health_store::ErrorStore;
+
+use crate::{
+    Builder, Home,
+    own_findings::{Fault, OwnFindings},
+};
+
+/// An engine with the built-in checks, an error log, playbooks and a saved report.
+/// Clones share them.
+#[derive(Clone, Debug)]
+pub struct AgentHealth {
+    pub(crate) engine: Engine,
+    pub(crate) errors: ErrorStore,
+    pub(crate) playbooks: Playbooks,
+    pub(crate) setup: Setup,
+    pub(crate) home: Home,
+    pub(crate) own: OwnFindings,
+}
+
+impl AgentHealth {
+    /// Starts from what `env` shows: an app in its usual folder, or keys in its variables.
+    pub fn builder(env: Environment) -> Builder {
+        Builder::new(env)
+    }
+
+    /// Runs the checks in `scope`, saves the whole report and returns this run's results.
+    /// If the report cannot be saved, the results say so, as `state_writable`.
+    pub async fn check(&self, scope: Scope) -> Arc<Report> {
+        let report = self.engine.run(scope).await;
+        if !self.save() {
+            return report;
+        }
+        let id = Fault::StateNotSaved.check_id();
+        let news = self.engine.run(Scope::all().category(Category::STORAGE).ids([id])).await;
+        self.save();
+        let others = report.checks().iter().filter(|result| result.check_id != id);
+        let results = others.chain(news.checks()).cloned().collect();
+        Arc::new(Report::new(results, self.engine.context().now()))
+    }
+
+    /// Returns whether saving has just begun, or ceased, to fail.
+    fn save(&self) -> bool {
+        let failure = self.home.report_file().save(&self.engine.report()).err();
+        self.own.set(Fault::StateNotSaved, failure.map(|why| format!("The report is lost: {why}")))
+    }
+
+    /// Mends the auto-fixable issues in `scope` and checks them again. Returns a sentence for each
+    /// change that was made.
+    pub async fn fix(&self, scope: Scope) -> io::Result<Vec<String>> {
+        let scope = scope.category(Category::CONFIG).ids(["config_permissions"]);
+        let found = self.engine.run(scope.clone()).await;
+        let can_fix = |issue| self.playbooks.for_result(issue).is_some_and(|it| it.auto_fixable);
+        let Some(app) = self.setup.app().filter(|_| found.issues().into_iter().any(can_fix)) else {
+            return Ok(Vec::new());
+        };
+        let change = app.mend_config_permissions(self.engine.context().env())?;
+        self.check(scope).await;
+        Ok(change.into_iter().collect())
+    }
+
+    /// The engine, for the cached report, changes and [`Engine::record_error`].
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// The error log.
+    pub fn errors(&self) -> &ErrorStore {
+        &self.errors
+    }
+
+    /// The playbooks.
+    pub fn playbooks(&self) -> &Playbooks {
+        &self.playbooks
+    }
+
+    /// Where state is kept.
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+}

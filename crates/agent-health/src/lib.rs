@@ -1,0 +1,35 @@
+//! Everything an agent written in Rust needs to know its own health, wired together.
+//!
+//! ```
+//! use agent_health::{AgentHealth, Environment, NewError, Scope};
+//!
+//! # #[tokio::main] async fn main() {
+//! # let sandbox = health_testkit::Sandbox::new();
+//! # let env = Environment::new(sandbox.home());
+//! let health = AgentHealth::builder(env).build(); // `Environment::from_process()` in a real host
+//!
+//! let report = health.check(Scope::startup()).await;
+//! let system_prompt = format!("You are a helpful agent.\n{}", report.prompt_block());
+//!
+//! let id = health.engine().record_error(NewError::new("The job failed").source("scheduler"));
+//! assert!(id.is_some());
+//! # }
+//! ```
+//!
+//! The core's items are re-exported here, and each other crate is a module. Those that bring an
+//! HTTP stack or start processes are behind a feature of the module's name, on by default.
+
+mod builder;
+mod health;
+mod home;
+mod own_findings;
+
+pub use health_core::*;
+#[cfg(feature = "llm")]
+pub use health_llm as llm;
+pub use health_playbooks as playbooks;
+pub use health_store as store;
+
+pub use builder::Builder;
+pub use health::AgentHealth;
+pub use home::Home;

@@ -1,0 +1,54 @@
+//! What the facade adds to its parts.
+
+use agent_health::*;
+use health_testkit::Sandbox;
+
+#[tokio::test]
+async fn every_built_in_check_has_a_playbook() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".agent-health/playbooks.toml", "not toml");
+    sandbox.write(".agent-health/state", "not a folder");
+    let nowhere = || Provider::new(ProviderKind::Ollama).with_base_url("127.0.0.1:1");
+    let health = AgentHealth::builder(Environment::new(sandbox.home()))
+        .app(App::at(sandbox.path("app")))
+        .provider(nowhere())
+        .provider(nowhere())
+        .build();
+
+    let report = health.check(Scope::all()).await;
+
+    for id in ["llm_reachable", "llm:ollama", "playbooks_valid", "state_writable"] {
+        assert!(report.get(id).is_some_and(CheckResult::is_issue), "{id}: {report:#?}");
+    }
+    assert_eq!(report.checks().len(), 14);
+    for CheckResult { check_id, .. } in report.checks() {
+        assert!(health.playbooks().for_check(check_id).is_some(), "{check_id} has no playbook");
+    }
+}
+
+#[tokio::test]
+async fn a_report_that_cannot_be_saved_is_a_finding_until_it_can() {
+    let sandbox = Sandbox::new();
+    let obstacle = sandbox.write(".agent-health/state", "");
+    let health = AgentHealth::builder(Environment::new(sandbox.home())).build();
+    for _ in 0..2 {
+        assert_eq!(health.check(Scope::all()).await.status(), HealthStatus::Degraded);
+    }
+    std::fs::remove_file(obstacle).unwrap();
+    assert_eq!(health.check(Scope::all()).await.status(), HealthStatus::Healthy);
+    assert!(health.home().report_file().load().unwrap().unwrap().checks().is_empty());
+}
+
+#[test]
+fn the_log_lies_with_an_app_that_was_set_but_not_with_one_that_was_found() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".pocketpaw/config.json", r#"{"openai_api_key": "swordfish"}"#);
+    let builder = || AgentHealth::builder(Environment::new(sandbox.home()));
+    let app = App::at(sandbox.path(".pocketpaw"));
+    for (health, dir) in
+        [(builder().build(), ".agent-health"), (builder().app(app).build(), ".pocketpaw")]
+    {
+        health.engine().record_error(NewError::new("refused swordfish")).unwrap();
+        assert!(sandbox.read(format!("{dir}/health/errors.jsonl")).contains("refused [REDACTED]"));
+    }
+}

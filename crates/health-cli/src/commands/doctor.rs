@@ -1,0 +1,96 @@
+//! `doctor`: runs the checks and prints causes and fixes.
+
+use std::process::ExitCode;
+
+use agent_health::{AgentHealth, Report, Scope};
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use crate::{invocation::Invocation, output, report_view, runtime, settings::Settings};
+
+const SECTIONS: [&str; 9] =
+    ["all", "api_keys", "backend", "config", "storage", "connectivity", "mcp", "team", "fleet"];
+
+const NOTHING_TO_WATCH: &str = "\
+Nothing to check yet. agent-health can watch:
+  an LLM provider   set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, OPENROUTER_API_KEY
+                    or OLLAMA_HOST, or add [[llm]] to the settings
+  an agent app      agent-health doctor --app-dir DIR
+  MCP servers       found in your clients' configs, or: agent-health doctor --mcp-config FILE
+  anything else     add a command or a URL as [[checks]] to the settings
+For a commented settings file, run: agent-health init
+";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Run only the startup checks, which use no network
+    #[arg(long)]
+    offline: bool,
+    /// Run only api_keys, backend, storage, or any category
+    #[arg(long, value_name = "S")]
+    section: Option<String>,
+    /// Mend what can be mended safely, and check again
+    #[arg(long)]
+    fix: bool,
+    /// Show each issue's playbook: its symptom, causes and steps
+    #[arg(long)]
+    explain: bool,
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fixed: Option<&'a [String]>,
+}
+
+pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
+    let settings = invocation.settings()?;
+    let scope = args.scope(&settings)?;
+    let health = invocation.builder(&settings).build();
+    runtime::run(async {
+        let fixed = if args.fix { Some(fix(&health, &scope).await) } else { None };
+        let report = runtime::with_progress(health.engine(), health.check(scope)).await;
+        if invocation.global.json {
+            output::print_json(&Json { report: &report, fixed: fixed.as_deref() })?;
+        } else {
+            output::print(args.text(&report, fixed.as_deref(), &health))?;
+        }
+        Ok(report_view::exit_code(report.status()))
+    })
+}
+
+/// A fix that fails leaves its issue in the report, which is the thing to see.
+async fn fix(health: &AgentHealth, scope: &Scope) -> Vec<String> {
+    let failed = |error: &_| output::note(format_args!("agent-health: {error}"));
+    health.fix(scope.clone()).await.inspect_err(failed).unwrap_or_default()
+}
+
+impl Args {
+    fn scope(&self, settings: &Settings) -> Result<Scope> {
+        let scope = if self.offline { Scope::startup() } else { Scope::all() };
+        let mut known = SECTIONS.to_vec();
+        known.extend(settings.categories().filter(|own| !SECTIONS.contains(own)));
+        match self.section.as_deref() {
+            None | Some("" | "all") => Ok(scope),
+            Some(name) if known.contains(&name) => Ok(scope.section(name)),
+            Some(name) => bail!("there is no section \"{name}\"; there are {}", known.join(", ")),
+        }
+    }
+
+    fn text(&self, report: &Report, fixed: Option<&[String]>, health: &AgentHealth) -> String {
+        let mut text = match fixed {
+            None => String::new(),
+            Some([]) => "Nothing was changed.\n\n".into(),
+            Some(changes) => format!("Fixed: {}\n\n", changes.join("\nFixed: ")),
+        };
+        text += &match (report.checks(), &self.section) {
+            ([], Some(section)) => format!("Nothing to check in section {section}.\n"),
+            ([], None) if self.offline => "Nothing to check offline.\n".into(),
+            ([], None) => NOTHING_TO_WATCH.into(),
+            _ => report_view::results(report, self.explain.then(|| health.playbooks())),
+        };
+        text + "\n" + &report_view::verdict(report.status())
+    }
+}

@@ -1,0 +1,54 @@
+//! The `agent-health` command: settings, commands and terminal output.
+
+mod commands;
+mod invocation;
+mod output;
+mod report_view;
+mod runtime;
+mod settings;
+
+use std::{io, process::ExitCode};
+
+use agent_health::{Environment, Redactor};
+use clap::Parser;
+use health_core::support::text;
+
+use commands::Command;
+use invocation::{GlobalArgs, Invocation};
+
+/// Bad usage and our own failures. Nagios calls it unknown; 1 and 2 are verdicts.
+const OWN_FAILURE: u8 = 3;
+
+/// Finds out why an AI agent fails, and says how to fix it.
+#[derive(Parser)]
+#[command(name = "agent-health", version, after_help = "Start with: agent-health doctor")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: GlobalArgs,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, global } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { OWN_FAILURE.into() } else { ExitCode::SUCCESS };
+        }
+    };
+    let invocation = Invocation { env: Environment::from_process(), global };
+    output::start_logging(&invocation.env);
+    command.run(&invocation).unwrap_or_else(|error| fail(&error, &invocation.env))
+}
+
+fn fail(error: &anyhow::Error, env: &Environment) -> ExitCode {
+    // The reader has seen enough, as in `agent-health errors | head`.
+    if error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let message = text::error_chain(error.as_ref());
+    let message = text::printable(&Redactor::for_environment(env).redact(&message));
+    output::note(format_args!("agent-health: {message}"));
+    OWN_FAILURE.into()
+}

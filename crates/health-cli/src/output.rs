@@ -1,0 +1,43 @@
+//! Data goes to stdout, notes and logs to stderr, and colour only to a terminal.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
+
+use agent_health::Environment;
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+use tracing::level_filters::LevelFilter;
+
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const WARN: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+
+/// Prints text as it is, with no line break added. A reader that has gone away is no failure, so
+/// that the exit code still tells the verdict.
+pub(crate) fn print(text: impl Display) -> io::Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(text.to_string().as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}
+
+pub(crate) fn print_json(value: &impl Serialize) -> io::Result<()> {
+    print(serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// One line on stderr.
+pub(crate) fn note(line: impl Display) {
+    // There is nowhere left to report that stderr is gone.
+    let _ = writeln!(anstream::stderr(), "{line}");
+}
+
+/// Sends the libraries' logs to stderr, at the level in `AGENT_HEALTH_LOG`.
+pub(crate) fn start_logging(env: &Environment) {
+    let level = env.var("AGENT_HEALTH_LOG").and_then(|level| level.parse().ok());
+    let logs = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
+    logs.with_max_level(level.unwrap_or(LevelFilter::INFO)).log_internal_errors(false).init();
+}

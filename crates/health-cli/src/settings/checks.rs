@@ -1,0 +1,104 @@
+//! `[[checks]]`: the user's own checks.
+
+use std::collections::HashSet;
+
+use agent_health::{
+    Builder, Category, CheckInfo, CommandCheck, Environment, Outcome, Severity, llm::UrlCheck,
+    sync_check,
+};
+use serde::{Deserialize, Deserializer, de::Error};
+
+use super::values::{Secret, Span, program};
+
+#[derive(Deserialize)]
+#[serde(try_from = "Table")]
+pub(super) struct UserCheck {
+    info: CheckInfo,
+    target: Target,
+    fix_hint: Option<String>,
+}
+
+enum Target {
+    Command(String, Vec<String>),
+    Url(Secret),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    id: String,
+    name: Option<String>,
+    category: Option<String>,
+    command: Option<Vec<String>>,
+    url: Option<String>,
+    url_env: Option<String>,
+    #[serde(default)]
+    severity: Severity,
+    timeout: Option<Span>,
+    fix_hint: Option<String>,
+}
+
+impl TryFrom<Table> for UserCheck {
+    type Error = String;
+
+    fn try_from(table: Table) -> Result<Self, String> {
+        let id = table.id;
+        if id.is_empty() || id.len() > 100 || id.contains(char::is_whitespace) {
+            return Err("a check's `id` is 1 to 100 characters, with no spaces".into());
+        }
+        let is_http = |url: &str| url.starts_with("http://") || url.starts_with("https://");
+        let url = Secret::either("url", table.url, table.url_env)?;
+        let target = match (table.command.as_deref(), url) {
+            (None, Some(Secret::Value(url))) if !is_http(&url) => {
+                return Err(format!("the `url` of check {id} must start with http:// or https://"));
+            }
+            (None, Some(url)) => Target::Url(url),
+            (Some([program, args @ ..]), None) => Target::Command(program.clone(), args.into()),
+            _ => return Err(format!("check {id} needs either `command = [...]` or `url`")),
+        };
+        let category = table.category.map_or(Category::CONNECTIVITY, Category::new);
+        let info = CheckInfo::new(&id, table.name.as_ref().unwrap_or(&id), category);
+        let info = table.timeout.iter().fold(info, |info, Span(limit)| info.timeout(*limit));
+        Ok(Self { info: info.severity(table.severity), target, fix_hint: table.fix_hint })
+    }
+}
+
+pub(super) fn with_unique_ids<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Vec<UserCheck>, D::Error> {
+    let checks = Vec::<UserCheck>::deserialize(from)?;
+    let mut ids = HashSet::new();
+    match checks.iter().map(|check| &check.info.id).find(|id| !ids.insert(*id)) {
+        Some(id) => Err(D::Error::custom(format!("two of the [[checks]] have the id {id}"))),
+        None => Ok(checks),
+    }
+}
+
+impl UserCheck {
+    pub(super) fn category(&self) -> &str {
+        self.info.category.as_str()
+    }
+
+    pub(super) fn apply(&self, builder: Builder, paths: &Environment) -> Builder {
+        let (info, hint) = (self.info.clone(), self.fix_hint.iter());
+        match &self.target {
+            Target::Command(name, args) => {
+                let check = CommandCheck::new(info, program(name, paths), args);
+                builder.check(hint.fold(check, CommandCheck::fix_hint))
+            }
+            Target::Url(secret) => match secret.resolve(paths) {
+                Ok(url) => {
+                    let check = hint.fold(UrlCheck::new(info, url), UrlCheck::fix_hint);
+                    // A URL that is kept in a variable is a secret as a whole.
+                    let is_secret = matches!(secret, Secret::Variable(_));
+                    if is_secret { builder.secret(url).check(check) } else { builder.check(check) }
+                }
+                Err(unset) => {
+                    let outcome = Outcome::new(info.severity, format!("It has no URL: {unset}"))
+                        .fix(format!("Run: export {}=<the URL>", unset.0));
+                    builder.check(sync_check(info, move |_| outcome.clone()))
+                }
+            },
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The settings file, one section to a module.
+
+mod app;
+mod checks;
+mod error;
+mod llm;
+mod values;
+
+use std::path::{Path, PathBuf};
+
+use agent_health::{Builder, Environment};
+use health_core::support::files;
+use serde::Deserialize;
+
+pub(crate) use error::SettingsError;
+use values::Span;
+
+const MAX_BYTES: u64 = 4 << 20;
+
+/// What `init` writes. Lines that start with `## ` are prose, and those with `# ` are settings.
+pub(crate) const TEMPLATE: &str = concat!(include_str!("template/general.toml"),);
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Settings {
+    playbooks: Option<PathBuf>,
+    llm_timeout: Option<Span>,
+    fsync: bool,
+    app: app::App,
+    llm: Vec<llm::Llm>,
+    #[serde(deserialize_with = "checks::with_unique_ids")]
+    checks: Vec<checks::UserCheck>,
+    /// The file's folder, where its relative paths start.
+    #[serde(skip)]
+    dir: PathBuf,
+}
+
+impl Settings {
+    pub(crate) fn load(path: &Path, must_exist: bool) -> Result<Self, SettingsError> {
+        use std::io::ErrorKind::{NotADirectory, NotFound};
+        let text = match files::read_text(path, MAX_BYTES) {
+            Ok(text) => text,
+            Err(error) if !must_exist && matches!(error.kind(), NotFound | NotADirectory) => {
+                String::new()
+            }
+            Err(source) => return Err(SettingsError::Read { path: path.into(), source }),
+        };
+        let settings: Self =
+            toml::from_str(&text).map_err(|error| SettingsError::of_toml(path, &text, &error))?;
+        Ok(Self { dir: path.parent().unwrap_or(path).into(), ..settings })
+    }
+
+    /// The environment in which the paths of this file are resolved.
+    pub(crate) fn paths(&self, env: &Environment) -> Environment {
+        env.clone().with_cwd(&self.dir)
+    }
+
+    /// The categories of the user's own checks.
+    pub(crate) fn categories(&self) -> impl Iterator<Item = &str> {
+        self.checks.iter().map(checks::UserCheck::category)
+    }
+
+    pub(crate) fn apply(&self, mut builder: Builder, env: &Environment) -> Builder {
+        let paths = self.paths(env);
+        builder = self.app.apply(builder.fsync(self.fsync), &paths);
+        if let Some(path) = &self.playbooks {
+            builder = builder.playbook_file(paths.resolve(path));
+        }
+        if let Some(Span(timeout)) = self.llm_timeout {
+            builder = builder.provider_timeout(timeout);
+        }
+        builder = self.llm.iter().map(llm::Llm::provider).fold(builder, Builder::provider);
+        self.checks.iter().fold(builder, |builder, check| check.apply(builder, &paths))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_template_is_valid_as_written_and_with_every_setting_switched_on() {
+        assert!(toml::from_str::<toml::Table>(TEMPLATE).unwrap().is_empty());
+        let lines = TEMPLATE.lines().map(|line| line.strip_prefix("# ").unwrap_or(line));
+        let settings: Settings = toml::from_str(&lines.collect::<Vec<_>>().join("\n")).unwrap();
+        assert!(!settings.llm.is_empty() && !settings.checks.is_empty());
+    }
+}

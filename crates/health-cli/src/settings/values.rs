@@ -1,0 +1,100 @@
+//! Kinds of value that several sections and flags share.
+
+use std::{str::FromStr, time::Duration};
+
+use agent_health::Environment;
+use serde::{Deserialize, Deserializer, de};
+
+/// Far below where adding it to a time could overflow.
+const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
+
+/// A duration above zero: `"90s"`, `"5m"` or a number of seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Span(pub(crate) Duration);
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let duration = match text.trim().parse() {
+            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+            Err(_) => humantime::parse_duration(text).ok(),
+        };
+        duration.filter(|it| !it.is_zero() && *it <= LONGEST).map(Self).ok_or_else(|| {
+            format!("`{text}` is not a duration between zero and 100 years, such as \"90s\" or 90")
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let text = match toml::Value::deserialize(from)? {
+            toml::Value::String(text) => text,
+            other => other.to_string(),
+        };
+        text.parse().map_err(de::Error::custom)
+    }
+}
+
+/// A program as the settings give it: a path, or a bare name that is looked up on `PATH`.
+pub(crate) fn program(name: &str, paths: &Environment) -> String {
+    if name.contains('/') {
+        paths.resolve(name).to_string_lossy().into_owned()
+    } else {
+        name.into()
+    }
+}
+
+/// A secret as the settings give it: `key = "value"` or `key_env = "VARIABLE"`.
+#[derive(Clone)]
+pub(crate) enum Secret {
+    Value(String),
+    Variable(String),
+}
+
+impl Secret {
+    /// Whichever of `key` and `key_env` is set. Both at once is an error.
+    pub(crate) fn either(
+        key: &str,
+        value: Option<String>,
+        variable: Option<String>,
+    ) -> Result<Option<Self>, String> {
+        let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        match (value, variable) {
+            (Some(_), Some(_)) => Err(format!("give `{key}` or `{key}_env`, not both")),
+            // It is not repeated here, as it is probably the secret itself.
+            (_, Some(name)) if name.is_empty() || !is_name(&name) => {
+                Err(format!("`{key}_env` takes the name of a variable, with no `$`"))
+            }
+            (value, variable) => Ok(value.map(Self::Value).or(variable.map(Self::Variable))),
+        }
+    }
+
+    pub(crate) fn resolve<'a>(&'a self, env: &'a Environment) -> Result<&'a str, Unset> {
+        match self {
+            Self::Value(value) => Ok(value),
+            Self::Variable(name) => env.var(name).ok_or_else(|| Unset(name.clone())),
+        }
+    }
+}
+
+/// The variable that should hold a secret has no value.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0} is not set")]
+pub(crate) struct Unset(pub(crate) String);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_seconds_or_have_units() {
+        for (text, millis) in [("90", 90_000), ("0.5", 500), ("5m", 300_000), ("1h 30m", 5_400_000)]
+        {
+            assert_eq!(text.parse(), Ok(Span(Duration::from_millis(millis))));
+        }
+        for text in ["0", "-1", "nan", "inf", "1e300", "soon", "", "9999y"] {
+            assert!(text.parse::<Span>().is_err(), "{text}");
+        }
+    }
+}
