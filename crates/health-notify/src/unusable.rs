@@ -1,0 +1,36 @@
+//! A channel that was asked for and could not be made.
+
+use health_core::{
+    alert::{Channel, ChannelError, Message},
+    async_trait,
+};
+
+/// Stands in for a channel whose secret is missing. It shows as a finding, and its alerts wait in
+/// the outbox for a run that has the secret.
+#[derive(Clone, Debug)]
+pub struct Unusable {
+    kind: String,
+    why: ChannelError,
+}
+
+impl Unusable {
+    /// A channel of this kind that always fails with `why`.
+    pub fn new(kind: impl Into<String>, why: ChannelError) -> Self {
+        Self { kind: kind.into(), why }
+    }
+}
+
+#[async_trait]
+impl Channel for Unusable {
+    fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    async fn send(&self, _: &Message) -> Result<(), ChannelError> {
+        self.ready()
+    }
+
+    fn ready(&self) -> Result<(), ChannelError> {
+        Err(self.why.clone())
+    }
+}
