@@ -1,0 +1,45 @@
+//! Liveness for teams of agents: tells working from idle, stuck, looping and dead, and recovers.
+//!
+//! | Type | Use it for |
+//! |---|---|
+//! | [`Liveness`] | The rules alone: a state machine with no clock and no I/O |
+//! | [`HealthMonitor`] | One team: a shared handle with a timer, callbacks and a stream of events |
+//! | [`TeamManager`] | Many teams, and [`Rule`]s that turn their failures into actions |
+//!
+//! ```
+//! use health_monitor::{Beat, HealthConfig, HealthMonitor, Reason};
+//!
+//! # fn main() -> Result<(), health_monitor::MonitorError> {
+//! let monitor = HealthMonitor::new(HealthConfig::default());
+//! for _ in 0..5 {
+//!     monitor.beat("coder", Beat::new().progress().action("cargo test", "1 failed"))?;
+//! }
+//! assert_eq!(monitor.get_unhealthy()[0].reason, Some(Reason::Looping));
+//! # Ok(()) }
+//! ```
+
+mod beat;
+mod callbacks;
+mod check;
+mod config;
+mod error;
+mod event;
+mod machine;
+mod monitor;
+mod reactions;
+mod snapshot;
+mod stream;
+mod teams;
+mod view;
+
+pub use beat::{Activity, Beat, BeatReply};
+pub use config::{ConfigError, HealthConfig, HealthConfigBuilder};
+pub use error::{MAX_ID_BYTES, MonitorError, validate_id};
+pub use event::{Event, StateChange, TeamEvent};
+pub use machine::Liveness;
+pub use monitor::HealthMonitor;
+pub use reactions::{Action, Reaction, Rule, Trigger};
+pub use snapshot::{Snapshot, TeamsSnapshot};
+pub use stream::Events;
+pub use teams::{TeamManager, TeamManagerBuilder};
+pub use view::{MemberHealth, MemberState, Reason, StateCounts, TeamHealth};

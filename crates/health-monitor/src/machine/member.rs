@@ -1,0 +1,218 @@
+//! One member: what a beat heals, and what time does to it.
+
+use std::time::Duration;
+
+use super::{Time, loops::Steps};
+use crate::{Activity, Beat, HealthConfig, MemberState, Reason};
+
+/// A member that is unresponsive at this many checks in a row is dead.
+const CHECKS_TO_DIE: u8 = 3;
+
+/// The restarts that a member has used.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Budget {
+    pub(super) count: u32,
+    pub(super) next_at: Time,
+    pub(super) gave_up: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Member {
+    pub(super) state: MemberState,
+    pub(super) activity: Activity,
+    pub(super) incarnation: Option<u64>,
+    pub(super) only_while_working: bool,
+    /// In real time, and only for showing.
+    pub(super) heard_at: Time,
+    /// Why it is stuck. This outlasts silence, which a beat heals.
+    pub(super) stuck: Option<Reason>,
+    pub(super) exited: bool,
+    /// It was restarted and has not beaten since.
+    pub(super) restarting: bool,
+    /// It fell in a mass death and has not come back.
+    pub(super) fell_with_others: bool,
+    pub(super) budget: Budget,
+    /// When its state last changed, or it was restarted.
+    pub(super) since: Time,
+    pub(super) busy_until: Time,
+    beat_at: Time,
+    progress_at: Time,
+    step_at: Time,
+    unresponsive_checks: u8,
+    steps: Steps,
+}
+
+impl Member {
+    pub(super) fn new(now: Time, heard_at: Time) -> Self {
+        let fresh = Self { since: now, beat_at: now, progress_at: now, ..Self::default() };
+        Self { heard_at, step_at: now, ..fresh }
+    }
+
+    pub(super) fn reason(&self) -> Option<Reason> {
+        match self.state {
+            MemberState::Healthy => None,
+            MemberState::Stuck => self.stuck,
+            _ if self.exited => Some(Reason::Exited),
+            _ => Some(Reason::Silent),
+        }
+    }
+
+    /// Whether the beat comes from a life that is over.
+    pub(super) fn is_late(&self, beat: &Beat) -> bool {
+        let (Some(named), Some(current)) = (beat.incarnation, self.incarnation) else {
+            return false;
+        };
+        named < current || (named == current && self.exited && !self.restarting)
+    }
+
+    /// Counts a beat, and returns the state that it leads to.
+    pub(super) fn beat(&mut self, beat: &Beat, now: Time, config: &HealthConfig) -> MemberState {
+        let new_life = self.restarting || beat.incarnation > self.incarnation;
+        if new_life || self.state == MemberState::Dead {
+            self.rest(now);
+            (self.exited, self.restarting) = (false, false);
+        }
+        if new_life {
+            self.activity = Activity::Working;
+            self.incarnation = beat.incarnation.or(self.incarnation);
+        }
+        (self.beat_at, self.unresponsive_checks, self.fell_with_others) = (now, 0, false);
+        self.only_while_working = beat.only_while_working.unwrap_or(self.only_while_working);
+
+        let implied = beat.step.map(|_| Activity::Working);
+        let activity = beat.activity.or(implied).unwrap_or(self.activity);
+        if activity != self.activity {
+            self.activity = activity;
+            self.rest(now);
+        }
+        if activity == Activity::Working {
+            self.work(beat, now, config);
+        }
+        if let Some(busy_for) = beat.busy_for {
+            self.busy_until = now + busy_for.min(config.max_busy);
+        }
+        if self.stuck.is_some() { MemberState::Stuck } else { MemberState::Healthy }
+    }
+
+    /// Forgets how the work was going.
+    fn rest(&mut self, now: Time) {
+        self.steps = Steps::default();
+        self.progress(now);
+    }
+
+    fn progress(&mut self, now: Time) {
+        (self.stuck, self.progress_at, self.busy_until) = (None, now, now);
+    }
+
+    fn work(&mut self, beat: &Beat, now: Time, config: &HealthConfig) {
+        let was_looping = self.stuck == Some(Reason::Looping);
+        let moved_on = match beat.step {
+            Some(step) => {
+                let is_new = self.steps.push(step);
+                self.step_at = now;
+                if self.steps.is_loop(config) {
+                    self.stuck = Some(Reason::Looping);
+                    return;
+                }
+                if was_looping { !self.steps.repeats() } else { is_new || beat.progress }
+            }
+            // A looping member's word counts again once it has long stopped reporting steps.
+            None if was_looping => beat.progress && now >= self.step_at + config.stuck_threshold,
+            None => beat.progress,
+        };
+        if moved_on {
+            self.progress(now);
+        }
+    }
+
+    /// Takes `blind` off the silence and the lack of progress so far.
+    pub(super) fn forgive(&mut self, blind: Duration, now: Time) {
+        self.beat_at = (self.beat_at + blind).min(now);
+        self.progress_at = (self.progress_at + blind).min(now);
+        self.unresponsive_checks = 0;
+    }
+
+    fn may_be_silent(&self) -> bool {
+        self.only_while_working && self.activity != Activity::Working
+    }
+
+    /// When its silence will have lasted for `threshold`.
+    fn silent_at(&self, threshold: Duration) -> Time {
+        if self.may_be_silent() {
+            return Time::NEVER;
+        }
+        self.beat_at.max(self.busy_until) + threshold
+    }
+
+    fn stuck_at(&self, config: &HealthConfig) -> Time {
+        if self.activity != Activity::Working {
+            return Time::NEVER;
+        }
+        // Saying "busy" again and again must not put this off for ever.
+        let excused = self.busy_until.min(self.progress_at + config.max_busy);
+        self.progress_at.max(excused) + config.stuck_threshold
+    }
+
+    pub(super) fn forgotten_at(&self, config: &HealthConfig) -> Time {
+        match self.state {
+            MemberState::Dead => self.since + config.forget_after,
+            _ if self.may_be_silent() => self.beat_at + config.forget_idle_after,
+            _ => Time::NEVER,
+        }
+    }
+
+    pub(super) fn budget_restored_at(&self, config: &HealthConfig) -> Time {
+        let used = self.budget.count > 0 || self.budget.gave_up;
+        if used && self.state == MemberState::Healthy {
+            return self.since + config.restart_reset_after;
+        }
+        Time::NEVER
+    }
+
+    pub(super) fn given_up_at(&self, config: &HealthConfig) -> Time {
+        let spent = self.budget.count >= config.max_restart_attempts;
+        match self.state {
+            MemberState::Dead if spent && !self.budget.gave_up => {
+                // The last restart gets its chance.
+                self.since + if self.restarting { config.stale_threshold } else { Duration::ZERO }
+            }
+            _ => Time::NEVER,
+        }
+    }
+
+    /// The state that one check at `now` leads to. Time alone never makes it better.
+    pub(super) fn judge(&mut self, now: Time, config: &HealthConfig) -> MemberState {
+        match self.state {
+            MemberState::Dead => MemberState::Dead,
+            _ if now >= self.silent_at(config.unresponsive_threshold) => {
+                self.unresponsive_checks += 1;
+                match self.unresponsive_checks {
+                    CHECKS_TO_DIE.. => MemberState::Dead,
+                    _ => MemberState::Unresponsive,
+                }
+            }
+            MemberState::Unresponsive => MemberState::Unresponsive,
+            _ if now >= self.silent_at(config.stale_threshold) => MemberState::Stale,
+            MemberState::Healthy if now >= self.stuck_at(config) => {
+                self.stuck = Some(Reason::NoProgress);
+                MemberState::Stuck
+            }
+            state => state,
+        }
+    }
+
+    /// The first time at which a check has anything to do with this member.
+    pub(super) fn due(&self, config: &HealthConfig) -> Time {
+        let worse = match self.state {
+            MemberState::Healthy => {
+                self.silent_at(config.stale_threshold).min(self.stuck_at(config))
+            }
+            MemberState::Stuck => self.silent_at(config.stale_threshold),
+            MemberState::Stale | MemberState::Unresponsive => {
+                self.silent_at(config.unresponsive_threshold)
+            }
+            MemberState::Dead => self.given_up_at(config),
+        };
+        worse.min(self.forgotten_at(config)).min(self.budget_restored_at(config))
+    }
+}

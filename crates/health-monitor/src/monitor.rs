@@ -1,0 +1,334 @@
+//! The shell around one team's state machine: a lock, the clocks, a timer and the readers.
+
+use std::{
+    fmt,
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
+
+use chrono::{DateTime, Utc};
+use health_core::{Clock, SystemClock, support::lock};
+use tokio::{
+    runtime::Handle,
+    task::{JoinHandle, JoinSet},
+    time::{Instant, MissedTickBehavior},
+};
+
+use crate::{
+    Beat, BeatReply, Event, Events, HealthConfig, Liveness, MemberHealth, MonitorError, Snapshot,
+    StateCounts, TeamHealth, reactions::Incidents, stream::Readers, teams::Hub, validate_id,
+};
+
+/// Watches one team. Clones are cheap, share the team, and work from any thread.
+///
+/// Members are judged by [`start`](Self::start)'s timer, or when the host calls
+/// [`tick`](Self::tick). It is also a [`Check`](health_core::Check), with the id `team:<name>`.
+#[derive(Clone)]
+pub struct HealthMonitor(Arc<Shared>);
+
+struct Shared {
+    name: Arc<str>,
+    clock: Arc<dyn Clock>,
+    epoch: Instant,
+    state: Mutex<State>,
+}
+
+struct State {
+    machine: Liveness,
+    readers: Readers<Event>,
+    /// Both clocks at the last tick.
+    last_tick: Option<(Duration, DateTime<Utc>)>,
+    timer: Option<JoinHandle<()>>,
+    /// The manager that this team belongs to.
+    hub: Option<Arc<Hub>>,
+    incidents: Incidents,
+    handlers: JoinSet<()>,
+}
+
+impl HealthMonitor {
+    /// A monitor for the team `default`, on the system's clock.
+    pub fn new(config: HealthConfig) -> Self {
+        Self::assemble("default", config, Arc::new(SystemClock), None)
+    }
+
+    /// A monitor for the team `name`. Deadlines follow tokio's monotonic clock; `clock` serves to
+    /// notice a sleep during which that one stood still.
+    pub fn named(
+        name: &str,
+        config: HealthConfig,
+        clock: impl Clock + 'static,
+    ) -> Result<Self, MonitorError> {
+        validate_id(name)?;
+        Ok(Self::assemble(name, config, Arc::new(clock), None))
+    }
+
+    pub(crate) fn assemble(
+        name: &str,
+        config: HealthConfig,
+        clock: Arc<dyn Clock>,
+        hub: Option<Arc<Hub>>,
+    ) -> Self {
+        let state = Mutex::new(State {
+            machine: Liveness::new(config),
+            readers: Readers::default(),
+            last_tick: None,
+            timer: None,
+            hub,
+            incidents: Incidents::default(),
+            handlers: JoinSet::new(),
+        });
+        Self(Arc::new(Shared { name: name.into(), clock, epoch: Instant::now(), state }))
+    }
+
+    /// The team's name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Adds a member, which must beat from now on. One that is known already is left as it is.
+    ///
+    /// To add one that beats only while working, [`beat`](Self::beat) for it.
+    pub fn register(&self, id: &str) -> Result<(), MonitorError> {
+        self.change(|state, now| state.admit(id).and_then(|()| state.machine.register(id, now)))
+    }
+
+    /// Forgets a member that left in good order. Returns whether it was known.
+    pub fn unregister(&self, id: &str) -> bool {
+        self.change(|state, _| state.machine.unregister(id))
+    }
+
+    /// Counts a beat, and registers its member at first sight.
+    pub fn beat(&self, id: &str, beat: Beat) -> Result<BeatReply, MonitorError> {
+        self.change(|state, now| state.admit(id).and_then(|()| state.machine.beat(id, beat, now)))
+    }
+
+    /// Counts a plain beat.
+    pub fn record_heartbeat(&self, id: &str) -> Result<BeatReply, MonitorError> {
+        self.beat(id, Beat::new())
+    }
+
+    /// Counts a beat with progress.
+    pub fn record_progress(&self, id: &str) -> Result<BeatReply, MonitorError> {
+        self.beat(id, Beat::new().progress())
+    }
+
+    /// Notes that a member's process has failed, which makes it dead at once.
+    pub fn record_exit(&self, id: &str) -> Result<(), MonitorError> {
+        self.change(|state, now| state.machine.record_exit(id, now))
+    }
+
+    /// Whether a member may be restarted now. See [`Liveness::can_restart`].
+    pub fn can_restart(&self, id: &str) -> bool {
+        self.change(|state, now| state.machine.can_restart(id, now))
+    }
+
+    /// Counts a restart, and returns the count. The member's next beat begins a new life.
+    pub fn record_restart(&self, id: &str) -> Result<u32, MonitorError> {
+        self.change(|state, now| state.machine.record_restart(id, now))
+    }
+
+    /// One member.
+    pub fn get_health(&self, id: &str) -> Option<MemberHealth> {
+        self.read(|machine, now| machine.get_health(id, now))
+    }
+
+    /// The members that are not healthy, in the order of their ids.
+    pub fn get_unhealthy(&self) -> Vec<MemberHealth> {
+        by_id(self.read(|machine, now| machine.get_unhealthy(now).collect()))
+    }
+
+    /// The team with all its members.
+    pub fn team(&self) -> TeamHealth {
+        let members = by_id(self.read(|machine, now| machine.members(now).collect()));
+        TeamHealth { team: Arc::clone(&self.0.name), members }
+    }
+
+    /// How many members are in each state.
+    pub fn counts(&self) -> StateCounts {
+        self.read(|machine, _| machine.counts())
+    }
+
+    /// Every event from now on.
+    pub fn subscribe(&self) -> Events<Event> {
+        self.subscribe_to(|_| true)
+    }
+
+    /// Judges every member now, and returns what that changed.
+    pub fn check_once(&self) -> Vec<Event> {
+        self.judge(Liveness::check_once)
+    }
+
+    /// The regular check, for a host with its own scheduler: call it every `check_interval`.
+    /// Unlike [`check_once`](Self::check_once), it makes a long gap count as a pause.
+    pub fn tick(&self) -> Vec<Event> {
+        self.judge(Liveness::tick)
+    }
+
+    /// Starts a task that ticks every `check_interval`, unless one runs.
+    pub fn start(&self) -> Result<(), MonitorError> {
+        let runtime = Handle::try_current().map_err(|_| MonitorError::NoRuntime)?;
+        let mut state = self.state();
+        if state.timer.as_ref().is_none_or(JoinHandle::is_finished) {
+            let (monitor, period) = (self.downgrade(), state.machine.config().check_interval);
+            state.timer = Some(runtime.spawn(async move {
+                let mut timer = tokio::time::interval(period);
+                timer.set_missed_tick_behavior(MissedTickBehavior::Delay);
+                loop {
+                    timer.tick().await;
+                    let Some(monitor) = monitor() else { return };
+                    monitor.tick();
+                }
+            }));
+        }
+        Ok(())
+    }
+
+    /// Ends that task, and waits until it is gone. Dropping the last clone ends it too.
+    pub async fn stop(&self) {
+        let timer = self.state().timer.take();
+        if let Some(timer) = timer {
+            timer.abort();
+            let _ = timer.await;
+        }
+        self.change(|state, now| {
+            state.last_tick = None;
+            state.machine.stop_ticking(now);
+        });
+    }
+
+    /// Says that beats cannot arrive. Time stands still until [`resume`](Self::resume).
+    pub fn pause(&self) {
+        self.change(|state, now| state.machine.pause(now));
+    }
+
+    /// Ends a [`pause`](Self::pause): reports it, and gives members time to beat.
+    pub fn resume(&self) {
+        self.change(|state, now| state.machine.resume(now));
+    }
+
+    /// Says, after the fact, that beats could not arrive for the last `blind`.
+    pub fn was_blind(&self, blind: Duration) {
+        self.change(|state, now| state.machine.was_blind(blind, now));
+    }
+
+    /// The members and their restart budgets, for a later [`restore`](Self::restore).
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot { saved_at: Some(self.0.clock.now()), ..self.read(Liveness::snapshot) }
+    }
+
+    /// Takes back saved members, with time to beat. See [`Liveness::restore`].
+    pub fn restore(&self, mut snapshot: Snapshot) -> usize {
+        snapshot.age(self.0.clock.now());
+        self.change(|state, now| {
+            snapshot.members.truncate(state.hub.as_deref().map_or(usize::MAX, Hub::room));
+            state.machine.restore(snapshot, now)
+        })
+    }
+
+    /// Leaves the manager and lets go of all readers. Returns the handlers that still run.
+    pub(crate) fn retire(&self) -> JoinSet<()> {
+        let mut state = self.state();
+        if let Some(hub) = state.hub.take() {
+            hub.recount(state.machine.len(), 0);
+        }
+        state.readers = Readers::default();
+        std::mem::take(&mut state.handlers)
+    }
+
+    pub(crate) fn subscribe_to(&self, wants: fn(&Event) -> bool) -> Events<Event> {
+        self.state().readers.add(wants)
+    }
+
+    /// A way to get this monitor for as long as someone else keeps it.
+    pub(crate) fn downgrade(&self) -> impl Fn() -> Option<Self> + Send + use<> {
+        let weak = Arc::downgrade(&self.0);
+        move || weak.upgrade().map(Self)
+    }
+
+    pub(crate) fn read<T>(&self, read: impl FnOnce(&Liveness, Duration) -> T) -> T {
+        read(&self.state().machine, self.0.epoch.elapsed())
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.0.state)
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State, Duration) -> T) -> T {
+        let mut state = self.state();
+        let before = state.machine.len();
+        // Read under the lock, or a later call could bring an earlier time.
+        let result = change(&mut state, self.0.epoch.elapsed());
+        state.publish(&self.0.name, before, false);
+        result
+    }
+
+    fn judge(&self, check: fn(&mut Liveness, Duration)) -> Vec<Event> {
+        let mut state = self.state();
+        let (before, now) = (state.machine.len(), self.0.epoch.elapsed());
+        state.compare_clocks(now, self.0.clock.now());
+        check(&mut state.machine, now);
+        state.publish(&self.0.name, before, true)
+    }
+}
+
+impl State {
+    fn admit(&self, id: &str) -> Result<(), MonitorError> {
+        match &self.hub {
+            Some(hub) if hub.room() == 0 && self.machine.state(id).is_none() => {
+                Err(MonitorError::TooManyMembers(self.machine.config().max_members))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Where the monotonic clock runs during sleep, the machine sees the gap. Where it stands
+    /// still, only the wall clock tells.
+    fn compare_clocks(&mut self, now: Duration, wall: DateTime<Utc>) {
+        let Some((then, wall_then)) = self.last_tick.replace((now, wall)) else { return };
+        let jump = match (wall - wall_then).to_std() {
+            Ok(passed) => passed.saturating_sub(now.saturating_sub(then)),
+            Err(_) => (wall_then - wall).to_std().unwrap_or_default() + now.saturating_sub(then),
+        };
+        let config = self.machine.config();
+        if jump > config.longest_gap() - config.check_interval && !self.machine.is_paused() {
+            self.machine.advance(now);
+            self.machine.note_pause(jump);
+        }
+    }
+
+    /// Hands on the machine's events. This happens under the lock, which keeps them in order.
+    fn publish(&mut self, team: &Arc<str>, members_before: usize, is_check: bool) -> Vec<Event> {
+        let events = self.machine.take_events();
+        if events.is_empty() && !is_check {
+            return events;
+        }
+        events.iter().for_each(|event| self.readers.send(event));
+        if let Some(hub) = &self.hub {
+            hub.recount(members_before, self.machine.len());
+            hub.forward(team, &events);
+            if let Some(reactor) = &hub.reactor {
+                let (machine, rules) = (&mut self.machine, &reactor.rules);
+                let due = self.incidents.step(team, machine, rules, &events, is_check);
+                reactor.carry_out(due, &mut self.handlers);
+            }
+        }
+        events
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        self.timer.iter().for_each(JoinHandle::abort);
+    }
+}
+
+impl fmt::Debug for HealthMonitor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HealthMonitor").field("name", &self.0.name).finish_non_exhaustive()
+    }
+}
+
+fn by_id(mut members: Vec<MemberHealth>) -> Vec<MemberHealth> {
+    members.sort_unstable_by(|a, b| a.member_id.cmp(&b.member_id));
+    members
+}

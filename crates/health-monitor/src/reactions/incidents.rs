@@ -1,0 +1,155 @@
+//! Decides which reactions are due. An incident lasts from a failure to its recovery.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{Action, Reaction, Rule, Trigger};
+use crate::{
+    Event, Liveness, MemberState,
+    machine::{Permit, Time},
+};
+
+/// The open incidents of a team, by member. That of a mass death has none.
+#[derive(Debug, Default)]
+pub(crate) struct Incidents(BTreeMap<Option<Arc<str>>, Incident>);
+
+#[derive(Debug)]
+struct Incident {
+    trigger: Trigger,
+    escalated: bool,
+    /// One for each rule.
+    efforts: Vec<Effort>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Effort {
+    began: Option<Time>,
+    tries: u32,
+    next_try: Time,
+}
+
+impl Incidents {
+    /// Takes in `events`, and returns what is due: for the members that they name, or at a check
+    /// for all.
+    pub(crate) fn step(
+        &mut self,
+        team: &Arc<str>,
+        machine: &mut Liveness,
+        rules: &[Rule],
+        events: &[Event],
+        is_check: bool,
+    ) -> Vec<Reaction> {
+        let mut subjects: Vec<_> =
+            events.iter().filter_map(|event| self.observe(event, machine, rules)).collect();
+        if !machine.may_judge() {
+            return Vec::new();
+        }
+        if is_check {
+            if self.0.contains_key(&None) && machine.fallen().next().is_none() {
+                self.0.remove(&None);
+            }
+            subjects = self.0.keys().cloned().collect();
+        }
+
+        let mut due = Vec::new();
+        for member in subjects {
+            let Some(incident) = self.0.get_mut(&member) else { continue };
+            for (action, attempt) in incident.step(member.as_deref(), machine, rules) {
+                due.push(Reaction {
+                    team: Arc::clone(team),
+                    member_ids: match &member {
+                        Some(id) => vec![Arc::clone(id)],
+                        None => machine.fallen().cloned().collect(),
+                    },
+                    trigger: incident.trigger,
+                    reason: member.as_deref().and_then(|id| machine.reason(id)),
+                    action,
+                    attempt,
+                });
+            }
+        }
+        due
+    }
+
+    /// Opens, changes or closes an incident. Returns its key if it is open.
+    fn observe(
+        &mut self,
+        event: &Event,
+        machine: &Liveness,
+        rules: &[Rule],
+    ) -> Option<Option<Arc<str>>> {
+        let (member, state) = match event {
+            Event::Changed(change) => (&change.member_id, change.to),
+            // A restored member can be down from the start.
+            Event::Joined { member_id } => (member_id, machine.state(member_id)?),
+            Event::Left { member_id } => (member_id, MemberState::Healthy),
+            Event::MassDeath { .. } => {
+                self.0.remove(&None);
+                return self.open(None, Trigger::MassDeath, rules);
+            }
+            Event::GaveUp { .. } | Event::Paused { .. } => return None,
+        };
+        let key = Some(Arc::clone(member));
+        match state {
+            MemberState::Healthy => self.0.remove(&key).and(None),
+            MemberState::Stale => None,
+            MemberState::Unresponsive => self.open(key, Trigger::Unresponsive, rules),
+            MemberState::Stuck => self.open(key, Trigger::Stuck, rules),
+            MemberState::Dead => self.open(key, Trigger::Dead, rules),
+        }
+    }
+
+    /// A trigger with no rule leaves the incident to the rules that it has, which will escalate.
+    fn open(
+        &mut self,
+        key: Option<Arc<str>>,
+        trigger: Trigger,
+        rules: &[Rule],
+    ) -> Option<Option<Arc<str>>> {
+        rules.iter().find(|rule| rule.trigger == trigger)?;
+        let efforts = vec![Effort::default(); rules.len()];
+        let fresh = Incident { trigger, escalated: false, efforts };
+        self.0.entry(key.clone()).or_insert(fresh).trigger = trigger;
+        Some(key)
+    }
+}
+
+impl Incident {
+    /// The actions that are due, each with its attempt.
+    fn step(
+        &mut self,
+        member: Option<&str>,
+        machine: &mut Liveness,
+        rules: &[Rule],
+    ) -> Vec<(Action, u32)> {
+        let now = machine.own_time();
+        let mut due = Vec::new();
+        let efforts = rules.iter().zip(&mut self.efforts);
+        for (rule, effort) in efforts.filter(|(rule, _)| rule.trigger == self.trigger) {
+            let restarted = member.filter(|_| rule.action == Action::Restart);
+            let permit = restarted.map_or(Permit::Granted, |id| machine.permit(id));
+            if permit == Permit::Held {
+                // Waiting for its turn is no failed try.
+                effort.began = None;
+                continue;
+            }
+            let out_of_time = now >= *effort.began.get_or_insert(now) + rule.escalate_after;
+            if now < effort.next_try && !out_of_time {
+                continue;
+            }
+            let out_of_tries = effort.tries >= rule.tries || permit == Permit::Spent;
+            if out_of_time || out_of_tries || rule.action == Action::Escalate {
+                if !std::mem::replace(&mut self.escalated, true) {
+                    due.push((Action::Escalate, effort.tries));
+                }
+            } else if permit == Permit::Granted {
+                if let Some(id) = restarted {
+                    let _ = machine.count_restart(id);
+                }
+                effort.tries += 1;
+                effort.next_try = now + rule.retry_after;
+                due.push((rule.action.clone(), effort.tries));
+            }
+        }
+        due
+    }
+}

@@ -1,0 +1,143 @@
+//! How members and teams are shown.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Activity;
+
+/// The verdict on a member.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MemberState {
+    /// Beating and getting on, or at rest.
+    #[default]
+    Healthy,
+    /// No beat for `stale_threshold`.
+    Stale,
+    /// No beat for `unresponsive_threshold`.
+    Unresponsive,
+    /// Beating, but getting nowhere.
+    Stuck,
+    /// Unresponsive at three checks in a row, or known to have exited.
+    Dead,
+}
+
+impl MemberState {
+    /// The name used in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Healthy => "healthy",
+            Self::Stale => "stale",
+            Self::Unresponsive => "unresponsive",
+            Self::Stuck => "stuck",
+            Self::Dead => "dead",
+        }
+    }
+}
+
+impl fmt::Display for MemberState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// Why a member is not healthy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// Its beats have stopped.
+    Silent,
+    /// It beats, but has made no progress for `stuck_threshold`.
+    NoProgress,
+    /// It repeats the same actions with the same results.
+    Looping,
+    /// Its process is known to have ended.
+    Exited,
+}
+
+impl Reason {
+    /// The name used in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Silent => "silent",
+            Self::NoProgress => "no_progress",
+            Self::Looping => "looping",
+            Self::Exited => "exited",
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// One member at one time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MemberHealth {
+    /// Its id.
+    pub member_id: Arc<str>,
+    /// The verdict of the last beat or check.
+    pub state: MemberState,
+    /// What it last said it was doing.
+    pub activity: Activity,
+    /// Why it is not healthy.
+    pub reason: Option<Reason>,
+    /// Its restarts since its last long healthy run.
+    pub restart_count: u32,
+    /// The life that it last named.
+    pub incarnation: Option<u64>,
+    /// Whether it beats only while working.
+    pub only_while_working: bool,
+    /// Seconds since its last beat, or since it was registered.
+    pub seconds_since_beat: f64,
+}
+
+/// One team at one time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TeamHealth {
+    /// Its name.
+    pub team: Arc<str>,
+    /// Its members, in the order of their ids.
+    pub members: Vec<MemberHealth>,
+}
+
+/// How many members are in each state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each field is named for its state")]
+pub struct StateCounts {
+    pub healthy: usize,
+    pub stale: usize,
+    pub unresponsive: usize,
+    pub stuck: usize,
+    pub dead: usize,
+}
+
+impl StateCounts {
+    /// All members.
+    pub fn total(&self) -> usize {
+        self.healthy + self.stale + self.unresponsive + self.stuck + self.dead
+    }
+}
+
+impl FromIterator<MemberState> for StateCounts {
+    fn from_iter<I: IntoIterator<Item = MemberState>>(states: I) -> Self {
+        let mut counts = Self::default();
+        for state in states {
+            *match state {
+                MemberState::Healthy => &mut counts.healthy,
+                MemberState::Stale => &mut counts.stale,
+                MemberState::Unresponsive => &mut counts.unresponsive,
+                MemberState::Stuck => &mut counts.stuck,
+                MemberState::Dead => &mut counts.dead,
+            } += 1;
+        }
+        counts
+    }
+}
