@@ -27,6 +27,8 @@ mod own_findings;
 pub use health_core::*;
 #[cfg(feature = "llm")]
 pub use health_llm as llm;
+#[cfg(feature = "monitor")]
+pub use health_monitor as monitor;
 pub use health_playbooks as playbooks;
 pub use health_store as store;
 

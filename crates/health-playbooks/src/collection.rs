@@ -19,6 +19,7 @@ const BUILTIN_FILES: &[&str] = &[
     include_str!("../playbooks/setup.toml"),
     include_str!("../playbooks/providers.toml"),
     include_str!("../playbooks/own.toml"),
+    include_str!("../playbooks/teams.toml"),
 ];
 
 /// Parsed at first use, which most short-lived commands never reach. A test keeps them valid.

@@ -4,6 +4,7 @@ mod app;
 mod checks;
 mod error;
 mod llm;
+mod monitor;
 mod values;
 
 use std::path::{Path, PathBuf};
@@ -18,7 +19,8 @@ use values::Span;
 const MAX_BYTES: u64 = 4 << 20;
 
 /// What `init` writes. Lines that start with `## ` are prose, and those with `# ` are settings.
-pub(crate) const TEMPLATE: &str = concat!(include_str!("template/general.toml"),);
+pub(crate) const TEMPLATE: &str =
+    concat!(include_str!("template/general.toml"), include_str!("template/monitor.toml"),);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -28,6 +30,8 @@ pub(crate) struct Settings {
     fsync: bool,
     app: app::App,
     llm: Vec<llm::Llm>,
+    #[allow(dead_code, reason = "no command reads it yet")]
+    pub(crate) monitor: monitor::Monitor,
     #[serde(deserialize_with = "checks::with_unique_ids")]
     checks: Vec<checks::UserCheck>,
     /// The file's folder, where its relative paths start.
