@@ -2,6 +2,7 @@
 
 mod completions;
 mod doctor;
+mod errors;
 mod init;
 mod prompt;
 mod status;
@@ -20,6 +21,8 @@ pub(crate) enum Command {
     Status,
     /// Print the block for an agent's prompt; nothing when healthy
     Prompt,
+    /// Read the error log, newest first; or append to it, or clear it
+    Errors(errors::Args),
     /// Write a commented settings file
     Init(init::Args),
     /// Print completions for a shell
@@ -32,6 +35,7 @@ impl Command {
             Self::Doctor(args) => doctor::run(&args, invocation),
             Self::Status => status::run(invocation),
             Self::Prompt => prompt::run(invocation),
+            Self::Errors(args) => errors::run(args, invocation),
             Self::Init(args) => init::run(&args, invocation),
             Self::Completions(args) => completions::run(&args),
         }

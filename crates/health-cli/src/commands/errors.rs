@@ -1,0 +1,262 @@
+//! `errors`: reads, follows, appends to and clears the error log.
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+    time::Duration,
+};
+
+use agent_health::{
+    Clock, SystemClock,
+    store::{ErrorEntry, ErrorGroup, ErrorSeverity, ErrorStore, NewError, Query},
+};
+use anyhow::{Result, ensure};
+use chrono::{DateTime, TimeDelta, Utc};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use health_core::support::text::{count, one_line, printable};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    invocation::Invocation,
+    output::{self, BAD, DIM, WARN},
+};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+const FOLLOW_BATCH: usize = 500;
+const TRACEBACK_LINES: usize = 3;
+const INDENT: &str = "    ";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    view: View,
+}
+
+#[derive(Default, PartialEq, clap::Args)]
+struct View {
+    /// At most this many entries or groups [default: 20]
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    /// Only entries whose message, source or traceback holds this text, in any case
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    search: Option<String>,
+    /// Only entries of the last 90s, 2h, 7d...
+    #[arg(long, value_name = "DUR", value_parser = parse_span)]
+    since: Option<Duration>,
+    /// Fold repeats together
+    #[arg(long, conflicts_with = "follow")]
+    group: bool,
+    /// Go on printing new entries; with --json, one a line
+    #[arg(long, short)]
+    follow: bool,
+    /// Print whole tracebacks, and the context
+    #[arg(long)]
+    full: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Append an entry and print its id
+    Record(Record),
+    /// Empty the log, with its rotated files
+    Clear,
+}
+
+#[derive(clap::Args)]
+struct Record {
+    /// What went wrong
+    message: String,
+    /// The part of the program that it came from
+    #[arg(long, value_name = "S", default_value = "cli")]
+    source: String,
+    /// How bad it is
+    #[arg(long, value_name = "S", default_value = "error", value_parser = severity_parser())]
+    severity: ErrorSeverity,
+    /// A traceback, or the end of stderr
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    traceback: Option<String>,
+    /// Any other facts, as a JSON object
+    #[arg(long, value_name = "JSON")]
+    context: Option<String>,
+}
+
+fn severity_parser() -> impl TypedValueParser<Value = ErrorSeverity> {
+    PossibleValuesParser::new(["error", "warning"])
+        .try_map(|word| serde_json::from_value::<ErrorSeverity>(word.into()))
+}
+
+fn parse_span(text: &str) -> Result<Duration, humantime::DurationError> {
+    text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text))
+}
+
+pub(crate) fn run(Args { action, view }: Args, invocation: &Invocation) -> Result<ExitCode> {
+    // Or `errors --search old clear` would clear more than it seems to.
+    ensure!(
+        action.is_none() || view == View::default(),
+        "`errors record` and `errors clear` take none of the flags for reading"
+    );
+    let health = invocation.health()?;
+    let (store, json) = (health.errors(), invocation.global.json);
+    match action {
+        Some(Action::Record(record)) => {
+            let id = store.record(record.into_error()?)?;
+            confirm(json, &json!({ "id": id }), &id)?;
+        }
+        Some(Action::Clear) => {
+            store.clear()?;
+            confirm(json, &json!({ "cleared": true }), "The error log is empty.")?;
+        }
+        None if view.follow => view.follow(store, json)?,
+        None if view.group => view.show_groups(store, json)?,
+        None => view.show_entries(store, json)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn confirm(json: bool, value: &Value, line: &str) -> io::Result<()> {
+    if json { output::print_json(value) } else { output::print(format_args!("{line}\n")) }
+}
+
+impl Record {
+    fn into_error(self) -> Result<NewError> {
+        let mut error = NewError::new(self.message).source(self.source).severity(self.severity);
+        error.traceback = self.traceback.unwrap_or_default();
+        // Not left to clap, whose message would repeat the value with its secrets.
+        if let Some(context) = self.context {
+            error.context = serde_json::from_str::<Map<_, _>>(&context)
+                .map_err(|cause| anyhow::anyhow!("--context is not a JSON object: {cause}"))?;
+        }
+        Ok(error)
+    }
+}
+
+impl View {
+    fn query(&self) -> Query {
+        let mut query = Query::new().search(self.search.clone().unwrap_or_default());
+        if let Some(limit) = self.limit {
+            query = query.limit(limit);
+        }
+        // A span that reaches back before the calendar leaves nothing out.
+        let start = |span| SystemClock.now().checked_sub_signed(TimeDelta::from_std(span).ok()?);
+        self.since.and_then(start).into_iter().fold(query, Query::since)
+    }
+
+    fn show_entries(&self, store: &ErrorStore, json: bool) -> Result<()> {
+        let page = store.read(&self.query())?;
+        if json {
+            output::print_json(&page.entries)?;
+        } else {
+            let texts = page.entries.iter().map(|entry| self.entry_text(entry));
+            self.print_list(texts.collect(), page.damaged, store)?;
+        }
+        note_damage(page.damaged, store);
+        Ok(())
+    }
+
+    fn show_groups(&self, store: &ErrorStore, json: bool) -> Result<()> {
+        let found = store.group(&self.query())?;
+        if json {
+            output::print_json(&found.groups)?;
+        } else {
+            let texts = found.groups.iter().map(|group| self.group_text(group));
+            self.print_list(texts.collect(), found.damaged, store)?;
+        }
+        if found.left_out > 0 {
+            output::note(format_args!(
+                "Not shown: {} of other kinds.",
+                count(found.left_out, "error")
+            ));
+        }
+        note_damage(found.damaged, store);
+        Ok(())
+    }
+
+    fn print_list(&self, text: String, damaged: usize, store: &ErrorStore) -> io::Result<()> {
+        if text.is_empty() && damaged == 0 && self.limit != Some(0) {
+            let is_filtered = self.search.is_some() || self.since.is_some();
+            let which = if is_filtered { "matching errors" } else { "errors" };
+            output::note(format_args!("No {which} in {}.", store.path().display()));
+        }
+        output::print(text)
+    }
+
+    /// Runs until a signal ends the process, or the reader goes away.
+    fn follow(&self, store: &ErrorStore, json: bool) -> Result<()> {
+        let print = |entry: &ErrorEntry| {
+            let text =
+                if json { serde_json::to_string(entry)? + "\n" } else { self.entry_text(entry) };
+            // Not `output::print`, which would hide that the reader has gone.
+            anstream::stdout().write_all(text.as_bytes())
+        };
+        let query = self.query();
+        let (page, mut cursor) = store.tail(&query)?;
+        page.entries.iter().rev().try_for_each(print)?;
+        note_damage(page.damaged, store);
+
+        let query = query.limit(FOLLOW_BATCH);
+        loop {
+            let batch = store.read_after(&cursor, &query)?;
+            if batch.gap {
+                output::note(
+                    "The log was rotated faster than it was read: entries may be missing.",
+                );
+            }
+            batch.entries.iter().try_for_each(print)?;
+            note_damage(batch.damaged, store);
+            cursor = batch.cursor;
+            if !batch.more {
+                std::thread::sleep(POLL_INTERVAL);
+            }
+        }
+    }
+
+    fn group_text(&self, group: &ErrorGroup) -> String {
+        let since = format!("{} since {}", count(group.count, "time"), time_text(group.first_seen));
+        self.text(&group.latest, &since)
+    }
+
+    fn entry_text(&self, entry: &ErrorEntry) -> String {
+        self.text(entry, &one_line(&entry.id))
+    }
+
+    /// Only the heading starts at the margin, so no text in an entry can pass for another entry.
+    fn text(&self, entry: &ErrorEntry, remark: &str) -> String {
+        let (time, source) = (time_text(entry.time()), one_line(&entry.source));
+        let style = if entry.severity == "warning" { WARN } else { BAD };
+        let severity = one_line(&entry.severity).to_uppercase();
+        let mut text =
+            format!("{time} {style}[{severity}]{style:#} {source} {DIM}({remark}){DIM:#}\n");
+        for line in printable(&entry.message).lines() {
+            text += &format!("{INDENT}{line}\n");
+        }
+        let traceback = printable(&entry.traceback);
+        let lines: Vec<_> = traceback.trim_end().lines().collect();
+        let hidden = if self.full { 0 } else { lines.len().saturating_sub(TRACEBACK_LINES) };
+        if hidden > 0 {
+            text +=
+                &format!("{INDENT}{DIM}| ({} more with --full){DIM:#}\n", count(hidden, "line"));
+        }
+        for line in &lines[hidden..] {
+            text += &format!("{INDENT}{DIM}| {line}{DIM:#}\n");
+        }
+        for (key, value) in entry.context.iter().chain(&entry.extra).filter(|_| self.full) {
+            text += &format!("{INDENT}{DIM}{}{DIM:#}\n", one_line(&format!("{key} = {value}")));
+        }
+        text
+    }
+}
+
+fn time_text(time: Option<DateTime<Utc>>) -> String {
+    time.map_or("(no time)".into(), |time| time.format("%Y-%m-%d %H:%M:%SZ").to_string())
+}
+
+fn note_damage(lines: usize, store: &ErrorStore) {
+    if lines > 0 {
+        let (lines, path) = (count(lines, "damaged line"), store.path().display());
+        output::note(format_args!(
+            "Passed over {lines} in {path}: not UTF-8 JSON with a \"message\"."
+        ));
+    }
+}
