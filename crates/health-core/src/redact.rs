@@ -23,7 +23,7 @@ struct Rule {
     pattern: &'static str,
 }
 
-const RULES: [Rule; 7] = [
+const RULES: [Rule; 8] = [
     Rule {
         // OpenAI echoes a refused key with its middle starred.
         cues: &["sk-"],
@@ -42,7 +42,7 @@ const RULES: [Rule; 7] = [
         pattern: r#"(?i)authorization\\?["']?\s*[:=]\s*\\?["']?(?:bearer|basic|token|bot)\s+([^\s"'\\,\[]+)|\bbearer\s+([\w.~+/=-]{16,}|[a-z._~+/-]*\d[\w.~+/=-]{5,})"#,
     },
     Rule {
-        cues: &["://"],
+        cues: &["@", "hooks.slack", "/webhooks/", "/bot", "hc-ping"],
         pattern: r#"(?i)://(?:[^\s/@:"']*:([^\s/"']+)|([^\s/@:"']{12,}))@|hooks\.slack\.com/\w+/([\w/]+)|/api/webhooks/\d+/([\w-]+)|/bot(\d+:[\w-]+)|hc-ping\.com/([\w-]+)"#,
     },
     Rule {
@@ -50,12 +50,19 @@ const RULES: [Rule; 7] = [
         pattern: r#"(?i)[?&](?:[\w-]*(?:key|signature)|sig|auth|code|pwd)=([^\s&#"'\\\[]+)"#,
     },
     Rule {
-        // `name=value`, `"name": "value"` and `--name value`. After a bare colon the value must
-        // hold a digit, or "Unexpected token: identifier" would lose its last word.
-        cues: &["_key", "-key", "apikey", "token", "secret", "passw"],
-        pattern: r#"(?i)(?:(?:api|access|private|secret)[_-]?key|token|secret|passw(?:or)?d)(?:=([^\s&"'\\,;)#<\[]+)|\\?["']?\s*[:=]\s*\\?["']([^"'\\\n\[]{4,})|\s*[:=]\s+([a-z_.+/-]*\d[\w.+/=-]{5,}|[\w.+/=-]{5,}\d[\w.+/=-]*))|--[\w-]*(?:api-?key|token|secret|password)\s+([^\s"'\[-][^\s"']{7,})"#,
+        // `name=value` and `"name": "value"`. After a bare colon the value must hold a digit, or
+        // "Unexpected token: identifier" would lose its last word.
+        cues: &["key", "token", "secret", "password", "passwd"],
+        pattern: r#"(?i)(?:(?:api|access|private|secret)[_-]?key|token|secret|passw(?:or)?d)(?:=([^\s&"'\\,;)#<\[]+)|\\?["']?\s*[:=]\s*\\?["']([^"'\\\n\[]{4,})|\s*[:=]\s+([a-z_.+/-]*\d[\w.+/=-]{5,}|[\w.+/=-]{5,}\d[\w.+/=-]*))"#,
+    },
+    Rule {
+        cues: &["--"],
+        pattern: r#"(?i)--[\w-]*(?:api-?key|token|secret|password)\s+([^\s"'\[-][^\s"']{7,})"#,
     },
 ];
+
+/// The rule whose cues are everyday words in errors. They count only before `:` or `=`.
+const NAMED_VALUE: usize = 6;
 
 /// Finds every cue in one pass, and tells which rule each belongs to.
 static CUES: LazyLock<Option<(AhoCorasick, Vec<usize>)>> = LazyLock::new(|| {
@@ -182,7 +189,10 @@ fn pattern_spans(text: &str) -> Vec<(usize, usize)> {
     let everything = || vec![(0, text.len())];
     let Some((cues, rule_of_cue)) = &*CUES else { return everything() };
     let mut cued = [false; RULES.len()];
-    cues.find_overlapping_iter(text).for_each(|cue| cued[rule_of_cue[cue.pattern()]] = true);
+    for cue in cues.find_overlapping_iter(text) {
+        let rule = rule_of_cue[cue.pattern()];
+        cued[rule] |= rule != NAMED_VALUE || starts_a_value(&text[cue.end()..]);
+    }
 
     let mut spans = Vec::new();
     for rule in (0..RULES.len()).filter(|&rule| cued[rule]) {
@@ -192,6 +202,10 @@ fn pattern_spans(text: &str) -> Vec<(usize, usize)> {
         }
     }
     spans
+}
+
+fn starts_a_value(after_name: &str) -> bool {
+    after_name.trim_start_matches(['\\', '"', '\'']).trim_start().starts_with([':', '='])
 }
 
 /// Judges by the end of the name, so that `max_tokens` and `TOKEN_FILE` are not secrets.

@@ -31,6 +31,16 @@ impl FileId {
 
     /// The file's length, if it still goes by this name.
     pub(crate) fn len_at(self, path: &Path) -> Option<u64> {
+        // Asking for a file's times, as `metadata` does, makes Linux journal its next write.
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
+            if let Ok(now) = statx(CWD, path, AtFlags::empty(), StatxFlags::INO | StatxFlags::SIZE)
+            {
+                let id = Self(makedev(now.stx_dev_major, now.stx_dev_minor), now.stx_ino);
+                return (id == self).then_some(now.stx_size);
+            }
+        }
         fs::metadata(path).ok().filter(|now| Self::of(now) == self).map(|now| now.len())
     }
 }
