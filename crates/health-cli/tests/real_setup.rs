@@ -93,6 +93,7 @@ mod needs_pocketpaw {
         let broken = [
             "config_valid_json: critical*line 2 column",
             unseen[0],
+            unseen[1],
             "backend_deps: skipped",
             unseen[2],
         ];

@@ -1,5 +1,6 @@
 //! Measures the release build beside its peers, in turns and in the same run.
 
+mod doctor;
 mod errors;
 mod harness;
 
@@ -9,7 +10,7 @@ use harness::{Bench, Figure};
 
 type Suite = fn(&Bench) -> Result<Vec<Figure>>;
 
-const SUITES: &[(&str, Suite)] = &[("errors", errors::run)];
+const SUITES: &[(&str, Suite)] = &[("doctor", doctor::run), ("errors", errors::run)];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {

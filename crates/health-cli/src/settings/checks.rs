@@ -8,10 +8,8 @@ use agent_health::{
 };
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::values::{Secret, Span, program};
+use super::values::{Secret, Span, program, validated};
 
-#[derive(Deserialize)]
-#[serde(try_from = "Table")]
 pub(super) struct UserCheck {
     info: CheckInfo,
     target: Target,
@@ -36,6 +34,12 @@ struct Table {
     severity: Severity,
     timeout: Option<Span>,
     fix_hint: Option<String>,
+}
+
+impl<'de> Deserialize<'de> for UserCheck {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        validated::<Table, _, _>(from)
+    }
 }
 
 impl TryFrom<Table> for UserCheck {
@@ -96,7 +100,7 @@ impl UserCheck {
                 Err(unset) => {
                     let outcome = Outcome::new(info.severity, format!("It has no URL: {unset}"))
                         .fix(format!("Run: export {}=<the URL>", unset.0));
-                    builder.check(sync_check(info, move |_| outcome.clone()))
+                    builder.check(sync_check(info.connectivity(), move |_| outcome.clone()))
                 }
             },
         }

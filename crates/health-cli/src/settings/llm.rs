@@ -1,12 +1,10 @@
 //! `[[llm]]`: the providers.
 
 use agent_health::{Provider, ProviderKind};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
-use super::values::Secret;
+use super::values::{Secret, validated};
 
-#[derive(Deserialize)]
-#[serde(try_from = "Table")]
 pub(super) struct Llm(Provider);
 
 impl Llm {
@@ -24,6 +22,12 @@ struct Table {
     model: Option<String>,
     api_key: Option<String>,
     api_key_env: Option<String>,
+}
+
+impl<'de> Deserialize<'de> for Llm {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        validated::<Table, _, _>(from)
+    }
 }
 
 impl TryFrom<Table> for Llm {

@@ -1,6 +1,6 @@
 //! Kinds of value that several sections and flags share.
 
-use std::{str::FromStr, time::Duration};
+use std::{fmt, marker::PhantomData, str::FromStr, time::Duration};
 
 use agent_health::Environment;
 use serde::{Deserialize, Deserializer, de};
@@ -34,6 +34,36 @@ impl<'de> Deserialize<'de> for Span {
         };
         text.parse().map_err(de::Error::custom)
     }
+}
+
+/// Reads a table as `Raw` and validates it into `T`. Unlike `#[serde(try_from)]`, this fails while
+/// the parser is still at that table, so the error has its line and not that of the whole array.
+pub(crate) fn validated<'de, Raw, T, D>(from: D) -> Result<T, D::Error>
+where
+    Raw: Deserialize<'de>,
+    T: TryFrom<Raw, Error: fmt::Display>,
+    D: Deserializer<'de>,
+{
+    struct Validate<Raw, T>(PhantomData<(Raw, T)>);
+
+    impl<'de, Raw, T> de::Visitor<'de> for Validate<Raw, T>
+    where
+        Raw: Deserialize<'de>,
+        T: TryFrom<Raw, Error: fmt::Display>,
+    {
+        type Value = T;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a table")
+        }
+
+        fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<T, A::Error> {
+            let raw = Raw::deserialize(de::value::MapAccessDeserializer::new(table))?;
+            T::try_from(raw).map_err(de::Error::custom)
+        }
+    }
+
+    from.deserialize_map(Validate(PhantomData))
 }
 
 /// A program as the settings give it: a path, or a bare name that is looked up on `PATH`.
