@@ -8,6 +8,7 @@ use std::{
 use health_core::{
     App, Check, CheckSource, Clock, Engine, EngineBuilder, Environment, Provider, Redactor, Setup,
     SystemClock,
+    alert::{Alerter, AlerterBuilder},
 };
 use health_playbooks::Playbooks;
 use health_store::ErrorStore;
@@ -33,6 +34,7 @@ pub struct Builder {
     python: Option<PathBuf>,
     playbook_file: Option<PathBuf>,
     fsync: bool,
+    alerts: Vec<Box<dyn FnOnce(AlerterBuilder) -> AlerterBuilder + Send>>,
     #[cfg(feature = "llm")]
     provider_timeout: Option<std::time::Duration>,
 }
@@ -49,6 +51,7 @@ impl Builder {
             python: None,
             playbook_file: None,
             fsync: false,
+            alerts: Vec::new(),
             #[cfg(feature = "llm")]
             provider_timeout: None,
             env,
@@ -98,6 +101,15 @@ impl Builder {
         Self { engine: self.engine.source(source), ..self }
     }
 
+    /// Sets when to alert and adds channels, as in `.alerts(|alerts| alerts.channel(slack))`.
+    pub fn alerts(
+        mut self,
+        set_up: impl FnOnce(AlerterBuilder) -> AlerterBuilder + Send + 'static,
+    ) -> Self {
+        self.alerts.push(Box::new(set_up));
+        self
+    }
+
     /// Keeps this value out of every result, error entry and alert.
     pub fn secret(self, value: &str) -> Self {
         self.redactor.learn(value);
@@ -140,18 +152,25 @@ impl Builder {
             engine = engine.cause(cause, effect);
         }
 
+        let alerter = Alerter::builder(env.clone(), home.state_dir())
+            .clock(Arc::clone(&clock))
+            .redactor(redactor.clone())
+            .error_sink(errors.clone());
+        let alerter = self.alerts.into_iter().fold(alerter, |it, set_up| set_up(it)).build();
+
         let own = OwnFindings::default();
         let playbooks = load_playbooks(self.playbook_file.as_deref(), &home, &own);
         let engine = engine
             .checks(self.checks)
             .source(own.clone())
+            .source(alerter.checks())
             .clock(clock)
             .redactor(redactor)
             .error_sink(errors.clone())
             // The next save replaces a report that cannot be read.
             .restore(home.report_file().load().ok().flatten().unwrap_or_default())
             .build();
-        AgentHealth { engine, errors, playbooks, setup, home, own }
+        AgentHealth { engine, errors, alerter, playbooks, setup, home, own }
     }
 }
 

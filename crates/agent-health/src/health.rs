@@ -2,7 +2,10 @@
 
 use std::{io, sync::Arc};
 
-use health_core::{Category, Engine, Environment, Report, Scope, Setup};
+use health_core::{
+    Category, Engine, Environment, Report, Scope, Setup,
+    alert::{Alerter, Dispatch, Round},
+};
 use health_playbooks::Playbooks;
 use health_store::ErrorStore;
 
@@ -17,6 +20,7 @@ use crate::{
 pub struct AgentHealth {
     pub(crate) engine: Engine,
     pub(crate) errors: ErrorStore,
+    pub(crate) alerter: Alerter,
     pub(crate) playbooks: Playbooks,
     pub(crate) setup: Setup,
     pub(crate) home: Home,
@@ -42,6 +46,13 @@ impl AgentHealth {
         let others = report.checks().iter().filter(|result| result.check_id != id);
         let results = others.chain(news.checks()).cloned().collect();
         Arc::new(Report::new(results, self.engine.context().now()))
+    }
+
+    /// One unattended round: runs every check, saves the report and sends the alerts that are due.
+    /// `observer` names the caller, as in [`Round`].
+    pub async fn watch(&self, observer: &str) -> Dispatch {
+        let report = self.check(Scope::all().unattended()).await;
+        self.alerter.observe(Round::whole(observer, report)).await
     }
 
     /// Returns whether saving has just begun, or ceased, to fail.
@@ -72,6 +83,11 @@ impl AgentHealth {
     /// The error log.
     pub fn errors(&self) -> &ErrorStore {
         &self.errors
+    }
+
+    /// The alerter, for results from a schedule of the host's own and for one-off alerts.
+    pub fn alerter(&self) -> &Alerter {
+        &self.alerter
     }
 
     /// The playbooks.

@@ -29,6 +29,8 @@ pub use health_core::*;
 pub use health_llm as llm;
 #[cfg(feature = "monitor")]
 pub use health_monitor as monitor;
+#[cfg(feature = "notify")]
+pub use health_notify as notify;
 pub use health_playbooks as playbooks;
 pub use health_store as store;
 

@@ -19,6 +19,7 @@ const BUILTIN_FILES: &[&str] = &[
     include_str!("../playbooks/setup.toml"),
     include_str!("../playbooks/providers.toml"),
     include_str!("../playbooks/own.toml"),
+    include_str!("../playbooks/alerts.toml"),
     include_str!("../playbooks/teams.toml"),
 ];
 

@@ -8,8 +8,18 @@ use serde::Serialize;
 
 use crate::{invocation::Invocation, output, report_view, runtime, settings::Settings};
 
-const SECTIONS: [&str; 9] =
-    ["all", "api_keys", "backend", "config", "storage", "connectivity", "mcp", "team", "fleet"];
+const SECTIONS: [&str; 10] = [
+    "all",
+    "api_keys",
+    "backend",
+    "config",
+    "storage",
+    "connectivity",
+    "mcp",
+    "team",
+    "fleet",
+    "alerts",
+];
 
 const NOTHING_TO_WATCH: &str = "\
 Nothing to check yet. agent-health can watch:

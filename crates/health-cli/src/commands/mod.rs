@@ -1,11 +1,13 @@
 //! The commands, one to a file.
 
+mod alerts;
 mod completions;
 mod doctor;
 mod errors;
 mod init;
 mod prompt;
 mod status;
+mod watchdog;
 
 use std::process::ExitCode;
 
@@ -23,6 +25,11 @@ pub(crate) enum Command {
     Prompt,
     /// Read the error log, newest first; or append to it, or clear it
     Errors(errors::Args),
+    /// Run one round for cron: print and send the alerts that are due, and nothing else
+    Watchdog(watchdog::Args),
+    /// Try the alert channels
+    #[command(subcommand)]
+    Alerts(alerts::Command),
     /// Write a commented settings file
     Init(init::Args),
     /// Print completions for a shell
@@ -36,6 +43,8 @@ impl Command {
             Self::Status => status::run(invocation),
             Self::Prompt => prompt::run(invocation),
             Self::Errors(args) => errors::run(args, invocation),
+            Self::Watchdog(args) => watchdog::run(&args, invocation),
+            Self::Alerts(command) => alerts::run(&command, invocation),
             Self::Init(args) => init::run(&args, invocation),
             Self::Completions(args) => completions::run(&args),
         }

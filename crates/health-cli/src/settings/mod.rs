@@ -1,5 +1,6 @@
 //! The settings file, one section to a module.
 
+mod alerts;
 mod app;
 mod checks;
 mod error;
@@ -19,8 +20,11 @@ use values::Span;
 const MAX_BYTES: u64 = 4 << 20;
 
 /// What `init` writes. Lines that start with `## ` are prose, and those with `# ` are settings.
-pub(crate) const TEMPLATE: &str =
-    concat!(include_str!("template/general.toml"), include_str!("template/monitor.toml"),);
+pub(crate) const TEMPLATE: &str = concat!(
+    include_str!("template/general.toml"),
+    include_str!("template/alerts.toml"),
+    include_str!("template/monitor.toml"),
+);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -34,6 +38,7 @@ pub(crate) struct Settings {
     pub(crate) monitor: monitor::Monitor,
     #[serde(deserialize_with = "checks::with_unique_ids")]
     checks: Vec<checks::UserCheck>,
+    alerts: alerts::Alerts,
     /// The file's folder, where its relative paths start.
     #[serde(skip)]
     dir: PathBuf,
@@ -74,6 +79,7 @@ impl Settings {
             builder = builder.provider_timeout(timeout);
         }
         builder = self.llm.iter().map(llm::Llm::provider).fold(builder, Builder::provider);
+        builder = self.alerts.apply(builder, env);
         self.checks.iter().fold(builder, |builder, check| check.apply(builder, &paths))
     }
 }

@@ -183,15 +183,11 @@ impl Inner {
     ) -> (Dispatch, Vec<Job>) {
         // A strike that cannot be saved would never be followed by a second.
         let policy = if saving == Saving::Works { self.policy } else { self.policy.strikes(1) };
-        let mut alerts = match input {
+        let alerts = match input {
             Input::Round(round) => state.incidents.observe(&policy, round, now),
             Input::OneOff(alert) => vec![Alert::clone(alert)],
             Input::Nothing => Vec::new(),
         };
-        // By itself, this one would go out at every run of a cron job.
-        if saving == Saving::NeverWorked && alerts.iter().all(|a| a.check_id == findings::STATE) {
-            alerts.clear();
-        }
 
         let sending = !self.log_only.load(Relaxed);
         let eager = !alerts.is_empty() || matches!(input, Input::Round(round) if round.is_whole());

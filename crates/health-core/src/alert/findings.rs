@@ -12,7 +12,6 @@ use super::{
 };
 use crate::{Category, Check, CheckInfo, CheckSource, Context, Outcome, support::time, sync_check};
 
-pub(super) const STATE: &str = "alert_state";
 /// How long rebuilt state stays a finding, so that it is seen whoever rebuilt it.
 const REBUILT_SHOWS: Duration = Duration::from_secs(15 * 60);
 
@@ -38,7 +37,8 @@ impl CheckSource for Findings {
         }
         // Someone who does not use alerts is not told about their state.
         if !checks.is_empty() || self.0.ledger.path().symlink_metadata().is_ok() {
-            let (inner, info) = (self.0.clone(), CheckInfo::new(STATE, "Alert State", category()));
+            let (inner, info) =
+                (self.0.clone(), CheckInfo::new("alert_state", "Alert State", category()));
             checks.push(Arc::new(sync_check(info, move |cx| state(&inner, cx))));
         }
         checks

@@ -31,10 +31,7 @@ pub(super) struct Rebuilt {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Saving {
     Works,
-    /// It did earlier in this process, which therefore is one that lives on.
-    Stopped,
-    /// Perhaps every run starts from the same old state.
-    NeverWorked,
+    Fails,
 }
 
 pub(super) struct Ledger {
@@ -47,7 +44,6 @@ struct Memory {
     state: State,
     /// Why `state` is newer than the file.
     unsaved: Option<String>,
-    has_saved: bool,
 }
 
 impl Ledger {
@@ -97,11 +93,9 @@ impl Ledger {
         }
         memory.unsaved = self.file.save(&memory.state).err().map(|error| error.to_string());
         if memory.unsaved.is_none() {
-            memory.has_saved = true;
             return value;
         }
         memory.state = before;
-        let saving = if memory.has_saved { Saving::Stopped } else { Saving::NeverWorked };
-        change(&mut memory.state, saving, now)
+        change(&mut memory.state, Saving::Fails, now)
     }
 }

@@ -59,7 +59,7 @@ impl Outbox {
                 old.alert.check_id == alert.check_id && (!closing || old.alert.reason.is_closing())
             };
             for Waiting { alert: old, .. } in self.waiting.extract_if(.., outdated) {
-                if new.reason == Reason::Reminder {
+                if new.reason == Reason::Reminder && !old.reason.is_closing() {
                     new.reason = old.reason;
                 }
                 let told = [new.previous_severity, old.previous_severity, Some(old.severity)];
