@@ -6,6 +6,7 @@ use crate::{
     layers,
     shell::{cargo, command, read, run},
     tools::Tool,
+    workspace::Workspace,
 };
 
 pub(crate) fn run_all() -> Result<()> {
@@ -51,7 +52,7 @@ fn step(name: &str, work: impl FnOnce() -> Result<()>) -> Result<()> {
 
 /// A workspace build unifies features, which can hide one that a crate forgot to ask for.
 fn each_crate_alone() -> Result<()> {
-    for package in layers::product_crates()? {
+    for package in Workspace::read()?.packages {
         let check = format!("check --locked --no-default-features --package {}", package.name);
         run(&mut cargo(&check))?;
     }

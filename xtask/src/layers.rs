@@ -1,9 +1,11 @@
 //! The dependency policy: a crate depends only on layers below it, and light crates stay light.
 
 use anyhow::{Context, Result, bail};
-use serde::Deserialize;
 
-use crate::shell::{cargo, read};
+use crate::{
+    shell::{cargo, read},
+    workspace::Workspace,
+};
 
 /// Lowest first.
 const LAYERS: [&[&str]; 5] = [
@@ -24,40 +26,9 @@ const WITHOUT_HTTP: [&str; 4] =
     ["health-core", "health-store", "health-playbooks", "health-monitor"];
 const HTTP_STACK: [&str; 5] = ["http", "hyper", "reqwest", "axum", "rustls"];
 
-#[derive(Deserialize)]
-struct Metadata {
-    packages: Vec<Package>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Package {
-    pub(crate) name: String,
-    /// An empty list for a crate that is never published.
-    publish: Option<Vec<String>>,
-    dependencies: Vec<Dependency>,
-}
-
-#[derive(Deserialize)]
-struct Dependency {
-    name: String,
-    kind: Option<String>,
-    path: Option<String>,
-}
-
-/// The crates that users can depend on.
-pub(crate) fn product_crates() -> Result<Vec<Package>> {
-    let json = read(&mut cargo("metadata --no-deps --format-version 1"))?;
-    let Metadata { mut packages } = serde_json::from_str(&json)?;
-    packages.retain(|package| package.publish.is_none());
-    Ok(packages)
-}
-
 pub(crate) fn check() -> Result<()> {
-    for package in product_crates()? {
-        let shipped = |dependency: &&Dependency| dependency.kind.as_deref() != Some("dev");
-        for dependency in package.dependencies.iter().filter(shipped).filter(|d| d.path.is_some()) {
-            check_edge(&package.name, &dependency.name)?;
-        }
+    for package in Workspace::read()?.packages {
+        package.siblings().try_for_each(|sibling| check_edge(&package.name, sibling))?;
         if WITHOUT_HTTP.contains(&package.name.as_str()) {
             let tree = format!("tree --edges normal --prefix none --package {}", package.name);
             let tree = read(&mut cargo(&tree))?;

@@ -3,11 +3,14 @@
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "a command-line tool")]
 #![allow(clippy::disallowed_methods, reason = "builds and installs need the real environment")]
 
+mod api;
 mod bench;
 mod ci;
+mod install;
 mod layers;
 mod shell;
 mod tools;
+mod workspace;
 
 use anyhow::Result;
 use clap::Parser;
@@ -18,6 +21,10 @@ enum Task {
     Ci,
     /// Check that each crate depends only on the layers below it
     Layers,
+    /// Compare the public API with the listings in tests/api
+    Api(api::Options),
+    /// Install from git and from packaged crates, and run the result outside the checkout
+    InstallCheck,
     /// Install the programs of tests/tools under target/tools
     Setup {
         /// Which ones; by default all that tests use
@@ -33,6 +40,8 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Ci => ci::run_all(),
         Task::Layers => layers::check(),
+        Task::Api(options) => api::check(&options),
+        Task::InstallCheck => install::check(),
         Task::Setup { names } => tools::setup(&names),
         Task::DebianPackages => tools::print_missing_debian_packages(),
         Task::Bench(options) => bench::run(&options),
