@@ -1,16 +1,17 @@
-//! All known playbooks, and which one fits a result.
+//! All known playbooks, and which one fits a result or an error.
 
 use std::{
-    collections::BTreeMap,
     path::Path,
     sync::{Arc, LazyLock},
 };
 
 use health_core::{CheckResult, support::files};
+use indexmap::IndexMap;
 
 use crate::{
-    Playbook, PlaybookError,
-    file::{self, Entry},
+    Diagnosis, LoggedError, Playbook, PlaybookError,
+    file::{self, Entry, Origin},
+    signs::Signs,
 };
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -18,20 +19,21 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 const BUILTIN_FILES: &[&str] = &[
     include_str!("../playbooks/setup.toml"),
     include_str!("../playbooks/providers.toml"),
+    include_str!("../playbooks/errors.toml"),
     include_str!("../playbooks/own.toml"),
     include_str!("../playbooks/alerts.toml"),
     include_str!("../playbooks/teams.toml"),
 ];
 
 /// Parsed at first use, which most short-lived commands never reach. A test keeps them valid.
-static BUILTIN: LazyLock<BTreeMap<String, Entry>> = LazyLock::new(|| {
-    BUILTIN_FILES.iter().flat_map(|text| file::parse(text, "built-in".into())).flatten().collect()
+static BUILTIN: LazyLock<IndexMap<String, Entry>> = LazyLock::new(|| {
+    BUILTIN_FILES.iter().flat_map(|text| file::parse(text, Origin::BuiltIn)).flatten().collect()
 });
 
 /// The built-in playbooks, and a user's own on top of them. Cheap to clone.
 #[derive(Clone, Debug, Default)]
 pub struct Playbooks {
-    own: Arc<BTreeMap<String, Entry>>,
+    own: Arc<IndexMap<String, Entry>>,
 }
 
 impl Playbooks {
@@ -45,7 +47,9 @@ impl Playbooks {
     pub fn with_file(mut self, path: impl AsRef<Path>) -> Result<Self, PlaybookError> {
         let path = path.as_ref().to_owned();
         match files::read_text(&path, MAX_FILE_BYTES) {
-            Ok(text) => Arc::make_mut(&mut self.own).extend(file::parse(&text, path)?),
+            Ok(text) => {
+                Arc::make_mut(&mut self.own).extend(file::parse(&text, Origin::File(path))?)
+            }
             Err(source) => return Err(PlaybookError::Read { path, source }),
         }
         Ok(self)
@@ -56,9 +60,41 @@ impl Playbooks {
         self.find(check_id, None)
     }
 
-    /// The playbook for this kind of failure of the check, else its general one.
+    /// The playbook for this kind of failure of the check, else its general one. A result can also
+    /// name its playbook, as `details.playbook`.
     pub fn for_result(&self, result: &CheckResult) -> Option<&Playbook> {
-        self.find(&result.check_id, result.details.get("kind").and_then(|kind| kind.as_str()))
+        let detail = |key| result.details.get(key).and_then(|value| value.as_str());
+        let named = detail("playbook").and_then(|name| self.own.get(name).or(BUILTIN.get(name)));
+        named.map(|entry| &entry.playbook).or_else(|| self.find(&result.check_id, detail("kind")))
+    }
+
+    /// The likely cause of an error, if a playbook knows it. One's own playbooks are asked first.
+    pub fn for_error(&self, error: LoggedError<'_>) -> Option<Diagnosis<'_>> {
+        let text = error.text();
+        let from_provider = error.is_from_model_call(&text);
+        // A playbook that only rewords a built-in one keeps that one's patterns.
+        let own =
+            self.own.iter().filter_map(|(name, entry)| Some((name, entry.signs.as_ref()?, entry)));
+        let builtin = BUILTIN.iter().filter_map(|(name, entry)| match self.own.get(name) {
+            Some(own) if own.signs.is_some() => None,
+            own => Some((name, entry.signs.as_ref()?, own.unwrap_or(entry))),
+        });
+        // An exact phrase outweighs a status, which providers use for several things.
+        let first = |known: Vec<(_, _, _)>| {
+            let find = |fits: &dyn Fn(&Signs) -> bool| {
+                known.iter().copied().find(|&(_, signs, _)| fits(signs))
+            };
+            find(&|signs| signs.anywhere.is_match(&text))
+                .or_else(|| find(&|signs| from_provider && signs.from_provider.is_match(&text)))
+        };
+        let (kind, signs, entry) = first(own.collect()).or_else(|| first(builtin.collect()))?;
+        Some(Diagnosis {
+            kind,
+            cause: &signs.cause,
+            playbook: &entry.playbook,
+            severity: signs.severity.filter(|_| !error.is_from_tool()),
+            after: signs.after,
+        })
     }
 
     fn find(&self, check_id: &str, kind: Option<&str>) -> Option<&Playbook> {
@@ -91,7 +127,8 @@ mod tests {
 
     #[test]
     fn builtin_files_parse_and_are_complete() {
-        let parsed = BUILTIN_FILES.iter().map(|text| file::parse(text, "built-in".into()).unwrap());
+        let parsed =
+            BUILTIN_FILES.iter().map(|text| file::parse(text, Origin::File("x".into())).unwrap());
         assert_eq!(
             parsed.map(|entries| entries.len()).sum::<usize>(),
             BUILTIN.len(),

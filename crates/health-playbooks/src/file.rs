@@ -2,9 +2,15 @@
 
 use std::{collections::BTreeMap, io, path::PathBuf};
 
+use health_core::{Severity, support::text::one_line};
+use indexmap::IndexMap;
 use serde::Deserialize;
+use toml::Spanned;
 
-use crate::Playbook;
+use crate::{
+    Playbook,
+    signs::{Patterns, Signs},
+};
 
 /// The one check whose fault agent-health knows how to mend.
 const AUTO_FIXABLE: &str = "config_permissions";
@@ -38,11 +44,29 @@ pub enum PlaybookError {
 struct Table {
     checks: Option<Vec<String>>,
     kind: Option<String>,
-    symptom: String,
+    symptom: Spanned<String>,
     #[serde(default)]
     causes: Vec<String>,
     fix_steps: Vec<String>,
-    auto_fixable: Option<toml::Spanned<bool>>,
+    auto_fixable: Option<Spanned<bool>>,
+    errors: Option<ErrorsTable>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ErrorsTable {
+    cause: String,
+    r#match: Option<Spanned<Vec<String>>>,
+    match_from_provider: Option<Spanned<Vec<String>>>,
+    severity: Option<Severity>,
+    after: Option<usize>,
+}
+
+/// Where a text comes from.
+pub(crate) enum Origin {
+    /// A test has tried its patterns, so they are compiled only when needed.
+    BuiltIn,
+    File(PathBuf),
 }
 
 /// A playbook, and the results that it is for.
@@ -52,20 +76,44 @@ pub(crate) struct Entry {
     pub(crate) checks: Vec<String>,
     /// Only for results whose `details.kind` is this.
     pub(crate) kind: Option<String>,
+    pub(crate) signs: Option<Signs>,
     pub(crate) playbook: Playbook,
 }
 
-pub(crate) fn parse(text: &str, path: PathBuf) -> Result<BTreeMap<String, Entry>, PlaybookError> {
+/// The playbooks in the order of the text.
+pub(crate) fn parse(text: &str, origin: Origin) -> Result<IndexMap<String, Entry>, PlaybookError> {
     let invalid = |offset: usize, reason: &str| PlaybookError::Invalid {
-        path: path.clone(),
+        path: match &origin {
+            Origin::BuiltIn => "built-in".into(),
+            Origin::File(path) => path.clone(),
+        },
         line: health_core::support::text::line_of(text, offset),
         reason: reason.into(),
     };
     let tables: BTreeMap<String, Table> = toml::from_str(text)
         .map_err(|error| invalid(error.span().map_or(0, |span| span.start), error.message()))?;
 
-    let mut entries = BTreeMap::new();
-    for (name, Table { checks, kind, symptom, causes, fix_steps, auto_fixable }) in tables {
+    let mut tables = Vec::from_iter(tables);
+    tables.sort_by_key(|(_, table)| table.symptom.span().start);
+
+    let patterns = |list: Option<Spanned<Vec<String>>>| {
+        let start = list.as_ref().map_or(0, |list| list.span().start);
+        let patterns = Patterns::deferred(list.map(Spanned::into_inner).unwrap_or_default());
+        let fault = matches!(origin, Origin::File(_)).then(|| patterns.fault()).flatten();
+        fault.map_or(Ok(patterns), |reason| Err(invalid(start, &reason)))
+    };
+    let signs = |table: ErrorsTable| {
+        Ok(Signs {
+            cause: one_line(&table.cause),
+            anywhere: patterns(table.r#match)?,
+            from_provider: patterns(table.match_from_provider)?,
+            severity: table.severity,
+            after: table.after.unwrap_or(1),
+        })
+    };
+
+    let mut entries = IndexMap::new();
+    for (name, Table { checks, kind, symptom, causes, fix_steps, auto_fixable, errors }) in tables {
         let checks = checks.unwrap_or_else(|| vec![name.clone()]);
         let can_fix = checks == [AUTO_FIXABLE];
         let auto_fixable = match auto_fixable {
@@ -73,10 +121,11 @@ pub(crate) fn parse(text: &str, path: PathBuf) -> Result<BTreeMap<String, Entry>
                 let reason = format!("only {AUTO_FIXABLE} can be auto_fixable");
                 return Err(invalid(claim.span().start, &reason));
             }
-            claim => claim.map_or(can_fix, toml::Spanned::into_inner),
+            claim => claim.map_or(can_fix, Spanned::into_inner),
         };
-        let playbook = Playbook { symptom, causes, fix_steps, auto_fixable };
-        entries.insert(name, Entry { checks, kind, playbook });
+        let playbook = Playbook { symptom: symptom.into_inner(), causes, fix_steps, auto_fixable };
+        entries
+            .insert(name, Entry { checks, kind, signs: errors.map(signs).transpose()?, playbook });
     }
     Ok(entries)
 }

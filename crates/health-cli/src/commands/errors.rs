@@ -7,7 +7,8 @@ use std::{
 };
 
 use agent_health::{
-    Clock, SystemClock,
+    AgentHealth, Clock, SystemClock,
+    playbooks::{LoggedError, Playbooks},
     store::{ErrorEntry, ErrorGroup, ErrorSeverity, ErrorStore, NewError, Query},
 };
 use anyhow::{Result, ensure};
@@ -108,9 +109,9 @@ pub(crate) fn run(Args { action, view }: Args, invocation: &Invocation) -> Resul
             store.clear()?;
             confirm(json, &json!({ "cleared": true }), "The error log is empty.")?;
         }
-        None if view.follow => view.follow(store, json)?,
-        None if view.group => view.show_groups(store, json)?,
-        None => view.show_entries(store, json)?,
+        None if view.follow => view.follow(&health, json)?,
+        None if view.group => view.show_groups(&health, json)?,
+        None => view.show_entries(&health, json)?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -143,24 +144,26 @@ impl View {
         self.since.and_then(start).into_iter().fold(query, Query::since)
     }
 
-    fn show_entries(&self, store: &ErrorStore, json: bool) -> Result<()> {
+    fn show_entries(&self, health: &AgentHealth, json: bool) -> Result<()> {
+        let (store, playbooks) = (health.errors(), health.playbooks());
         let page = store.read(&self.query())?;
         if json {
             output::print_json(&page.entries)?;
         } else {
-            let texts = page.entries.iter().map(|entry| self.entry_text(entry));
+            let texts = page.entries.iter().map(|entry| self.entry_text(entry, playbooks));
             self.print_list(texts.collect(), page.damaged, store)?;
         }
         note_damage(page.damaged, store);
         Ok(())
     }
 
-    fn show_groups(&self, store: &ErrorStore, json: bool) -> Result<()> {
+    fn show_groups(&self, health: &AgentHealth, json: bool) -> Result<()> {
+        let (store, playbooks) = (health.errors(), health.playbooks());
         let found = store.group(&self.query())?;
         if json {
             output::print_json(&found.groups)?;
         } else {
-            let texts = found.groups.iter().map(|group| self.group_text(group));
+            let texts = found.groups.iter().map(|group| self.group_text(group, playbooks));
             self.print_list(texts.collect(), found.damaged, store)?;
         }
         if found.left_out > 0 {
@@ -183,10 +186,14 @@ impl View {
     }
 
     /// Runs until a signal ends the process, or the reader goes away.
-    fn follow(&self, store: &ErrorStore, json: bool) -> Result<()> {
+    fn follow(&self, health: &AgentHealth, json: bool) -> Result<()> {
+        let (store, playbooks) = (health.errors(), health.playbooks());
         let print = |entry: &ErrorEntry| {
-            let text =
-                if json { serde_json::to_string(entry)? + "\n" } else { self.entry_text(entry) };
+            let text = if json {
+                serde_json::to_string(entry)? + "\n"
+            } else {
+                self.entry_text(entry, playbooks)
+            };
             // Not `output::print`, which would hide that the reader has gone.
             anstream::stdout().write_all(text.as_bytes())
         };
@@ -212,13 +219,13 @@ impl View {
         }
     }
 
-    fn group_text(&self, group: &ErrorGroup) -> String {
+    fn group_text(&self, group: &ErrorGroup, playbooks: &Playbooks) -> String {
         let since = format!("{} since {}", count(group.count, "time"), time_text(group.first_seen));
-        self.text(&group.latest, &since)
+        self.text(&group.latest, &since) + &advice(&group.latest, playbooks)
     }
 
-    fn entry_text(&self, entry: &ErrorEntry) -> String {
-        self.text(entry, &one_line(&entry.id))
+    fn entry_text(&self, entry: &ErrorEntry, playbooks: &Playbooks) -> String {
+        self.text(entry, &one_line(&entry.id)) + &advice(entry, playbooks)
     }
 
     /// Only the heading starts at the margin, so no text in an entry can pass for another entry.
@@ -246,6 +253,15 @@ impl View {
         }
         text
     }
+}
+
+/// Less indented than any logged text, which therefore cannot pass for it.
+fn advice(entry: &ErrorEntry, playbooks: &Playbooks) -> String {
+    let error = LoggedError::new(&entry.message).source(&entry.source);
+    let found = playbooks.for_error(error.traceback(&entry.traceback).context(&entry.context));
+    found
+        .map(|it| format!("  Likely cause: {}\n  Fix: {}\n", it.cause, it.fix()))
+        .unwrap_or_default()
 }
 
 fn time_text(time: Option<DateTime<Utc>>) -> String {
