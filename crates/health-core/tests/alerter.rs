@@ -252,11 +252,13 @@ async fn without_a_place_to_save_failures_alert_at_first_sight_and_a_daemon_reme
     daemon.observe(home.round_of([down()])).await;
     assert_eq!(home.pagers[0].reasons(), [[Reason::Failing]]);
     assert!(home.finding("alert_state").await.message.contains("is not saved"));
+    daemon.raise(&CheckInfo::new("once", "Once", Category::TEAM), down()).await;
+    assert_eq!(home.log.0.lock().unwrap().len(), 2);
 
     fs::remove_file(home.sandbox.path("state")).unwrap();
     assert_eq!(daemon.flush().await.unsaved, None);
     home.run(Outcome::ok("up")).await;
-    assert_eq!(home.pagers[0].reasons(), [[Reason::Failing], [Reason::Recovered]]);
+    assert_eq!(home.pagers[0].reasons()[1..], [[Reason::OneOff], [Reason::Recovered]]);
 }
 
 #[tokio::test]

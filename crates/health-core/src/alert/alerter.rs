@@ -1,6 +1,7 @@
-//! The shell around the rule: it saves what is due, logs it, and only then sends it.
+//! The shell around the rule: it logs what is due, saves it, and only then sends it.
 
 use std::{
+    collections::HashSet,
     fmt,
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
@@ -150,9 +151,18 @@ impl Alerter {
     async fn dispatch(&self, input: Input) -> Dispatch {
         let inner = Arc::clone(&self.0);
         let decided = spawn_blocking(move || {
-            let decide = |state: &mut State, saving, now| inner.decide(&input, state, saving, now);
-            let (dispatch, jobs) = inner.ledger.update(&inner.context.clock, decide);
-            dispatch.message.iter().flat_map(Message::alerts).for_each(|alert| inner.log(alert));
+            let mut logged = HashSet::new();
+            let (dispatch, jobs) =
+                inner.ledger.update(&inner.context.clock, |state, saving, now| {
+                    let (dispatch, jobs) = inner.decide(&input, state, saving, now);
+                    // Before the save, so that a kill can repeat an entry but not lose one.
+                    for alert in dispatch.message.iter().flat_map(Message::alerts) {
+                        if logged.insert(alert.check_id.clone()) {
+                            inner.log(alert);
+                        }
+                    }
+                    (dispatch, jobs)
+                });
             (Dispatch { unsaved: inner.ledger.unsaved(), ..dispatch }, jobs)
         });
         // It fails only when the runtime is shutting down.

@@ -74,7 +74,7 @@ impl Ledger {
     pub(super) fn update<T>(
         &self,
         clock: &dyn Clock,
-        change: impl Fn(&mut State, Saving, DateTime<Utc>) -> T,
+        mut change: impl FnMut(&mut State, Saving, DateTime<Utc>) -> T,
     ) -> T {
         let mut memory = lock(&self.memory);
         let _others_wait = self.file.lock(PATIENCE);
