@@ -5,6 +5,7 @@
 //! | [`Liveness`] | The rules alone: a state machine with no clock and no I/O |
 //! | [`HealthMonitor`] | One team: a shared handle with a timer, callbacks and a stream of events |
 //! | [`TeamManager`] | Many teams, and [`Rule`]s that turn their failures into actions |
+//! | `supervisor::Supervisor` | One agent as a child process, with the feature `supervisor` |
 //!
 //! ```
 //! use health_monitor::{Beat, HealthConfig, HealthMonitor, Reason};
@@ -29,6 +30,8 @@ mod monitor;
 mod reactions;
 mod snapshot;
 mod stream;
+#[cfg(feature = "supervisor")]
+pub mod supervisor;
 mod teams;
 mod view;
 

@@ -163,10 +163,10 @@ impl Member {
 
     pub(super) fn budget_restored_at(&self, config: &HealthConfig) -> Time {
         let used = self.budget.count > 0 || self.budget.gave_up;
-        if used && self.state == MemberState::Healthy {
-            return self.since + config.restart_reset_after;
-        }
-        Time::NEVER
+        let at = self.since + config.restart_reset_after;
+        // Silence that is not yet a failure is no healthy run.
+        let is_shown = self.beat_at >= at || self.may_be_silent();
+        if used && is_shown && self.state == MemberState::Healthy { at } else { Time::NEVER }
     }
 
     pub(super) fn given_up_at(&self, config: &HealthConfig) -> Time {

@@ -1,0 +1,229 @@
+//! Runs an agent in any language as a child process, and restarts it when it crashes or hangs.
+//!
+//! This is what `agent-health run` does. It stands in for its child, so it takes over the
+//! process's signals for good, and shares its stdio and its terminal.
+//!
+//! ```no_run
+//! use health_monitor::supervisor::{Notice, Supervisor};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let ending = Supervisor::new("coder", "python3", ["agent.py"])
+//!     .run(|notice| {
+//!         if let Notice::Failed(failure) = notice {
+//!             eprintln!("{failure}");
+//!         }
+//!     })
+//!     .await?;
+//! std::process::exit(ending.code.into());
+//! # }
+//! ```
+
+mod failure;
+mod life;
+mod notify;
+mod output;
+mod signals;
+mod terminal;
+mod unix;
+
+use std::{ffi::OsString, io, time::Duration};
+
+use health_core::Redactor;
+
+pub use self::failure::Failure;
+use self::{
+    life::{End, Life},
+    signals::Signals,
+};
+use crate::{Beat, ConfigError, HealthConfig, HealthMonitor, MonitorError, validate_id};
+
+/// As good as never.
+const YEAR: Duration = Duration::from_secs(365 * 86_400);
+
+/// What counts as a beat of the child.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Heartbeats {
+    /// `WATCHDOG=1` sent to `$NOTIFY_SOCKET`, as under systemd.
+    Notify,
+    /// Any byte on stdout or stderr.
+    Output,
+}
+
+/// What a supervisor tells its host as it goes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Notice {
+    /// The child runs.
+    #[non_exhaustive]
+    Started {
+        /// Its process id, which is also that of its group.
+        pid: u32,
+    },
+    /// The child has crashed, or hung and was ended.
+    Failed(Failure),
+}
+
+/// How supervision ended.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Ending {
+    /// What to exit with: the child's code, or 128 plus the signal that ended it.
+    pub code: u8,
+    /// The last failure, if it used up the restarts.
+    pub gave_up: Option<Failure>,
+}
+
+/// Why supervision could not begin or go on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SupervisorError {
+    /// The member's id or the team's name is refused.
+    #[error(transparent)]
+    Name(#[from] MonitorError),
+    /// The heartbeat timeout is out of range.
+    #[error("the heartbeat timeout must be from 10ms to 365 days")]
+    Timeout(#[source] ConfigError),
+    /// The program could not be started the first time.
+    #[error("cannot start {program}: {source}")]
+    Start {
+        /// The program.
+        program: String,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The system refused something that supervision needs.
+    #[error("cannot supervise: {0}")]
+    System(#[from] io::Error),
+}
+
+/// Supervises one child process.
+#[derive(Clone)]
+#[must_use]
+pub struct Supervisor {
+    member: String,
+    team: String,
+    program: OsString,
+    args: Vec<OsString>,
+    config: HealthConfig,
+    heartbeats: Option<(Heartbeats, Duration)>,
+    stop_timeout: Duration,
+    redactor: Redactor,
+}
+
+impl Supervisor {
+    /// Supervises `program` as a member of the team `default`. It inherits this process's
+    /// variables and working folder.
+    pub fn new(
+        member: impl Into<String>,
+        program: impl Into<OsString>,
+        args: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Self {
+        Self {
+            member: member.into(),
+            team: "default".into(),
+            program: program.into(),
+            args: args.into_iter().map(Into::into).collect(),
+            config: HealthConfig::default(),
+            heartbeats: None,
+            stop_timeout: Duration::from_secs(10),
+            redactor: Redactor::new(),
+        }
+    }
+
+    /// Names the member's team.
+    pub fn team(self, team: impl Into<String>) -> Self {
+        Self { team: team.into(), ..self }
+    }
+
+    /// Sets the number of restarts, their backoff, and the healthy run that restores them.
+    pub fn config(self, config: HealthConfig) -> Self {
+        Self { config, ..self }
+    }
+
+    /// Expects beats, and restarts a child that sends none for `timeout`.
+    pub fn heartbeats(self, source: Heartbeats, timeout: Duration) -> Self {
+        Self { heartbeats: Some((source, timeout)), ..self }
+    }
+
+    /// Sets how long the child has between SIGTERM and SIGKILL. The default is 10 s.
+    pub fn stop_timeout(self, stop_timeout: Duration) -> Self {
+        Self { stop_timeout: stop_timeout.min(YEAR), ..self }
+    }
+
+    /// Sets what keeps secrets out of a [`Failure`].
+    pub fn redactor(self, redactor: Redactor) -> Self {
+        Self { redactor, ..self }
+    }
+
+    /// Runs the child until it succeeds, is told to stop, or has used up its restarts.
+    pub async fn run(self, mut tell: impl FnMut(Notice)) -> Result<Ending, SupervisorError> {
+        validate_id(&self.team)?;
+        self.learn_secret_arguments();
+        let config = self.watch_config().map_err(SupervisorError::Timeout)?;
+        let (monitor, mut signals) = (HealthMonitor::new(config.clone()), Signals::take_over()?);
+        let mut is_first = true;
+        loop {
+            monitor.beat(&self.member, Beat::new())?;
+            let restarts = || monitor.get_health(&self.member).map_or(0, |it| it.restart_count);
+            let (code, cause, stderr) = match Life::start(&self, restarts()) {
+                Ok(life) => {
+                    tell(Notice::Started { pid: life.pid() });
+                    match life.watch(&monitor, config.check_interval, &mut signals).await? {
+                        End::Wanted { code } => return Ok(Ending { code, gave_up: None }),
+                        End::Failed { code, cause, stderr } => (code, cause, stderr),
+                    }
+                }
+                Err(source) if is_first => {
+                    let program = self.program.to_string_lossy().into_owned();
+                    return Err(SupervisorError::Start { program, source });
+                }
+                // An upgrade may have taken the program away for a moment.
+                Err(error) => (127, format!("could not be started: {error}"), Vec::new()),
+            };
+            is_first = false;
+
+            let failure = Failure::new(&self, code, &cause, &stderr, restarts());
+            monitor.record_exit(&self.member)?;
+            tell(Notice::Failed(failure.clone()));
+            let Some(delay) = failure.restart_in else {
+                return Ok(Ending { code, gave_up: Some(failure) });
+            };
+            if let Ok(code) = tokio::time::timeout(delay, signals.told_to_stop()).await {
+                return Ok(Ending { code, gave_up: None });
+            }
+            monitor.record_restart(&self.member)?;
+        }
+    }
+
+    /// Thresholds under which the child is healthy until the timeout, and then unresponsive.
+    fn watch_config(&self) -> Result<HealthConfig, ConfigError> {
+        let timeout = self.heartbeats.map_or(YEAR, |(_, timeout)| timeout);
+        let shortest = timeout.min(self.config.restart_reset_after.max(Duration::from_secs(1)));
+        (self.config.clone().into_builder())
+            .heartbeat_interval(timeout / 2)
+            .stale_threshold(timeout - timeout / 100)
+            .unresponsive_threshold(timeout)
+            .check_interval(self.config.check_interval.min(shortest / 10))
+            .stuck_threshold(YEAR)
+            .build()
+    }
+
+    /// A program that fails may print its arguments, as in `--api-key VALUE` or `TOKEN=VALUE`.
+    fn learn_secret_arguments(&self) {
+        let args: Vec<_> = self.args.iter().map(|arg| arg.to_string_lossy()).collect();
+        for (index, arg) in args.iter().enumerate() {
+            let next = args.get(index + 1).filter(|_| arg.starts_with('-'));
+            if let Some((name, value)) = arg.split_once('=').or(next.map(|it| (&**arg, &**it))) {
+                self.redactor.learn_if_secret(name.trim_start_matches('-'), value);
+            }
+        }
+    }
+}
+
+impl std::fmt::Debug for Supervisor {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // The arguments may hold secrets.
+        f.debug_struct("Supervisor").field("member", &self.member).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,144 @@
+//! Passes a child's output on, and keeps its end. A thread does it with blocking writes, so a
+//! flood waits in the child's pipe and never in our memory.
+
+use std::{
+    collections::VecDeque,
+    fs::File,
+    io::{self, PipeReader, PipeWriter, Read, Write},
+    os::fd::AsFd,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tokio::sync::oneshot;
+
+use super::unix;
+
+/// Far more than is shown, so that a secret which this cuts in half is not.
+const KEPT_BYTES: usize = 64 << 10;
+
+pub(super) struct Relay {
+    flags: Arc<Flags>,
+    /// Closing it asks the thread for the tail.
+    ask: Option<PipeWriter>,
+    tail: oneshot::Receiver<Vec<u8>>,
+}
+
+#[derive(Default)]
+struct Flags {
+    wrote: AtomicBool,
+    writing: AtomicBool,
+}
+
+impl Relay {
+    /// A relay to `target`, and the pipe to give to the child.
+    pub(super) fn to(target: impl AsFd) -> io::Result<(Self, PipeWriter)> {
+        let ((source, pipe), (asked, ask)) = (io::pipe()?, io::pipe()?);
+        let (answer, tail) = oneshot::channel();
+        let flags = Arc::<Flags>::default();
+        let pump = Pump {
+            source,
+            target: target.as_fd().try_clone_to_owned()?.into(),
+            buffer: vec![0; KEPT_BYTES],
+            tail: VecDeque::new(),
+            flags: Arc::clone(&flags),
+        };
+        std::thread::Builder::new().name("health-relay".into()).spawn(move || {
+            // The terminal may be the child's, and set to stop others that write to it.
+            unix::without_sigttou(|| pump.run(&asked, answer));
+        })?;
+        Ok((Self { flags, ask: Some(ask), tail }, pipe))
+    }
+
+    /// Whether the child has written since the last call, or waits for our reader.
+    pub(super) fn take_activity(&self) -> bool {
+        self.flags.wrote.swap(false, Relaxed) || self.flags.writing.load(Relaxed)
+    }
+
+    /// Waits until all that was written so far is passed on, and returns its end. It does not wait
+    /// for the pipe to close, since a process that left the group may hold it.
+    pub(super) async fn finish(&mut self) -> Vec<u8> {
+        self.ask = None;
+        (&mut self.tail).await.unwrap_or_default()
+    }
+}
+
+struct Pump {
+    source: PipeReader,
+    target: File,
+    buffer: Vec<u8>,
+    tail: VecDeque<u8>,
+    flags: Arc<Flags>,
+}
+
+impl Pump {
+    fn run(mut self, asked: &PipeReader, answer: oneshot::Sender<Vec<u8>>) {
+        while !is_asked(&self.source, asked) {
+            if self.pass().is_none() {
+                let _ = answer.send(self.tail.into());
+                return;
+            }
+        }
+        let mut waiting = rustix::io::ioctl_fionread(&self.source).unwrap_or(0);
+        while waiting > 0 {
+            waiting = self.pass().map_or(0, |passed| waiting.saturating_sub(passed as u64));
+        }
+        let _ = answer.send(self.tail.drain(..).collect());
+        while self.pass().is_some() {}
+    }
+
+    /// Passes on one piece and returns its size, or `None` when there will be no more.
+    fn pass(&mut self) -> Option<usize> {
+        let size = match self.source.read(&mut self.buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => return Some(0),
+            read => read.ok().filter(|size| *size > 0)?,
+        };
+        let piece = &self.buffer[..size];
+        self.tail.drain(..(self.tail.len() + size).saturating_sub(KEPT_BYTES));
+        self.tail.extend(piece);
+        self.flags.writing.store(true, Relaxed);
+        let written = write_all(&self.target, piece);
+        self.flags.wrote.store(true, Relaxed);
+        self.flags.writing.store(false, Relaxed);
+        match written {
+            // The pipe closes, and the child learns of it as it would without us.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => None,
+            // A full disk under a log file loses the output, and not the agent.
+            _ => Some(size),
+        }
+    }
+}
+
+/// Waits until either pipe is ready, and tells whether `asked` is.
+fn is_asked(source: &PipeReader, asked: &PipeReader) -> bool {
+    let mut both = [PollFd::new(source, PollFlags::IN), PollFd::new(asked, PollFlags::IN)];
+    let _ = rustix::io::retry_on_intr(|| poll(&mut both, None));
+    !both[1].revents().is_empty()
+}
+
+/// Also for a target that another program has made non-blocking, as Node does.
+fn write_all(mut target: &File, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match target.write(bytes) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(size) => bytes = &bytes[size..],
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                let _ = poll(&mut [PollFd::new(&target, PollFlags::OUT)], None);
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+/// Whether our stdout has lost its reader, as in `agent-health run ... | head`.
+pub(super) fn reader_is_gone() -> bool {
+    let stdout = io::stdout();
+    let mut fds = [PollFd::new(&stdout, PollFlags::OUT)];
+    let _ = poll(&mut fds, Some(&Timespec::default()));
+    fds[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+}
