@@ -3,6 +3,7 @@
 mod doctor;
 mod errors;
 mod harness;
+mod monitor;
 
 use anyhow::{Result, ensure};
 
@@ -10,7 +11,8 @@ use harness::{Bench, Figure};
 
 type Suite = fn(&Bench) -> Result<Vec<Figure>>;
 
-const SUITES: &[(&str, Suite)] = &[("doctor", doctor::run), ("errors", errors::run)];
+const SUITES: &[(&str, Suite)] =
+    &[("doctor", doctor::run), ("errors", errors::run), ("monitor", monitor::run)];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {

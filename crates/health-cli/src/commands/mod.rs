@@ -6,6 +6,7 @@ mod doctor;
 mod errors;
 mod init;
 mod prompt;
+mod run;
 mod status;
 mod watchdog;
 
@@ -30,6 +31,8 @@ pub(crate) enum Command {
     /// Try the alert channels
     #[command(subcommand)]
     Alerts(alerts::Command),
+    /// Supervise one agent process: restart it when it crashes or hangs
+    Run(run::Args),
     /// Write a commented settings file
     Init(init::Args),
     /// Print completions for a shell
@@ -45,6 +48,7 @@ impl Command {
             Self::Errors(args) => errors::run(args, invocation),
             Self::Watchdog(args) => watchdog::run(&args, invocation),
             Self::Alerts(command) => alerts::run(&command, invocation),
+            Self::Run(args) => run::run(args, invocation),
             Self::Init(args) => init::run(&args, invocation),
             Self::Completions(args) => completions::run(&args),
         }

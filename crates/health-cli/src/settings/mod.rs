@@ -15,7 +15,7 @@ use health_core::support::files;
 use serde::Deserialize;
 
 pub(crate) use error::SettingsError;
-use values::Span;
+pub(crate) use values::Span;
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -34,7 +34,6 @@ pub(crate) struct Settings {
     fsync: bool,
     app: app::App,
     llm: Vec<llm::Llm>,
-    #[allow(dead_code, reason = "no command reads it yet")]
     pub(crate) monitor: monitor::Monitor,
     #[serde(deserialize_with = "checks::with_unique_ids")]
     checks: Vec<checks::UserCheck>,

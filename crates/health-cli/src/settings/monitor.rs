@@ -7,7 +7,6 @@ use super::values::Span;
 
 #[derive(Default, Deserialize)]
 #[serde(try_from = "Keys")]
-#[allow(dead_code, reason = "no command reads it yet")]
 pub(crate) struct Monitor(pub(crate) HealthConfig);
 
 /// Each key is the builder's method of the same name.

@@ -83,7 +83,7 @@ pub enum SupervisorError {
     Name(#[from] MonitorError),
     /// The heartbeat timeout is out of range.
     #[error("the heartbeat timeout must be from 10ms to 365 days")]
-    Timeout(#[source] ConfigError),
+    Timeout,
     /// The program could not be started the first time.
     #[error("cannot start {program}: {source}")]
     Start {
@@ -160,7 +160,7 @@ impl Supervisor {
     pub async fn run(self, mut tell: impl FnMut(Notice)) -> Result<Ending, SupervisorError> {
         validate_id(&self.team)?;
         self.learn_secret_arguments();
-        let config = self.watch_config().map_err(SupervisorError::Timeout)?;
+        let config = self.watch_config().map_err(|_| SupervisorError::Timeout)?;
         let (monitor, mut signals) = (HealthMonitor::new(config.clone()), Signals::take_over()?);
         let mut is_first = true;
         loop {
