@@ -7,7 +7,7 @@ use health_core::{
     support::text,
 };
 
-use crate::{HealthMonitor, MemberHealth, MemberState, Reason, TeamManager};
+use crate::{HealthMonitor, Liveness, MemberHealth, MemberState, Reason, TeamManager};
 
 const NAMES_IN_MESSAGE: usize = 3;
 const NAMES_IN_DETAILS: usize = 20;
@@ -78,15 +78,15 @@ impl Check for HealthMonitor {
     }
 
     async fn run(&self, cx: &Context) -> Result<Outcome, BoxError> {
-        let (counts, mut failing, mass_death, paused) = self.read(|machine, now| {
+        let (counts, mut failing, mass_death, blindness) = self.read(|machine, now| {
             let failing: Vec<_> = machine.get_unhealthy(now).collect();
-            (machine.counts(), failing, machine.fallen().nth(1).is_some(), machine.is_paused())
+            (machine.counts(), failing, machine.fallen().nth(1).is_some(), blindness(machine))
         });
         failing.sort_unstable_by(|a, b| a.member_id.cmp(&b.member_id));
         let outcome = match failure(&failing, mass_death, cx) {
             Some(outcome) => outcome,
             None if counts.total() == 0 => Outcome::skipped("The team has no members"),
-            None if paused => Outcome::skipped("Heartbeats cannot arrive just now"),
+            None if let Some(reason) = blindness => Outcome::skipped(reason),
             None => Outcome::ok(format!("{}, none failing", text::count(counts.total(), "member"))),
         };
         Ok(outcome
@@ -96,6 +96,16 @@ impl Check for HealthMonitor {
             .detail("stuck", counts.stuck)
             .detail("dead", counts.dead))
     }
+}
+
+/// Why the lack of failures proves nothing.
+fn blindness(machine: &Liveness) -> Option<&'static str> {
+    if machine.is_paused() {
+        return Some("Heartbeats cannot arrive just now");
+    }
+    machine
+        .is_starved()
+        .then_some("The monitor keeps missing its check_interval, and judges nobody")
 }
 
 fn failure(failing: &[MemberHealth], mass_death: bool, cx: &Context) -> Option<Outcome> {

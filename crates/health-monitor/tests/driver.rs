@@ -8,7 +8,7 @@ use std::{
 };
 
 use chrono::{DateTime, TimeDelta};
-use health_core::{CheckSource, Context, Environment, ManualClock};
+use health_core::{Check, CheckSource, Context, Environment, ManualClock, Status};
 use health_monitor::{
     Action, Beat, Event, Events, HealthConfig, HealthMonitor, MemberState, MonitorError, Rule,
     TeamManager, TeamManagerBuilder, TeamsSnapshot, Trigger,
@@ -126,6 +126,24 @@ async fn sleep_is_one_pause_whichever_clock_shows_it() {
         assert!(matches!(events[0].event, Event::Paused { seconds } if seconds > 3_500.0));
         assert_eq!(Handle::current().metrics().num_alive_tasks(), 0);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_monitor_that_cannot_judge_does_not_show_green() {
+    let monitor = HealthMonitor::named("t", HealthConfig::default(), still_clock()).unwrap();
+    let cx = Context::new(Environment::new("/home/a"));
+    let status = async || monitor.run(&cx).await.unwrap().into_result(&monitor.info(), &cx).status;
+    monitor.register("a").unwrap();
+    monitor.tick();
+    for (gap, expected) in [(300, Status::Skipped), (15, Status::Ok)] {
+        for _ in 0..5 {
+            sleep(gap).await;
+            monitor.tick();
+        }
+        assert_eq!(status().await, expected);
+    }
+    monitor.pause();
+    assert_eq!(status().await, Status::Skipped);
 }
 
 #[tokio::test(start_paused = true)]

@@ -288,6 +288,17 @@ fn restarts_back_off_run_out_and_come_back() {
 }
 
 #[test]
+fn silence_short_of_stale_is_no_healthy_run() {
+    let mut story = Story::with(HealthConfig::builder().restart_reset_after(secs(30)));
+    story.beat("a", Beat::new());
+    story.restart("a");
+    story.wait(60);
+    assert_eq!(story.team.get_health("a", secs(60)).unwrap().restart_count, 1);
+    story.keep_beating("a", Beat::new(), 30);
+    assert_eq!(story.team.get_health("a", secs(90)).unwrap().restart_count, 0);
+}
+
+#[test]
 fn deaths_in_different_checks_are_one_mass_death() {
     let mut story = Story::new();
     for id in ["a", "b", "c", "d", "e"] {

@@ -221,6 +221,10 @@ impl Liveness {
         self.time.may_judge()
     }
 
+    pub(crate) fn is_starved(&self) -> bool {
+        self.time.is_starved()
+    }
+
     pub(crate) fn reason(&self, id: &str) -> Option<Reason> {
         self.members.get(id)?.reason()
     }

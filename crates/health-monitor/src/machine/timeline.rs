@@ -52,6 +52,8 @@ pub(super) struct Timeline {
     pub(super) blind_since: Option<Time>,
     last_reading: Option<Duration>,
     grace_ends: Time,
+    /// The pauses that came before the last one's grace had ended.
+    pauses_in_a_row: u32,
 }
 
 impl Timeline {
@@ -79,7 +81,13 @@ impl Timeline {
     pub(super) fn start_grace(&mut self, config: &HealthConfig) -> bool {
         let fresh = self.own >= self.grace_ends;
         self.grace_ends = self.own + config.grace();
+        self.pauses_in_a_row = if fresh { 1 } else { self.pauses_in_a_row.saturating_add(1) };
         fresh
+    }
+
+    /// Whether pause follows pause, so that nobody is ever judged.
+    pub(super) fn is_starved(&self) -> bool {
+        self.pauses_in_a_row > 3 && !self.may_judge()
     }
 
     pub(super) fn may_judge(&self) -> bool {
