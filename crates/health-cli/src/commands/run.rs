@@ -5,6 +5,7 @@ use std::{ffi::OsString, process::ExitCode};
 use agent_health::monitor::supervisor::{Heartbeats, Notice, Supervisor};
 use anyhow::Result;
 
+use super::watchdog::note_mishaps;
 use crate::{invocation::Invocation, output, runtime, settings::Span};
 
 #[derive(clap::Args)]
@@ -68,7 +69,7 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
     let Some(failure) = ending.gave_up else { return Ok(ending.code.into()) };
     runtime::run(async {
         let (about, outcome) = failure.to_alert();
-        health.alerter().raise(&about, outcome).await;
+        note_mishaps(&health.alerter().raise(&about, outcome).await);
         Ok(ending.code.into())
     })
 }

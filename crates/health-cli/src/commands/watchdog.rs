@@ -37,7 +37,7 @@ impl Args {
     }
 }
 
-fn note_mishaps(dispatch: &Dispatch) {
+pub(super) fn note_mishaps(dispatch: &Dispatch) {
     for delivery in &dispatch.deliveries {
         if let Some(error) = &delivery.error {
             let channel = &delivery.channel;
