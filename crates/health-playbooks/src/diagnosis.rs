@@ -20,7 +20,7 @@ static MODEL_CALL: LazyLock<Patterns> = LazyLock::new(|| {
             r"\b(anthropic|openai|openrouter|litellm|ollama|genai|generativelanguage|vllm|llm)\b",
             r"/(v1/(messages|responses)|chat/completions|api/(chat|generate))\b|generateContent",
             r"\bError code: \d{3} - |\bAPI Error: |\bAI_APICallError\b|\bGoogleGenerativeAI\b",
-            r"\b(StopFailure|api_request_error)\b",
+            r"\b(StopFailure|api_request_error)\b|\bmodel's API\b",
         ]
         .map(String::from)
         .into(),

@@ -34,6 +34,10 @@ rate_limit 429 Slow down (path: /v1/messages, type: rate_limit_error)
 rate_limit Error code: 429 - Too many
 rate_limit google.genai.errors.ClientError: 429 RESOURCE_EXHAUSTED. You exceeded your current quota, please check your plan and billing details. For more information, head to: https://ai.google.dev/
 rate_limit StopFailure: rate_limit
+rate_limit The model's API failed: rate_limit
+bad_key The model's API failed: authentication_failed: Not logged in
+overloaded The model's API failed: HTTP 529
+none The model's API failed: max_output_tokens
 overloaded 529 Overloaded (path: /v1/messages, type: overloaded_error)
 overloaded 503 {} (path: /v1/messages)
 overloaded server busy, please try again.  maximum pending requests exceeded (status code: 503)
