@@ -1,0 +1,194 @@
+//! Reads a server's stderr: the line that matters, and the kind of failure that it shows.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// What a server written for the Python SDK 1.x says on 2.x.
+const SDK_BREAKS: [&str; 5] = [
+    "'Server' object has no attribute 'list_",
+    "'Server' object has no attribute 'call_tool'",
+    "'Server' object has no attribute 'get_prompt'",
+    "'Server' object has no attribute 'read_resource'",
+    "No module named 'mcp.server.fastmcp",
+];
+const LOGIN_CUES: [&str; 3] =
+    ["please authorize", "waiting for authorization", "authentication required. "];
+const DOWNLOAD_CUES: [&str; 7] = [
+    "will be installed",
+    "downloading",
+    "unable to find image",
+    "pulling ",
+    "resolving dependencies",
+    "need to install",
+    "npm http fetch",
+];
+
+/// A kind of failure that stderr gives away.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    SdkBreak,
+    PythonModule(String),
+    NodeModule(String),
+    Variable(String),
+    File,
+    Command,
+    Unknown,
+}
+
+/// Compiled at first use, since a healthy run needs none. A pattern under test cannot fail.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new($source).ok());
+        PATTERN.as_ref()
+    }};
+}
+
+fn capture(pattern: Option<&Regex>, text: &str) -> Option<String> {
+    Some(pattern?.captures(text)?.iter().skip(1).flatten().next()?.as_str().into())
+}
+
+/// Stderr without the Python SDK 1.x's long complaint about our own `server/discover`.
+pub(crate) fn without_our_noise(stderr: &str) -> String {
+    let lines: Vec<_> = stderr.lines().collect();
+    let start = lines.iter().position(|line| line.contains("Failed to validate request"));
+    let is_ours =
+        |line: &&str| line.contains("server/discover") || line.contains("errors.pydantic.dev");
+    let Some(start) = start.filter(|_| stderr.contains("server/discover")) else {
+        return stderr.into();
+    };
+    let rest = &lines[start..];
+    let before_crash = rest.iter().take_while(|line| !line.contains("Traceback")).count();
+    let length = rest[..before_crash].iter().rposition(is_ours).unwrap_or(0) + 1;
+    [&lines[..start], &rest[length..]].concat().join("\n")
+}
+
+/// The exception if there is one, else the last complaint, else the last line.
+pub(crate) fn telling_line(stderr: &str) -> Option<&str> {
+    // Python frames the members of an exception group with bars.
+    let lines = || stderr.lines().map(|line| line.trim_start_matches([' ', '\t', '|']).trim_end());
+    let last = |pattern: Option<&Regex>| {
+        let is_wrapper = |line: &str| {
+            line.contains("ExceptionGroup") || line.contains("complete log of this run")
+        };
+        lines().rfind(|line| pattern.is_some_and(|p| p.is_match(line)) && !is_wrapper(line))
+    };
+    let after_panic = || lines().skip_while(|line| !line.contains("panicked at")).nth(1);
+    last(pattern!(r"^(?:[A-Za-z0-9_.]*(?:Error|Exception)(?: \[[A-Z_]+\])?(?::|$)|panic: )"))
+        .or_else(after_panic)
+        .or_else(|| last(pattern!(r"(?i-u)error|fatal|not found|missing|required|not set|denied|no such|cannot|can't|failed")))
+        .or_else(|| lines().rfind(|line| line.contains(char::is_alphanumeric)))
+}
+
+pub(crate) fn of(line: &str) -> Cause {
+    let lost_from_sdk = line.contains("ImportError: cannot import name")
+        && (line.contains("from 'mcp'") || line.contains("from 'mcp."));
+    // What only 2.x has is missing on 1.x, which is the opposite trouble.
+    if lost_from_sdk && !line.contains("MCPServer")
+        || SDK_BREAKS.iter().any(|sign| line.contains(sign))
+    {
+        return Cause::SdkBreak;
+    }
+    if let Some(module) = capture(pattern!(r"No module named '?([A-Za-z0-9_.]+)"), line) {
+        return Cause::PythonModule(module);
+    }
+    if let Some(module) = capture(pattern!(r"Cannot find (?:module|package) '([^']+)'"), line) {
+        return if module.starts_with(['/', '.']) {
+            Cause::File
+        } else {
+            Cause::NodeModule(module)
+        };
+    }
+    let lowered = line.to_lowercase();
+    let says = |cues: &[&str]| cues.iter().any(|cue| lowered.contains(cue));
+    let is_lack = says(&[
+        "keyerror",
+        "not set",
+        "unset",
+        "missing",
+        "required",
+        "must be set",
+        "please set",
+        "not defined",
+        "unbound",
+        "environment variable",
+        "env var",
+    ]);
+    let variable =
+        pattern!(r"(?-u)\b([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)\b|KeyError: '([A-Z][A-Z0-9]{2,})'");
+    match capture(variable, line).filter(|name| is_lack && !name.starts_with("ERR_")) {
+        Some(name) => Cause::Variable(name),
+        None if says(&["command not found", ": not found"])
+            || lowered.contains("env: ") && says(&["no such file"]) =>
+        {
+            Cause::Command
+        }
+        None if says(&["can't open file", "no such file"]) => Cause::File,
+        None => Cause::Unknown,
+    }
+}
+
+/// Whether the server died before it could have read anything from us.
+pub(crate) fn is_import_crash(stderr: &str) -> bool {
+    let cause = telling_line(stderr).map(of);
+    matches!(cause, Some(Cause::SdkBreak | Cause::PythonModule(_) | Cause::NodeModule(_)))
+}
+
+pub(crate) fn awaits_login(stderr: &str) -> bool {
+    let stderr = stderr.to_lowercase();
+    LOGIN_CUES.iter().any(|cue| stderr.contains(cue))
+}
+
+pub(crate) fn is_downloading(stderr: &str) -> bool {
+    let stderr = stderr.to_lowercase();
+    DOWNLOAD_CUES.iter().any(|cue| stderr.contains(cue))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn the_exception_is_picked_from_around_it() {
+        let node = "node:internal/x:1\n  throw err;\n  ^\n\nError [ERR_MODULE_NOT_FOUND]: Cannot find package 'zod' imported from /a\n    at f (node:x)\n  code: 'ERR_MODULE_NOT_FOUND'\n}\n\nNode.js v20.20.2\n";
+        assert_eq!(of(telling_line(node).unwrap()), Cause::NodeModule("zod".into()));
+        let group = "  | ExceptionGroup: unhandled errors (1 sub-exception)\n  +-+--- 1 ---\n    | ValueError: bad port\n    +-------\n";
+        assert_eq!(telling_line(group), Some("ValueError: bad port"));
+        let rust = "thread 'main' panicked at src/main.rs:2:5:\nno database\nnote: run with `RUST_BACKTRACE=1`";
+        assert_eq!(telling_line(rust), Some("no database"));
+        assert_eq!(telling_line("starting\nfatal: no repo\nbye\n"), Some("fatal: no repo"));
+        assert_eq!(telling_line("starting\nbye\n\n"), Some("bye"));
+    }
+
+    #[test]
+    fn common_lines_give_their_kind() {
+        for (line, cause) in [
+            ("AttributeError: 'Server' object has no attribute 'list_tools'", Cause::SdkBreak),
+            ("ModuleNotFoundError: No module named 'mcp.server.fastmcp'", Cause::SdkBreak),
+            ("/usr/bin/python3: No module named notes", Cause::PythonModule("notes".into())),
+            ("KeyError: 'NOTES_DIR'", Cause::Variable("NOTES_DIR".into())),
+            (
+                "Error: BRAVE_API_KEY environment variable is required",
+                Cause::Variable("BRAVE_API_KEY".into()),
+            ),
+            ("KeyError: 'name'", Cause::Unknown),
+            ("Error: Cannot find module '/srv/index.js'", Cause::File),
+            ("/usr/bin/env: 'node': No such file or directory", Cause::Command),
+            ("sh: 1: uvx: not found", Cause::Command),
+        ] {
+            assert_eq!(of(line), cause, "{line}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(128))]
+
+        #[test]
+        fn chatter_never_hides_the_exception(before in "[a-zé :\n]{0,200}", after in "[a-zé :\n]{0,200}") {
+            let stderr = without_our_noise(&format!("{before}\nOSError: full\n{after}"));
+            prop_assert_eq!(telling_line(&stderr), Some("OSError: full"));
+        }
+    }
+}

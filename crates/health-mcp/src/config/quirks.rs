@@ -1,0 +1,213 @@
+//! What single clients do that the table in [`super::clients`] cannot say.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{
+    client::is_among,
+    clients::SDK_VARIABLES,
+    entry::{Entry, Reader, Refusal, broken, strings, unverifiable},
+    expand::{Reference, Syntax, expand},
+};
+use crate::launch::{Launch, Local, quote};
+
+type Verdict = Result<(), Refusal>;
+
+/// Variables that make a program load other code.
+const LOADER_VARIABLES: &[&str] = &["NODE_OPTIONS", "LD_", "DYLD_"];
+
+fn kind(entry: &Entry) -> Option<&str> {
+    entry.get("type")?.as_str()
+}
+
+pub(super) fn vet_hermes(entry: &Entry) -> Verdict {
+    let own_trust = entry.get("ssl_verify").is_some_and(|verify| verify != true);
+    let is_https =
+        entry.get("url").and_then(Value::as_str).is_some_and(|u| !u.starts_with("http:"));
+    if is_https && (own_trust || entry.contains_key("client_cert")) {
+        return unverifiable("It has TLS settings of its own, which a probe does not apply");
+    }
+    Ok(())
+}
+
+pub(super) fn vet_claude_code(entry: &Entry) -> Verdict {
+    if entry.contains_key("url") && !entry.contains_key("command") && kind(entry).is_none() {
+        return broken(r#"a `url` needs `"type": "http"` or `"type": "sse"` beside it"#);
+    }
+    Ok(())
+}
+
+pub(super) fn adjust_claude_code(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+    let env = reader.site.env;
+    if let Some(millis) = env.var("MCP_TIMEOUT").and_then(|text| text.parse().ok()) {
+        reader.view.stated_start_limit = Some(Duration::from_millis(millis));
+        reader.view.start_limit = reader.view.stated_start_limit;
+    }
+    let Launch::Local(local) = launch else { return Ok(()) };
+    if env.var("CLAUDE_CODE_MCP_ALLOWLIST_ENV") == Some("1") {
+        let own = reader.table("env")?;
+        let stays = |name: &str| name == "BROWSER" || SDK_VARIABLES.contains(&name);
+        let withheld = local.env.extract_if(.., |name, _| !stays(name) && !own.contains_key(name));
+        reader.view.withheld.extend(withheld.map(|(name, _)| name));
+    }
+    local.env.insert("CLAUDE_PROJECT_DIR".into(), local.cwd.to_string_lossy().into());
+    Ok(())
+}
+
+pub(super) fn vet_claude_desktop(entry: &Entry) -> Verdict {
+    if entry.contains_key("url") && !entry.contains_key("command") {
+        let reason = "this file takes only commands; a `url` belongs under Settings, Connectors";
+        return Err(Refusal::Doubtful(reason.into()));
+    }
+    Ok(())
+}
+
+pub(super) fn vet_vs_code(entry: &Entry) -> Verdict {
+    if entry.get("sandboxEnabled") == Some(&Value::Bool(true)) {
+        return unverifiable("VS Code runs it in a sandbox, which a probe would not");
+    }
+    Ok(())
+}
+
+/// An entry's `PATH` is added to the editor's.
+pub(super) fn adjust_vs_code(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+    if let (Launch::Local(local), Some(inherited)) = (launch, reader.site.env.var("PATH"))
+        && let Some(own) = reader.table("env")?.get("PATH")
+    {
+        local.env.insert("PATH".into(), format!("{inherited}:{own}"));
+    }
+    Ok(())
+}
+
+pub(super) fn vet_codex(entry: &Entry) -> Verdict {
+    let first_of = |keys: &[&'static str]| keys.iter().copied().find(|k| entry.contains_key(*k));
+    if entry.contains_key("bearer_token") {
+        return broken("`bearer_token` is refused; name a variable in `bearer_token_env_var`");
+    }
+    let local = first_of(&["command", "args", "env", "env_vars", "cwd"]);
+    let remote = first_of(&["url", "bearer_token_env_var", "http_headers", "env_http_headers"]);
+    match local.zip(remote) {
+        Some((local, remote)) => broken(format!("`{local}` and `{remote}` cannot be mixed")),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn adjust_codex(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+    let entry = reader.entry;
+    let own_env = reader.table("env")?;
+    let from_variables = reader.table("env_http_headers")?;
+    let mut variable = |name: &str| {
+        let value = reader.variable(name);
+        reader.view.withheld.remove(name);
+        reader.view.unset.extend(value.is_none().then(|| name.into()));
+        value
+    };
+    match launch {
+        Launch::Local(local) => {
+            let items = entry.get("env_vars").and_then(Value::as_array).into_iter().flatten();
+            let names = items.filter_map(|item| item.get("name").unwrap_or(item).as_str());
+            for name in names.filter(|name| !own_env.contains_key(*name)) {
+                local.env.extend(variable(name).map(|value| (name.into(), value)));
+            }
+        }
+        Launch::Remote(remote) => {
+            for (header, name) in from_variables {
+                remote.headers.extend(variable(&name).map(|value| (header, value)));
+            }
+            if let Some(name) = entry.get("bearer_token_env_var").and_then(Value::as_str) {
+                let token = variable(name).ok_or_else(|| Refusal::Unset(name.into()))?;
+                remote.headers.insert("Authorization".into(), format!("Bearer {token}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn vet_zed(entry: &Entry) -> Verdict {
+    let is_extension = entry.is_empty()
+        || ["settings", "source", "enabled"].iter().any(|key| entry.contains_key(*key));
+    if is_extension && !entry.contains_key("command") && !entry.contains_key("url") {
+        return unverifiable("A Zed extension starts it, by a command that is not in the config");
+    }
+    Ok(())
+}
+
+/// Zed hands the command to a shell, which matters only when it is more than a program's name.
+pub(super) fn adjust_zed(_: &mut Reader, launch: &mut Launch) -> Verdict {
+    if let Launch::Local(local) = launch
+        && local.program.contains([' ', '$'])
+        && local.executable().is_none()
+    {
+        let words =
+            std::iter::once(local.program.clone()).chain(local.args.iter().map(|a| quote(a)));
+        local.args = vec!["-c".into(), words.collect::<Vec<_>>().join(" ")];
+        local.program = "/bin/sh".into();
+    }
+    Ok(())
+}
+
+/// `{"enabled": true}` alone switches on a server that an organisation defines elsewhere.
+pub(super) fn vet_opencode(entry: &Entry) -> Verdict {
+    if entry.keys().eq(["enabled"]) {
+        return unverifiable("It is defined outside the user's and the project's files");
+    }
+    Ok(())
+}
+
+pub(super) fn vet_goose(entry: &Entry) -> Verdict {
+    match kind(entry) {
+        Some("builtin" | "platform" | "frontend" | "inline_python") => Err(Refusal::BuiltIn),
+        Some("sse") => broken("Goose no longer takes `type: sse`; use `streamable_http`"),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn adjust_goose(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+    let mut own = reader.table("envs")?;
+    for name in strings(reader.entry.get("env_keys")) {
+        match reader.variable(name).or_else(|| own.remove(name)) {
+            Some(value) => own.insert(name.into(), value),
+            None => return unverifiable(format!("It needs {name} from Goose's secret store")),
+        };
+    }
+    match launch {
+        Launch::Local(local) => {
+            restore(reader, local, LOADER_VARIABLES);
+            restore(reader, local, &["PATH", "PYTHONPATH", "PYTHONHOME"]);
+            let mut path = reader.records.search_paths.clone();
+            path.iter_mut().for_each(|folder| *folder = reader.with_home(folder));
+            if !path.is_empty() {
+                path.extend(local.env.remove("PATH"));
+                local.env.insert("PATH".into(), path.join(":"));
+            }
+        }
+        Launch::Remote(remote) => {
+            for value in remote.headers.values_mut() {
+                *value = expand(value, &[Syntax::Bare, Syntax::Braced], |found| match found {
+                    Reference::Variable { name, .. } => own.get(name).cloned(),
+                    _ => None,
+                });
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn adjust_openclaw(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+    let millis = reader.entry.get("requestTimeoutMs").and_then(Value::as_u64);
+    if millis.is_some() || !reader.entry.contains_key("timeout") {
+        reader.view.list_limit = Some(Duration::from_millis(millis.unwrap_or(1_500)));
+    }
+    if let Launch::Local(local) = launch {
+        local.env.retain(|name, _| !is_among(name, LOADER_VARIABLES));
+    }
+    Ok(())
+}
+
+/// Undoes what the entry did to these variables.
+fn restore(reader: &Reader, local: &mut Local, names: &[&str]) {
+    local.env.retain(|name, _| !is_among(name, names));
+    let inherited = reader.site.env.vars().filter(|(name, _)| is_among(name, names));
+    local.env.extend(inherited.map(|(name, value)| (name.into(), value.into())));
+}

@@ -1,0 +1,113 @@
+//! What the user expects of a server.
+
+use std::time::Duration;
+
+use health_core::Severity;
+use serde::{Deserialize, Serialize};
+
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(3_600);
+
+/// How a server is tried.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ProbeMode {
+    /// A real handshake and the whole tool list.
+    #[default]
+    Handshake,
+    /// Loads a Python script without running its main, and calls its `list_tools`. Any other
+    /// server gets the handshake.
+    Import,
+    /// The handshake, but only when a person asked for the run.
+    Manual,
+    /// Never started.
+    Off,
+}
+
+/// What is expected of the servers of one name, in whichever client they are found.
+///
+/// A server that is disabled, or in no config on this host, fails none of it.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ServerPolicy {
+    pub(crate) severity: Severity,
+    pub(crate) required_tools: Vec<String>,
+    pub(crate) aliases: Vec<String>,
+    pub(crate) headline: Option<String>,
+    pub(crate) probe: Option<ProbeMode>,
+    pub(crate) timeout: Option<Duration>,
+}
+
+impl ServerPolicy {
+    /// Expects at least one tool, and fails as a warning.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets what a failure counts as.
+    pub fn severity(mut self, severity: Severity) -> Self {
+        self.severity = severity;
+        self
+    }
+
+    /// Adds tools that must be listed.
+    pub fn require_tools(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.required_tools.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds other names that the server has in config files.
+    pub fn aliases(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.aliases.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets the line that an alert about its failure opens with.
+    pub fn headline(mut self, headline: impl Into<String>) -> Self {
+        self.headline = Some(headline.into());
+        self
+    }
+
+    /// Sets how it is tried. This also overrides `manual` for a container or login bridge.
+    pub fn probe(mut self, mode: ProbeMode) -> Self {
+        self.probe = Some(mode);
+        self
+    }
+
+    /// Sets how long it may take to list its tools.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// A failure of this server.
+    pub(crate) fn failure(&self, message: impl Into<String>) -> health_core::Outcome {
+        let outcome = health_core::Outcome::new(self.severity, message);
+        match &self.headline {
+            Some(headline) => outcome.headline(headline),
+            None => outcome,
+        }
+    }
+}
+
+/// The policies, by the name that the user gave each.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Policies(pub(crate) Vec<(String, ServerPolicy)>);
+
+impl Policies {
+    /// The policy of this name, or else the one that has it as an alias.
+    pub(crate) fn of(&self, name: &str) -> ServerPolicy {
+        let named = self.0.iter().rfind(|(own, _)| own == name);
+        let aliased = || self.0.iter().find(|(_, policy)| policy.aliases.iter().any(|a| a == name));
+        named.or_else(aliased).map(|(_, policy)| policy.clone()).unwrap_or_default()
+    }
+
+    /// Every name and alias of a critical server, with its policy.
+    pub(crate) fn critical(&self) -> impl Iterator<Item = (&String, &ServerPolicy)> {
+        let critical = self.0.iter().filter(|(_, policy)| policy.severity == Severity::Critical);
+        critical.flat_map(|(name, policy)| {
+            std::iter::once(name).chain(&policy.aliases).map(move |name| (name, policy))
+        })
+    }
+}

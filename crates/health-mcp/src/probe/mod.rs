@@ -1,0 +1,191 @@
+//! Talks to one server and gathers evidence. What the evidence means is decided in `verdict`.
+
+mod http;
+mod import;
+mod message;
+mod session;
+mod sse;
+mod stdio;
+mod tools;
+
+use std::{process::ExitStatus, time::Duration};
+
+use health_core::support::http::HttpFailure;
+use tokio::time::timeout;
+
+pub(crate) use self::tools::Tools;
+use self::{
+    http::Streamable,
+    message::RpcError,
+    session::{Opening, Session},
+    sse::EventWire,
+    stdio::Process,
+};
+use crate::{
+    cause,
+    launch::{Launch, Local, Remote, Transport},
+};
+
+const MAX_MESSAGE_BYTES: usize = 8 << 20;
+/// Of one process's stdout, or one event stream.
+const MAX_STREAM_BYTES: usize = 32 << 20;
+
+/// One probe to make. Equal ones are made once in a run.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Plan {
+    pub(crate) launch: Launch,
+    pub(crate) import: bool,
+    /// For each start of the server.
+    pub(crate) timeout: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Stage {
+    #[default]
+    Spawn,
+    Connect,
+    Import,
+    Handshake,
+    Tools,
+}
+
+impl Stage {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Spawn => "spawn",
+            Self::Connect => "connect",
+            Self::Import => "import",
+            Self::Handshake => "handshake",
+            Self::Tools => "tools/list",
+        }
+    }
+}
+
+/// What stopped a probe.
+#[derive(Debug)]
+pub(crate) enum Fault {
+    NoProgram,
+    NoFolder,
+    CannotStart(std::io::Error),
+    /// `None`: it closed stdout and lives on.
+    Ended(Option<ExitStatus>),
+    Timeout,
+    /// Continues "It ...".
+    Flood(String),
+    /// Continues "It ...".
+    Protocol(String),
+    Refused(RpcError),
+    Network(HttpFailure),
+    Status {
+        status: reqwest::StatusCode,
+        challenge: Option<String>,
+        said: String,
+    },
+}
+
+impl Fault {
+    fn over_limit(what: &str, bytes: usize) -> Self {
+        Self::Flood(format!("sent {what} of more than {} MiB", bytes >> 20))
+    }
+}
+
+/// All that a probe saw. Its text is not yet redacted.
+#[derive(Debug, Default)]
+pub(crate) struct Evidence {
+    /// The last one reached.
+    pub(crate) stage: Stage,
+    pub(crate) fault: Option<Fault>,
+    pub(crate) protocol_version: Option<String>,
+    pub(crate) server_version: Option<String>,
+    /// From the start to the end of the handshake.
+    pub(crate) start: Option<Duration>,
+    pub(crate) listing: Option<Duration>,
+    pub(crate) tools: Tools,
+    /// It has no tools, and rightly so: it serves resources or prompts.
+    pub(crate) needs_no_tools: bool,
+    /// The first line on stdout that was no message.
+    pub(crate) noise: Option<String>,
+    /// The end of it.
+    pub(crate) stderr: String,
+}
+
+impl Plan {
+    /// Dropping the future kills whatever it started.
+    pub(crate) async fn run(&self) -> Evidence {
+        match &self.launch {
+            Launch::Local(local) => self.local(local).await,
+            Launch::Remote(remote) => self.remote(remote).await,
+        }
+    }
+
+    async fn local(&self, local: &Local) -> Evidence {
+        if self.import
+            && let Some(evidence) = import::probe(local, self.timeout).await
+        {
+            return evidence;
+        }
+        let first = self.start(local, Opening::BothEras).await;
+        // Some healthy legacy servers end or sulk at anything before `initialize`.
+        let may_be_our_doing = first.stage == Stage::Handshake
+            && matches!(first.fault, Some(Fault::Ended(_) | Fault::Refused(_)))
+            && !cause::is_import_crash(&first.stderr);
+        if may_be_our_doing { self.start(local, Opening::Legacy).await } else { first }
+    }
+
+    async fn start(&self, local: &Local, opening: Opening) -> Evidence {
+        let mut evidence = Evidence::default();
+        match Process::spawn(local) {
+            Ok(mut process) => {
+                let talk = Session::new(&mut process, &mut evidence).run(opening);
+                evidence.fault = within(self.timeout, talk).await.err();
+                process.end(&mut evidence).await;
+            }
+            Err(fault) => evidence.fault = Some(fault),
+        }
+        evidence
+    }
+
+    async fn remote(&self, remote: &Remote) -> Evidence {
+        let mut evidence = Evidence { stage: Stage::Connect, ..Evidence::default() };
+        evidence.fault = self.call(remote, &mut evidence).await.err();
+        if evidence.stage == Stage::Handshake && matches!(evidence.fault, Some(Fault::Network(_))) {
+            evidence.stage = Stage::Connect;
+        }
+        evidence
+    }
+
+    async fn call(&self, remote: &Remote, evidence: &mut Evidence) -> Result<(), Fault> {
+        let client = http::client(remote)?;
+        let mut refusal = None;
+        if remote.transport != Transport::Sse {
+            let mut wire = Streamable::new(client.clone(), remote.url.clone());
+            let talk = Session::new(&mut wire, evidence).run(Opening::BothEras);
+            let outcome = within(self.timeout, talk).await;
+            wire.end().await;
+            let may_be_sse = remote.transport == Transport::HttpThenSse
+                && evidence.stage == Stage::Handshake
+                && matches!(&outcome, Err(Fault::Status { status, .. }) if matches!(status.as_u16(), 400 | 404 | 405));
+            if !may_be_sse {
+                return outcome;
+            }
+            refusal = outcome.err();
+        }
+        let talk = async {
+            let opened = EventWire::open(client, &remote.url).await;
+            let mut wire = opened.map_err(|fault| match fault {
+                Fault::Status { status, .. } if matches!(status.as_u16(), 401 | 403) => fault,
+                Fault::Status { .. } => refusal.unwrap_or(fault),
+                _ => fault,
+            })?;
+            Session::new(&mut wire, evidence).run(Opening::Legacy).await
+        };
+        within(self.timeout, talk).await
+    }
+}
+
+async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Fault>>,
+) -> Result<T, Fault> {
+    timeout(limit, work).await.unwrap_or(Err(Fault::Timeout))
+}

@@ -1,0 +1,104 @@
+//! Picks out the secrets in a server's variables, headers, address and arguments.
+//!
+//! A config holds little but paths, flags and credentials, so this guesses more boldly than the
+//! redactor does in free text.
+
+use health_core::Redactor;
+use reqwest::Url;
+
+use crate::launch::{Launch, Remote};
+
+const SECRET_WORDS: [&str; 9] =
+    ["key", "token", "secret", "pass", "auth", "cred", "cookie", "session", "dsn"];
+const HARMLESS_ENDINGS: [&str; 10] =
+    ["file", "path", "dir", "url", "mode", "type", "method", "name", "user", "tokens"];
+
+/// Teaches what is in the arguments, address and headers. Variables are taught as they are read,
+/// since a launch also holds inherited ones.
+pub(crate) fn learn_launch(launch: &Launch, redactor: &Redactor) {
+    match launch {
+        Launch::Local(local) => {
+            let words = local.args.iter().flat_map(|arg| arg.split_whitespace());
+            let mut flag = "";
+            for word in words.map(|word| word.trim_matches(['"', '\''])) {
+                match word.split_once(['=', ':']).filter(|(_, rest)| !rest.starts_with("//")) {
+                    Some((name, value)) if !is_secret_name(flag) => learn(name, value, redactor),
+                    _ if word.starts_with('-') => {}
+                    _ => learn(flag, word, redactor),
+                }
+                flag = match word {
+                    "Bearer" | "Basic" => "token",
+                    _ if word.ends_with(':') || word.starts_with('-') && !word.contains('=') => {
+                        word
+                    }
+                    _ => "",
+                };
+            }
+        }
+        Launch::Remote(remote) => {
+            learn_url(&remote.url, redactor);
+            for (name, value) in &remote.headers {
+                // A header of any name can be a credential.
+                let plain = ["accept", "content-type", "user-agent", "mcp-protocol-version"];
+                if !plain.contains(&name.to_lowercase().as_str()) {
+                    redactor.learn(value.split_once(' ').map_or(value, |(_scheme, rest)| rest));
+                }
+            }
+        }
+    }
+}
+
+/// Teaches the value of a variable or flag, if its name or its look is that of a secret.
+pub(crate) fn learn(name: &str, value: &str, redactor: &Redactor) {
+    if let Some(url) = value.contains("://").then(|| Url::parse(value).ok()).flatten() {
+        learn_url(&url, redactor);
+    }
+    let is_path = value.starts_with(['/', '~']) || value.starts_with("./");
+    if matches!(value, "Bearer" | "Basic") || value.starts_with("${") {
+        return;
+    }
+    redactor.learn_if_secret(name, value);
+    if is_opaque(value) || is_secret_name(name) && !is_path {
+        redactor.learn(value.strip_prefix("Bearer ").unwrap_or(value));
+    }
+}
+
+fn learn_url(url: &Url, redactor: &Redactor) {
+    match url.password() {
+        Some(password) => redactor.learn(password),
+        None if is_opaque(url.username()) => redactor.learn(url.username()),
+        None => {}
+    }
+    let segments = url.path_segments().into_iter().flatten();
+    segments.filter(|segment| is_opaque(segment)).for_each(|segment| redactor.learn(segment));
+    let spelt = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
+    for ((name, decoded), (_, encoded)) in url.query_pairs().zip(spelt) {
+        if is_secret_name(&name) || is_opaque(&decoded) {
+            redactor.learn(&decoded);
+            redactor.learn(encoded);
+        }
+    }
+}
+
+/// Whether the entry gives the server something to know us by.
+pub(crate) fn has_credential(remote: &Remote) -> bool {
+    let is_one = |name: &str, value: &str| is_secret_name(name) || is_opaque(value);
+    !remote.url.username().is_empty()
+        || remote.url.query_pairs().any(|(name, value)| is_one(&name, &value))
+        || remote.headers.iter().any(|(name, value)| is_one(name, value))
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let name = name.to_lowercase();
+    SECRET_WORDS.iter().any(|word| name.contains(word))
+        && !HARMLESS_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+/// A long run of letters and digits, as in a token or a UUID and unlike a package's name.
+fn is_opaque(value: &str) -> bool {
+    let count = |test: fn(&u8) -> bool| value.bytes().filter(test).count();
+    value.len() >= 16
+        && count(|byte| byte.is_ascii_alphanumeric() || b"_-+=".contains(byte)) == value.len()
+        && count(u8::is_ascii_digit) >= 3
+        && count(u8::is_ascii_alphabetic) >= 3
+}

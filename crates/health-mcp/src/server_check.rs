@@ -1,0 +1,131 @@
+//! One discovered server as a check.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use health_core::{BoxError, Category, Check, CheckInfo, Context, Outcome, async_trait};
+use tokio::sync::OnceCell;
+
+use crate::{
+    ProbeMode, ServerPolicy,
+    config::{self, Refusal, Server, Standing},
+    history::{self, Snapshot},
+    probe::{Evidence, Plan},
+    schedule::Schedule,
+    verdict::{Subject, Verdict},
+};
+
+/// A probe that all servers with the same launch share, for one run.
+pub(crate) struct Job {
+    pub(crate) plan: Plan,
+    pub(crate) schedule: Arc<Schedule>,
+    pub(crate) evidence: OnceCell<Evidence>,
+}
+
+pub(crate) struct ServerCheck {
+    pub(crate) server: Server,
+    pub(crate) policy: ServerPolicy,
+    pub(crate) mode: ProbeMode,
+    /// `None` for a server that is never to be started.
+    pub(crate) job: Option<Arc<Job>>,
+    pub(crate) state_dir: Option<PathBuf>,
+    /// Covers the wait behind every other probe. The probe's own timeout comes first.
+    pub(crate) backstop: Duration,
+}
+
+#[async_trait]
+impl Check for ServerCheck {
+    fn info(&self) -> CheckInfo {
+        let Server { id, name, client, .. } = &self.server;
+        let name = match client.id {
+            "file" => format!("MCP {name}"),
+            _ => format!("MCP {name} ({})", client.name),
+        };
+        let info = CheckInfo::new(id, name, Category::MCP).connectivity();
+        info.timeout(self.backstop).severity(self.policy.severity)
+    }
+
+    async fn run(&self, cx: &Context) -> Result<Outcome, BoxError> {
+        let entry = config::place(cx.env(), &self.server.file, self.server.line);
+        let outcome = match &self.job {
+            Some(_) if self.mode == ProbeMode::Manual && !cx.is_attended() => {
+                Outcome::skipped("Its probe is manual: only `agent-health doctor` starts it")
+            }
+            Some(job) => self.probe(job, entry.clone(), cx).await,
+            None => self.unprobed(&entry),
+        };
+        let Server { client, name, .. } = &self.server;
+        Ok(outcome
+            .detail("client", client.id)
+            .detail("server", name.as_str())
+            .detail("entry", entry))
+    }
+}
+
+impl ServerCheck {
+    async fn probe(&self, job: &Job, entry: String, cx: &Context) -> Outcome {
+        let Server { client, name, file, digest, view, .. } = &self.server;
+        let (plan, state_dir) = (&job.plan, self.state_dir.as_deref());
+        let evidence = job.evidence.get_or_init(|| job.schedule.run(plan, state_dir)).await;
+        let subject = Subject { plan, policy: &self.policy, view, client: client.name, entry, cx };
+        let mut verdict = subject.judge(evidence);
+
+        if let Some(history) = state_dir.map(|dir| history::file(dir, file, name)) {
+            let now = Snapshot::new(digest, &plan.launch, evidence, cx.redactor());
+            // A damaged record costs one sentence, and the next pass replaces it.
+            match (&mut verdict, history.load().ok().flatten()) {
+                (Verdict::Passed(_), passed) if passed.as_ref() != Some(&now) => {
+                    history.save(&now).unwrap_or_else(|error| tracing::debug!("{error}"));
+                }
+                (Verdict::Failed(failure), Some(passed)) => {
+                    if let Some(changes) = now.changes_since(&passed) {
+                        failure.message =
+                            format!("{}. {changes}", failure.message.trim_end_matches('.'));
+                    }
+                }
+                _ => {}
+            }
+        }
+        subject.outcome(verdict, evidence)
+    }
+
+    fn unprobed(&self, entry: &str) -> Outcome {
+        let Server { standing, launch, client, .. } = &self.server;
+        let invalid = |reason| format!("Its entry in {entry} is invalid: {reason}");
+        let correct = format!("Correct the entry in {entry}");
+        let (outcome, kind) = match (standing, launch) {
+            (Standing::Disabled, _) => {
+                return Outcome::skipped(format!("Disabled in {}", client.name));
+            }
+            _ if self.mode == ProbeMode::Off => {
+                return Outcome::skipped("Its probe is off in the settings");
+            }
+            (Standing::Enabled, Err(Refusal::Unverifiable(reason))) => {
+                return Outcome::skipped(reason);
+            }
+            (Standing::Enabled, Err(Refusal::Broken(reason))) => {
+                (self.policy.failure(invalid(reason)).fix(correct), "config")
+            }
+            (Standing::Enabled, Err(Refusal::Unset(name))) => {
+                let failure =
+                    self.policy.failure(format!("Its entry needs {name}, which is not set"));
+                let fix = format!(
+                    "Set {name} for {} and for agent-health; it is used in {entry}",
+                    client.name
+                );
+                (failure.fix(fix), "missing_variable")
+            }
+            (Standing::Enabled, Err(Refusal::Doubtful(reason))) => {
+                (Outcome::warning(invalid(reason)).fix(correct), "config")
+            }
+            // Where entries merge, half of one is no mistake.
+            (_, Err(Refusal::Broken(reason))) if !client.merges => {
+                (Outcome::warning(invalid(reason)).fix(correct), "config")
+            }
+            _ => {
+                let reason = "Not started: it runs a project's commands, which are not approved. If you trust them, pass --trust-project";
+                return Outcome::skipped(reason).detail("kind", "untrusted");
+            }
+        };
+        outcome.detail("kind", kind).detail("stage", "config")
+    }
+}

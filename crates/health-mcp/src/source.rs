@@ -1,0 +1,262 @@
+//! The source of MCP checks: reads the configs at each run, and makes a check of all it finds.
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
+
+use health_core::{
+    Category, Check, CheckInfo, CheckSource, Context, Outcome, async_trait, sync_check,
+};
+use tokio::sync::OnceCell;
+
+use crate::{
+    ConfigProblem, Inventory, ListedServer, ProbeMode, ServerPolicy,
+    config::{self, Found, Problem, Search, Server, Standing},
+    crash_logs::{self, CrashLogs, Suspect},
+    history,
+    launch::Launch,
+    policy::{DEFAULT_TIMEOUT, MAX_TIMEOUT, Policies},
+    probe::Plan,
+    schedule::{DEFAULT_CONCURRENCY, Schedule},
+    server_check::{Job, ServerCheck},
+};
+
+/// The most that an entry's own start-up limit stretches the default timeout.
+const MAX_STATED_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// Every MCP server that the user's clients are set up with, as a [`CheckSource`].
+///
+/// ```
+/// use health_core::{Engine, Environment, Severity};
+/// use health_mcp::{McpServers, ServerPolicy};
+///
+/// let tasks = ServerPolicy::new().severity(Severity::Critical).require_tools(["task_add"]);
+/// let servers = McpServers::new().state_dir("/home/agent/.agent-health/state").server("tasks", tasks);
+/// let engine = Engine::builder(Environment::new("/home/agent")).source(servers).build();
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct McpServers {
+    search: Search,
+    policies: Policies,
+    probe: ProbeMode,
+    timeout: Option<Duration>,
+    logs: Option<Vec<String>>,
+    signatures: Vec<String>,
+    state_dir: Option<PathBuf>,
+    schedule: Arc<Schedule>,
+}
+
+impl Default for McpServers {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl McpServers {
+    /// Reads every known client's files, and keeps no state.
+    pub fn new() -> Self {
+        Self {
+            search: Search { discover: true, named: Vec::new(), trust_project: false },
+            policies: Policies::default(),
+            probe: ProbeMode::Handshake,
+            timeout: None,
+            logs: None,
+            signatures: Vec::new(),
+            state_dir: None,
+            schedule: Arc::new(Schedule::new(DEFAULT_CONCURRENCY)),
+        }
+    }
+
+    /// Keeps state in `mcp/` under this folder. Without one, no crash log is watched, a failure
+    /// cannot say what changed, and other processes are not waited for.
+    pub fn state_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.state_dir = Some(dir.into().join("mcp"));
+        self
+    }
+
+    /// Whether to look in the clients' usual places. The default is to.
+    pub fn discover(mut self, discover: bool) -> Self {
+        self.search.discover = discover;
+        self
+    }
+
+    /// Also reads this file, of any client's shape, and trusts its commands.
+    pub fn config(mut self, path: impl Into<PathBuf>) -> Self {
+        self.search.named.push(path.into());
+        self
+    }
+
+    /// Reads these files and no others. With none, nothing changes.
+    pub fn only_configs(mut self, paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        let named: Vec<_> = paths.into_iter().map(Into::into).collect();
+        if !named.is_empty() {
+            self.search = Search { discover: false, named, ..self.search };
+        }
+        self
+    }
+
+    /// Starts the servers in the working folder's project even if no client has approved them.
+    pub fn trust_project(mut self, trust: bool) -> Self {
+        self.search.trust_project = trust;
+        self
+    }
+
+    /// Says what is expected of the servers of this name.
+    pub fn server(mut self, name: impl Into<String>, policy: ServerPolicy) -> Self {
+        self.policies.0.push((name.into(), policy));
+        self
+    }
+
+    /// Sets how servers are tried whose policy does not say. Containers and login bridges stay
+    /// manual.
+    pub fn probe(mut self, mode: ProbeMode) -> Self {
+        self.probe = mode;
+        self
+    }
+
+    /// Sets how long a server may take to list its tools. The default is 30 s, or as long as its
+    /// entry tells its client to wait, up to two minutes.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// Sets how many servers are probed at once. The default is 8.
+    pub fn concurrency(mut self, at_once: usize) -> Self {
+        self.schedule = Arc::new(Schedule::new(at_once));
+        self
+    }
+
+    /// Watches the logs that match these patterns, in place of Hermes'. `~` and `*` are expanded.
+    pub fn logs(mut self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.logs = Some(patterns.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Adds texts that mark a line of a log as a crash.
+    pub fn crash_signatures(mut self, texts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.signatures.extend(texts.into_iter().map(Into::into));
+        self
+    }
+
+    /// Reads the configs and says what is in them. Starts nothing and writes nothing.
+    pub fn inventory(&self, cx: &Context) -> Inventory {
+        let Found { servers, problems } = config::discover(&self.search, cx.env(), cx.redactor());
+        let list =
+            |it: &Server| ListedServer::new(it, self.mode(it, &self.policies.of(&it.name)), cx);
+        Inventory {
+            servers: servers.iter().map(list).collect(),
+            problems: problems.iter().map(|problem| ConfigProblem::new(problem, cx)).collect(),
+        }
+    }
+
+    fn mode(&self, server: &Server, policy: &ServerPolicy) -> ProbeMode {
+        let local = server.launch.as_ref().ok().and_then(Launch::local);
+        let disturbs = local.is_some_and(|local| local.is_container() || local.is_login_bridge());
+        let usual =
+            if disturbs && self.probe != ProbeMode::Off { ProbeMode::Manual } else { self.probe };
+        policy.probe.unwrap_or(usual)
+    }
+
+    fn plan(&self, server: &Server, policy: &ServerPolicy, mode: ProbeMode) -> Option<Plan> {
+        let may_start = server.standing == Standing::Enabled && mode != ProbeMode::Off;
+        let launch = server.launch.as_ref().ok().filter(|_| may_start)?.clone();
+        let stated = server.view.stated_start_limit.unwrap_or_default();
+        let usual = stated.clamp(DEFAULT_TIMEOUT, MAX_STATED_TIMEOUT);
+        let timeout = policy.timeout.or(self.timeout).unwrap_or(usual).min(MAX_TIMEOUT);
+        Some(Plan { launch, import: mode == ProbeMode::Import, timeout })
+    }
+
+    fn current_checks(&self, cx: &Context) -> Vec<Arc<dyn Check>> {
+        let Found { servers, problems } = config::discover(&self.search, cx.env(), cx.redactor());
+        let mut checks: Vec<_> = problems.iter().map(|it| self.problem_check(it, cx)).collect();
+        let running = servers.iter().filter(|server| server.standing == Standing::Enabled);
+        let logs = self.crash_logs(running, cx);
+        checks.extend(self.server_checks(servers));
+        checks.extend(logs);
+        checks
+    }
+
+    fn server_checks(&self, servers: Vec<Server>) -> impl Iterator<Item = Arc<dyn Check>> {
+        let mut jobs = HashMap::<Plan, Arc<Job>>::new();
+        let mut checks = Vec::new();
+        for server in servers.into_iter().filter(|server| server.standing != Standing::Shadowed) {
+            let policy = self.policies.of(&server.name);
+            let mode = self.mode(&server, &policy);
+            let job = self.plan(&server, &policy, mode).map(|plan| {
+                let schedule = Arc::clone(&self.schedule);
+                let job = Job { plan: plan.clone(), schedule, evidence: OnceCell::new() };
+                Arc::clone(jobs.entry(plan).or_insert_with(|| Arc::new(job)))
+            });
+            let state_dir = self.state_dir.clone();
+            checks.push(ServerCheck {
+                server,
+                policy,
+                mode,
+                job,
+                state_dir,
+                backstop: Duration::ZERO,
+            });
+        }
+        let turns = jobs.keys().map(|plan| Schedule::longest_turn(plan.timeout));
+        let backstop = DEFAULT_TIMEOUT + turns.sum::<Duration>();
+        checks.into_iter().map(move |check| Arc::new(ServerCheck { backstop, ..check }) as _)
+    }
+
+    fn problem_check(&self, problem: &Problem, cx: &Context) -> Arc<dyn Check> {
+        let ConfigProblem { client, file, line, message } = ConfigProblem::new(problem, cx);
+        // With its file, a critical server that used to pass is gone for its client too.
+        let lost = self.policies.critical().find(|(name, _)| {
+            let record = self.state_dir.as_ref().map(|dir| history::file(dir, &problem.file, name));
+            problem.fix.is_none() && record.is_some_and(|record| record.path().exists())
+        });
+        let outcome = match lost {
+            Some((name, policy)) => policy.failure(format!("{message}. It held the server {name}")),
+            None => Outcome::warning(message),
+        };
+        let correct = || format!("Correct {}", config::place(cx.env(), &problem.file, line));
+        let outcome = outcome.fix(problem.fix.clone().unwrap_or_else(correct));
+        let outcome =
+            outcome.detail("kind", "config").detail("stage", "config").detail("line", line);
+        let outcome = outcome.detail("client", client).detail("file", file.as_str());
+        let info = CheckInfo::new(format!("mcp_config:{file}"), "MCP Config", Category::MCP);
+        Arc::new(sync_check(info, move |_| outcome.clone()))
+    }
+
+    fn crash_logs<'a>(
+        &self,
+        running: impl Iterator<Item = &'a Server>,
+        cx: &Context,
+    ) -> Option<Arc<dyn Check>> {
+        let state_dir = self.state_dir.as_ref()?;
+        let files = crash_logs::find(self.logs.as_deref(), cx.env());
+        if files.is_empty() {
+            return None;
+        }
+        let servers = running.map(|server| {
+            let script = server.launch.as_ref().ok().and_then(|launch| launch.local()?.script());
+            let script = script.map(|path| path.to_string_lossy().into_owned());
+            Suspect { name: server.name.clone(), script, policy: self.policies.of(&server.name) }
+        });
+        let logs = CrashLogs::new(files, &self.signatures, servers.collect(), state_dir);
+        let info = CheckInfo::new("mcp_crash_logs", "MCP Crash Logs", Category::MCP);
+        Some(Arc::new(sync_check(info.timeout(DEFAULT_TIMEOUT), move |cx| logs.look(cx))))
+    }
+}
+
+#[async_trait]
+impl CheckSource for McpServers {
+    fn category(&self) -> Category {
+        Category::MCP
+    }
+
+    async fn checks(&self, cx: &Context) -> Vec<Arc<dyn Check>> {
+        let (source, cx) = (self.clone(), cx.clone());
+        match tokio::task::spawn_blocking(move || source.current_checks(&cx)).await {
+            Ok(checks) => checks,
+            // The engine reports a panic, where an empty list would pass for health.
+            Err(error) => {
+                std::panic::resume_unwind(error.try_into_panic().unwrap_or(Box::new("cancelled")))
+            }
+        }
+    }
+}

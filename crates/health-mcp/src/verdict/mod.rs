@@ -1,0 +1,230 @@
+//! From evidence to an outcome: a pure function of what was seen and what was expected.
+
+mod failure;
+
+use std::time::Duration;
+
+use health_core::{
+    Context, Outcome,
+    support::{text, time},
+};
+
+pub(crate) use self::failure::sdk_break_fix;
+use crate::{
+    ServerPolicy, cause,
+    config::ClientView,
+    probe::{Evidence, Plan, Stage},
+};
+
+const MAX_QUOTE_CHARS: usize = 400;
+const MAX_STDERR_CHARS: usize = 3_000;
+const MAX_NAMED: usize = 10;
+
+/// The server that is judged, and by whose standards.
+pub(crate) struct Subject<'a> {
+    pub(crate) plan: &'a Plan,
+    pub(crate) policy: &'a ServerPolicy,
+    pub(crate) view: &'a ClientView,
+    /// The name of its client.
+    pub(crate) client: &'a str,
+    /// Where its entry is, to follow "in".
+    pub(crate) entry: String,
+    pub(crate) cx: &'a Context,
+}
+
+pub(crate) struct Finding {
+    /// For `details.kind`, by which a playbook is chosen.
+    kind: &'static str,
+    pub(crate) message: String,
+    fix: String,
+}
+
+pub(crate) enum Verdict {
+    /// It works, with these blemishes.
+    Passed(Vec<Finding>),
+    Failed(Finding),
+    Unverified(Finding),
+}
+
+fn finding(kind: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Finding {
+    Finding { kind, message: message.into(), fix: fix.into() }
+}
+
+impl Subject<'_> {
+    pub(crate) fn judge(&self, evidence: &Evidence) -> Verdict {
+        if let Some(fault) = &evidence.fault {
+            return self.explain(fault, evidence);
+        }
+        match self.lacking(evidence) {
+            Some(lack) => Verdict::Failed(lack),
+            None => Verdict::Passed(self.blemishes(evidence)),
+        }
+    }
+
+    pub(crate) fn outcome(&self, verdict: Verdict, evidence: &Evidence) -> Outcome {
+        let mut outcome = match verdict {
+            Verdict::Passed(blemishes) => match blemishes.first() {
+                None => Outcome::ok(good_news(evidence)),
+                Some(first) => {
+                    let joined = |part: fn(&Finding) -> &str| {
+                        blemishes.iter().map(part).collect::<Vec<_>>().join(". ")
+                    };
+                    let outcome =
+                        Outcome::warning(joined(|it| &it.message)).fix(joined(|it| &it.fix));
+                    outcome.detail("kind", first.kind).drifting()
+                }
+            },
+            Verdict::Unverified(Finding { kind, message, .. }) => {
+                Outcome::skipped(message).detail("kind", kind)
+            }
+            Verdict::Failed(Finding { kind, message, fix }) => {
+                // A server's own words may hold a time or a process id.
+                let outcome = self.policy.failure(message).fix(fix).detail("kind", kind).drifting();
+                self.with_stderr(outcome, &evidence.stderr)
+            }
+        };
+        outcome = outcome
+            .detail("stage", evidence.stage.as_str())
+            .detail("transport", self.plan.launch.transport_name())
+            .detail("tools", evidence.tools.names.clone());
+        for (key, text) in [
+            ("protocol_version", &evidence.protocol_version),
+            ("server_version", &evidence.server_version),
+        ] {
+            if let Some(text) = text.as_deref().filter(|text| !text.is_empty()) {
+                outcome = outcome.detail(key, self.quote(text));
+            }
+        }
+        match evidence.start {
+            Some(start) => outcome.detail("start_ms", start.as_millis() as u64),
+            None => outcome,
+        }
+    }
+
+    fn with_stderr(&self, outcome: Outcome, stderr: &str) -> Outcome {
+        let clean = self.clean(&cause::without_our_noise(stderr));
+        let clean = clean.trim();
+        let start = clean.char_indices().rev().nth(MAX_STDERR_CHARS).map_or(0, |(at, _)| at);
+        if clean.is_empty() { outcome } else { outcome.detail("stderr", &clean[start..]) }
+    }
+
+    fn lacking(&self, evidence: &Evidence) -> Option<Finding> {
+        let listed = &evidence.tools.names;
+        let required = || self.policy.required_tools.iter();
+        let missing: Vec<_> = required().filter(|name| !listed.contains(name)).collect();
+        if !missing.is_empty() {
+            let has = if listed.is_empty() { "none".into() } else { named(listed) };
+            let message =
+                format!("Required tools are missing: {} (it lists {has})", join(&missing));
+            let fix =
+                "Install the version of the server that has them, or correct `required_tools`";
+            return Some(finding("missing_tools", message, fix));
+        }
+        let hidden: Vec<_> = required().filter(|name| !self.lets_through(name)).collect();
+        if !hidden.is_empty() {
+            let message =
+                format!("Required tools are hidden by the entry's filter: {}", join(&hidden));
+            return Some(finding(
+                "missing_tools",
+                message,
+                format!("Allow them in {}", self.entry),
+            ));
+        }
+        (listed.is_empty() && !evidence.needs_no_tools).then(|| {
+            let flaws =
+                evidence.tools.flaws.first().map(|flaw| format!(" ({flaw})")).unwrap_or_default();
+            let fix = format!("Run {} and see why it registers none", self.command());
+            finding("no_tools", format!("It answers, but lists no tools{flaws}"), fix)
+        })
+    }
+
+    fn lets_through(&self, tool: &str) -> bool {
+        let matches =
+            |rule: &String| rule == tool || glob::Pattern::new(rule).is_ok_and(|p| p.matches(tool));
+        let ClientView { included_tools, excluded_tools, .. } = self.view;
+        (included_tools.is_empty() || included_tools.iter().any(matches))
+            && !excluded_tools.iter().any(matches)
+    }
+
+    fn blemishes(&self, evidence: &Evidence) -> Vec<Finding> {
+        let mut found = Vec::new();
+        if let Some(noise) = &evidence.noise {
+            let message =
+                format!("It writes text that is no MCP message to stdout: {}", self.quote(noise));
+            found.push(finding("stdout_noise", message, "Make the server log to stderr"));
+        }
+        if !evidence.tools.flaws.is_empty() {
+            let message = format!(
+                "A client may refuse some of its tools: {}",
+                self.quote(&evidence.tools.flaws.join("; "))
+            );
+            found.push(finding(
+                "bad_tools",
+                message,
+                "Correct those tools in the server, or update it",
+            ));
+        }
+        let limits = [
+            (evidence.start, self.view.start_limit, "starts"),
+            (evidence.listing, self.view.list_limit, "lists its tools"),
+        ];
+        for (took, limit, does) in limits {
+            if let Some((_, limit)) =
+                took.zip(limit).filter(|(took, limit): &(Duration, _)| took > limit)
+            {
+                let message = format!(
+                    "It {does} slower than the {} that {} waits",
+                    time::span(limit),
+                    self.client
+                );
+                let fix = format!(
+                    "Raise the timeout in {}, or install the server ahead of time",
+                    self.entry
+                );
+                found.push(finding("slow_start", message, fix));
+            }
+        }
+        found
+    }
+
+    /// Redacts before and after escape codes go, since they can split a secret.
+    fn clean(&self, outside: &str) -> String {
+        let redactor = self.cx.redactor();
+        redactor.redact(&text::printable(&redactor.redact(outside))).into_owned()
+    }
+
+    /// A server's words, short enough to leave room for ours.
+    fn quote(&self, outside: &str) -> String {
+        text::truncate(&text::one_line(&self.clean(outside)), MAX_QUOTE_CHARS).into_owned()
+    }
+
+    fn command(&self) -> String {
+        format!(
+            "`{}`",
+            text::truncate(&self.plan.launch.shown(self.cx.redactor()), MAX_QUOTE_CHARS)
+        )
+    }
+}
+
+fn good_news(evidence: &Evidence) -> String {
+    let tools = text::count(evidence.tools.names.len(), "tool");
+    match evidence.stage {
+        Stage::Import => format!("Imports, with {tools}"),
+        _ if evidence.needs_no_tools => "Up, with only resources or prompts".into(),
+        _ => format!("Up, with {tools}"),
+    }
+}
+
+fn join(names: &[&String]) -> String {
+    names.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ")
+}
+
+/// The first few of a list.
+pub(crate) fn named(names: &[String]) -> String {
+    match names.split_at_checked(MAX_NAMED) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", first.join(", "), rest.len())
+        }
+        _ => names.join(", "),
+    }
+}
