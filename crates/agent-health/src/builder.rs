@@ -37,6 +37,8 @@ pub struct Builder {
     alerts: Vec<Box<dyn FnOnce(AlerterBuilder) -> AlerterBuilder + Send>>,
     #[cfg(feature = "llm")]
     provider_timeout: Option<std::time::Duration>,
+    #[cfg(feature = "api")]
+    teams: Option<health_monitor::TeamManager>,
 }
 
 impl Builder {
@@ -54,6 +56,8 @@ impl Builder {
             alerts: Vec::new(),
             #[cfg(feature = "llm")]
             provider_timeout: None,
+            #[cfg(feature = "api")]
+            teams: None,
             env,
         }
     }
@@ -88,6 +92,13 @@ impl Builder {
     #[cfg(feature = "llm")]
     pub fn provider_timeout(self, timeout: std::time::Duration) -> Self {
         Self { provider_timeout: Some(timeout), ..self }
+    }
+
+    /// Sets the teams that the daemon watches, in place of a manager with the default thresholds.
+    /// It must be [`host_driven`](health_monitor::TeamManagerBuilder::host_driven).
+    #[cfg(feature = "api")]
+    pub fn teams(self, teams: health_monitor::TeamManager) -> Self {
+        Self { teams: Some(teams), ..self }
     }
 
     /// Adds a check of the host's own.
@@ -158,6 +169,14 @@ impl Builder {
             .error_sink(errors.clone());
         let alerter = self.alerts.into_iter().fold(alerter, |it, set_up| set_up(it)).build();
 
+        #[cfg(feature = "api")]
+        let teams = self.teams.unwrap_or_else(|| {
+            let teams = health_monitor::TeamManager::builder(Default::default());
+            teams.clock(Arc::clone(&clock)).host_driven().build()
+        });
+        #[cfg(feature = "api")]
+        let engine = engine.source(teams.clone());
+
         let own = OwnFindings::default();
         let playbooks = load_playbooks(self.playbook_file.as_deref(), &home, &own);
         let engine = engine
@@ -170,7 +189,17 @@ impl Builder {
             // The next save replaces a report that cannot be read.
             .restore(home.report_file().load().ok().flatten().unwrap_or_default())
             .build();
-        AgentHealth { engine, errors, alerter, playbooks, setup, home, own }
+        AgentHealth {
+            engine,
+            errors,
+            alerter,
+            playbooks,
+            setup,
+            home,
+            own,
+            #[cfg(feature = "api")]
+            teams,
+        }
     }
 }
 

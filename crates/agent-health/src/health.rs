@@ -25,6 +25,8 @@ pub struct AgentHealth {
     pub(crate) setup: Setup,
     pub(crate) home: Home,
     pub(crate) own: OwnFindings,
+    #[cfg(feature = "api")]
+    pub(crate) teams: health_monitor::TeamManager,
 }
 
 impl AgentHealth {
@@ -64,15 +66,20 @@ impl AgentHealth {
     /// Mends the auto-fixable issues in `scope` and checks them again. Returns a sentence for each
     /// change that was made.
     pub async fn fix(&self, scope: Scope) -> io::Result<Vec<String>> {
-        let scope = scope.category(Category::CONFIG).ids(["config_permissions"]);
-        let found = self.engine.run(scope.clone()).await;
+        let changes = self.mend(&scope).await?;
+        if !changes.is_empty() {
+            self.check(mendable(&scope)).await;
+        }
+        Ok(changes)
+    }
+
+    pub(crate) async fn mend(&self, scope: &Scope) -> io::Result<Vec<String>> {
+        let found = self.engine.run(mendable(scope)).await;
         let can_fix = |issue| self.playbooks.for_result(issue).is_some_and(|it| it.auto_fixable);
         let Some(app) = self.setup.app().filter(|_| found.issues().into_iter().any(can_fix)) else {
             return Ok(Vec::new());
         };
-        let change = app.mend_config_permissions(self.engine.context().env())?;
-        self.check(scope).await;
-        Ok(change.into_iter().collect())
+        Ok(app.mend_config_permissions(self.engine.context().env())?.into_iter().collect())
     }
 
     /// The engine, for the cached report, changes and [`Engine::record_error`].
@@ -99,4 +106,8 @@ impl AgentHealth {
     pub fn home(&self) -> &Home {
         &self.home
     }
+}
+
+fn mendable(scope: &Scope) -> Scope {
+    scope.clone().category(Category::CONFIG).ids(["config_permissions"])
 }

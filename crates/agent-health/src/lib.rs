@@ -20,10 +20,14 @@
 //! HTTP stack or start processes are behind a feature of the module's name, on by default.
 
 mod builder;
+#[cfg(feature = "api")]
+mod daemon;
 mod health;
 mod home;
 mod own_findings;
 
+#[cfg(feature = "api")]
+pub use health_api as api;
 pub use health_core::*;
 #[cfg(feature = "llm")]
 pub use health_llm as llm;

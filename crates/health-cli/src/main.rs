@@ -1,6 +1,7 @@
 //! The `agent-health` command: settings, commands and terminal output.
 
 mod commands;
+mod daemon_client;
 mod invocation;
 mod output;
 mod report_view;

@@ -21,6 +21,7 @@ const BUILTIN_FILES: &[&str] = &[
     include_str!("../playbooks/providers.toml"),
     include_str!("../playbooks/errors.toml"),
     include_str!("../playbooks/own.toml"),
+    include_str!("../playbooks/daemon.toml"),
     include_str!("../playbooks/alerts.toml"),
     include_str!("../playbooks/teams.toml"),
 ];

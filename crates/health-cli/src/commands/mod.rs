@@ -1,13 +1,16 @@
 //! The commands, one to a file.
 
 mod alerts;
+mod beat;
 mod completions;
 mod doctor;
 mod errors;
 mod init;
 mod prompt;
 mod run;
+mod serve;
 mod status;
+mod team;
 mod watchdog;
 
 use std::process::ExitCode;
@@ -31,6 +34,12 @@ pub(crate) enum Command {
     /// Try the alert channels
     #[command(subcommand)]
     Alerts(alerts::Command),
+    /// Run the daemon: periodic checks, alerts, teams, the API and the dashboard
+    Serve(serve::Args),
+    /// Send a heartbeat to the daemon
+    Beat(beat::Args),
+    /// Show the daemon's teams and their members
+    Team(team::Args),
     /// Supervise one agent process: restart it when it crashes or hangs
     Run(run::Args),
     /// Write a commented settings file
@@ -48,6 +57,9 @@ impl Command {
             Self::Errors(args) => errors::run(args, invocation),
             Self::Watchdog(args) => watchdog::run(&args, invocation),
             Self::Alerts(command) => alerts::run(&command, invocation),
+            Self::Serve(args) => serve::run(&args, invocation),
+            Self::Beat(args) => beat::run(&args, invocation),
+            Self::Team(args) => team::run(&args, invocation),
             Self::Run(args) => run::run(args, invocation),
             Self::Init(args) => init::run(&args, invocation),
             Self::Completions(args) => completions::run(&args),

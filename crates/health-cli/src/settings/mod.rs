@@ -6,6 +6,7 @@ mod checks;
 mod error;
 mod llm;
 mod monitor;
+mod server;
 mod values;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use health_core::support::files;
 use serde::Deserialize;
 
 pub(crate) use error::SettingsError;
+pub(crate) use server::Listen;
 pub(crate) use values::Span;
 
 const MAX_BYTES: u64 = 4 << 20;
@@ -24,11 +26,14 @@ pub(crate) const TEMPLATE: &str = concat!(
     include_str!("template/general.toml"),
     include_str!("template/alerts.toml"),
     include_str!("template/monitor.toml"),
+    include_str!("template/server.toml"),
 );
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Settings {
+    pub(crate) interval: Option<Span>,
+    pub(crate) health_check_on_startup: Option<bool>,
     playbooks: Option<PathBuf>,
     llm_timeout: Option<Span>,
     fsync: bool,
@@ -38,6 +43,7 @@ pub(crate) struct Settings {
     #[serde(deserialize_with = "checks::with_unique_ids")]
     checks: Vec<checks::UserCheck>,
     alerts: alerts::Alerts,
+    pub(crate) server: server::Server,
     /// The file's folder, where its relative paths start.
     #[serde(skip)]
     dir: PathBuf,
@@ -79,6 +85,7 @@ impl Settings {
         }
         builder = self.llm.iter().map(llm::Llm::provider).fold(builder, Builder::provider);
         builder = self.alerts.apply(builder, env);
+        builder = self.server.teach(builder, env);
         self.checks.iter().fold(builder, |builder, check| check.apply(builder, &paths))
     }
 }

@@ -1,0 +1,39 @@
+//! Hands the wired parts to the daemon.
+
+use health_api::{Daemon, DaemonBuilder};
+use health_core::Scope;
+use health_monitor::TeamManager;
+
+use crate::AgentHealth;
+
+impl AgentHealth {
+    /// Starts building a daemon that has all these parts, and keeps its state in the home.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// # let sandbox = health_testkit::Sandbox::new();
+    /// # let env = agent_health::Environment::new(sandbox.home());
+    /// let daemon = agent_health::AgentHealth::builder(env).build().daemon().build();
+    /// let router = daemon.router::<()>(); // for `axum::Router::nest`
+    /// tokio::spawn(daemon.run());
+    /// # }
+    /// ```
+    pub fn daemon(&self) -> DaemonBuilder {
+        let health = self.clone();
+        Daemon::builder(self.engine.clone())
+            .state_dir(self.home.state_dir())
+            .errors(self.errors.clone())
+            .playbooks(self.playbooks.clone())
+            .teams(self.teams.clone())
+            .alerter(self.alerter.clone())
+            .fixer(move || {
+                let health = health.clone();
+                async move { health.mend(&Scope::all()).await }
+            })
+    }
+
+    /// The teams that the daemon watches, for members in this process.
+    pub fn teams(&self) -> &TeamManager {
+        &self.teams
+    }
+}

@@ -1,0 +1,140 @@
+//! The one place that starts periodic work.
+
+use std::{iter, sync::atomic::Ordering::Relaxed, time::Duration};
+
+use health_core::{Category, Scope, support::lock};
+use health_monitor::{Event, Events, TeamEvent};
+use tokio::{task::AbortHandle, time::sleep};
+
+use super::{Daemon, Moment, Topic, view::Cause};
+
+const SAVE_PERIOD: Duration = Duration::from_secs(1);
+const CHORE_PERIOD: Duration = Duration::from_secs(30);
+const SHORTEST_WAIT: Duration = Duration::from_millis(20);
+/// A burst of team events costs one run of the team checks for each of these.
+const TEAM_PACE: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub(super) struct Schedule {
+    round: Job,
+    save: Job,
+    judge_teams: Job,
+    chores: Job,
+    listeners: Vec<AbortHandle>,
+    beats_seen: u64,
+}
+
+#[derive(Default)]
+struct Job {
+    started: Option<Moment>,
+    task: Option<AbortHandle>,
+}
+
+impl Job {
+    /// Starts it if it is due and not under way. Returns the time until it should be asked again.
+    fn poll(
+        &mut self,
+        period: Duration,
+        now: Moment,
+        start: impl FnOnce() -> Option<AbortHandle>,
+    ) -> Duration {
+        let left = self.started.map_or(Duration::ZERO, |at| period.saturating_sub(now.since(at)));
+        if !left.is_zero() {
+            return left;
+        }
+        if self.task.as_ref().is_none_or(AbortHandle::is_finished) {
+            *self = Self { started: Some(now), task: start() };
+        }
+        period
+    }
+}
+
+impl Schedule {
+    pub(super) fn hasten_round(&mut self) {
+        self.round.started = None;
+    }
+
+    /// Lets go of all that belongs to the old parts.
+    pub(super) fn start_over(&mut self) {
+        let round = std::mem::take(&mut self.round).task;
+        self.listeners.drain(..).chain(round).for_each(|task| task.abort());
+    }
+}
+
+impl Daemon {
+    /// Starts whatever is due, waits for none of it, and returns the time until the next tick is
+    /// wanted, which is a second at most. It must be called inside a tokio runtime.
+    pub fn tick(&self) -> Duration {
+        if self.has_stopped() {
+            return SAVE_PERIOD;
+        }
+        let mut schedule = lock(&self.0.schedule);
+        let (parts, now) = (self.parts(), self.now());
+        if schedule.listeners.is_empty() {
+            let mut changes = parts.engine.subscribe();
+            let daemon = self.clone();
+            // For the runs that a host starts on the engine itself.
+            schedule.listeners.push(self.spawn(async move {
+                while changes.next().await.is_some() {
+                    // A round that is under way publishes when it ends.
+                    if daemon.0.turn.try_lock().is_ok() {
+                        daemon.publish(Cause::Other);
+                    }
+                }
+            }));
+            let events = parts.teams.iter().map(|teams| teams.subscribe());
+            schedule.listeners.extend(events.map(|it| self.spawn(self.clone().follow_teams(it))));
+        }
+
+        let round = || Some(self.spawn(self.clone().periodic_round()));
+        let mut wait = schedule.round.poll(parts.interval, now, round);
+        if let Some(teams) = &parts.teams {
+            let judge = || {
+                teams.tick();
+                None
+            };
+            wait = wait.min(schedule.judge_teams.poll(teams.config().check_interval(), now, judge));
+        }
+        schedule.chores.poll(CHORE_PERIOD, now, || Some(self.spawn(self.clone().chores())));
+
+        let beats = self.0.counts.beats.load(Relaxed);
+        if std::mem::replace(&mut schedule.beats_seen, beats) != beats {
+            self.announce(Topic::Teams);
+        }
+        let save = || Some(self.spawn(self.clone().save_soon()));
+        wait.min(schedule.save.poll(SAVE_PERIOD, now, save)).max(SHORTEST_WAIT)
+    }
+
+    pub(super) async fn save_soon(self) {
+        // Reading it is what notices that it has gone stale.
+        self.shown();
+        let _ = tokio::task::spawn_blocking(move || self.save()).await;
+    }
+
+    async fn chores(self) {
+        let parts = self.parts();
+        // Activities and restart budgets change without an event.
+        if parts.teams.as_ref().is_some_and(|teams| !teams.monitors().is_empty()) {
+            self.0.disk.teams_changed();
+        }
+        if let Some(alerter) = &parts.alerter {
+            alerter.flush().await;
+        }
+    }
+
+    async fn follow_teams(self, mut events: Events<TeamEvent>) {
+        while let Some(first) = events.recv().await {
+            for TeamEvent { event, .. } in
+                iter::once(first).chain(iter::from_fn(|| events.try_recv()))
+            {
+                if let Event::Paused { seconds } = event {
+                    tracing::info!("teams went unwatched for {seconds:.0}s, and have time to beat");
+                }
+            }
+            self.0.disk.teams_changed();
+            self.announce(Topic::Teams);
+            self.check(Scope::all().category(Category::TEAM)).await;
+            sleep(TEAM_PACE).await;
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! A beat as it travels over HTTP.
+
+use std::time::Duration;
+
+use health_monitor::{Activity, Beat};
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+/// The body of a heartbeat. What it leaves out stays as the member last said.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, expecting = "a JSON object")]
+#[non_exhaustive]
+pub struct Heartbeat {
+    /// The work has moved on.
+    #[serde(deserialize_with = "false_if_null")]
+    pub progress: bool,
+    /// What the member is doing.
+    pub activity: Option<Activity>,
+    /// A number that grows at each start of the member.
+    pub incarnation: Option<u64>,
+    /// The seconds that a long step, which begins now, may take.
+    #[serde(deserialize_with = "seconds")]
+    pub busy_for: Option<f64>,
+    /// A fingerprint of the action that has just finished.
+    pub action: Option<String>,
+    /// A fingerprint of its result.
+    pub result: Option<String>,
+    /// The member beats only while working, so its silence at rest is no failure.
+    pub only_while_working: Option<bool>,
+}
+
+impl From<&Heartbeat> for Beat {
+    fn from(body: &Heartbeat) -> Self {
+        let mut beat = if body.progress { Self::new().progress() } else { Self::new() };
+        beat = body.activity.into_iter().fold(beat, Self::activity);
+        beat = body.incarnation.into_iter().fold(beat, Self::incarnation);
+        beat = body.only_while_working.into_iter().fold(beat, Self::only_while_working);
+        if let Some(seconds) = body.busy_for {
+            beat = beat.busy_for(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+        }
+        if let Some(action) = &body.action {
+            beat = beat.action(action, body.result.as_deref().unwrap_or_default());
+        }
+        beat
+    }
+}
+
+fn false_if_null<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+fn seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
+    match Option::deserialize(from)? {
+        Some(seconds) if Duration::try_from_secs_f64(seconds).is_err() => {
+            Err(de::Error::custom("busy_for must be a number of seconds, from 0 up"))
+        }
+        seconds => Ok(seconds),
+    }
+}

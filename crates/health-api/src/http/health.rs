@@ -1,0 +1,122 @@
+//! The routes that show results and run checks.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use axum::{
+    Json,
+    extract::State,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use health_core::{
+    CheckResult, HealthStatus, Scope, Summary,
+    support::{lock, time},
+};
+use health_playbooks::Playbook;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    Refusal,
+    input::{self, Query},
+};
+use crate::Daemon;
+
+pub(super) async fn summary(State(daemon): State<Daemon>) -> Json<Summary> {
+    Json(daemon.summary())
+}
+
+pub(super) async fn check(State(daemon): State<Daemon>) -> Result<Json<Summary>, Refusal> {
+    daemon.0.quotas.forced_run()?;
+    Ok(Json(daemon.check_all().await))
+}
+
+pub(super) async fn checks(State(daemon): State<Daemon>) -> Response {
+    #[derive(Serialize)]
+    struct Explained<'a> {
+        #[serde(flatten)]
+        result: &'a CheckResult,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        playbook: Option<&'a Playbook>,
+    }
+    let (report, parts) = (daemon.report(), daemon.parts());
+    let others = report.checks().iter().filter(|result| !result.is_issue());
+    let explained = report.issues().into_iter().chain(others).map(|result| {
+        let playbook = result.is_issue().then(|| parts.playbooks.for_result(result)).flatten();
+        Explained { result, playbook }
+    });
+    Json(explained.collect::<Vec<_>>()).into_response()
+}
+
+pub(super) async fn fix(State(daemon): State<Daemon>) -> Result<Json<Value>, Refusal> {
+    let fix = daemon.parts().fixer.clone().ok_or_else(|| Refusal::lacks("automatic fixes"))?;
+    daemon.0.quotas.forced_run()?;
+    let fixed = fix().await.map_err(Refusal::internal)?;
+    fixed.iter().for_each(|change| tracing::info!("fixed: {change}"));
+
+    let (report, parts) = (daemon.report(), daemon.parts());
+    let can_fix =
+        |it: &&CheckResult| parts.playbooks.for_result(it).is_some_and(|p| p.auto_fixable);
+    let ids = report.issues().into_iter().filter(can_fix).map(|issue| &issue.check_id);
+    daemon.check(Scope::all().ids(ids)).await;
+    Ok(Json(json!({ "fixed": fixed, "summary": daemon.summary() })))
+}
+
+pub(super) async fn prompt(State(daemon): State<Daemon>) -> String {
+    daemon.report().prompt_block()
+}
+
+#[derive(Deserialize)]
+pub(super) struct HistoryQuery {
+    check_id: Option<String>,
+    limit: Option<usize>,
+}
+
+pub(super) async fn history(
+    State(daemon): State<Daemon>,
+    query: Query<HistoryQuery>,
+) -> Result<Response, Refusal> {
+    let HistoryQuery { check_id, limit } = query?.0;
+    let limit = input::limit(limit, 1_000, 20_000)?;
+    let source = daemon.clone();
+    let show = move || {
+        let history = lock(&source.0.history).clone();
+        Ok(Json(history.changes(check_id.as_deref(), limit)).into_response())
+    };
+    daemon.0.quotas.read(show).await
+}
+
+pub(super) async fn fleet(State(daemon): State<Daemon>) -> Result<Response, Refusal> {
+    let fleet = lock(&daemon.0.fleet).clone().ok_or_else(|| Refusal::lacks("fleet"))?;
+    Ok(Json(fleet).into_response())
+}
+
+pub(super) async fn about(State(daemon): State<Daemon>) -> Json<Value> {
+    let (parts, counts) = (daemon.parts(), &daemon.0.counts);
+    let features = [
+        ("errors", parts.errors.is_some()),
+        ("teams", parts.teams.is_some()),
+        ("fix", parts.fixer.is_some()),
+        ("fleet", lock(&daemon.0.fleet).is_some()),
+    ];
+    Json(json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "now": time::iso(&parts.engine.context().now()),
+        "interval": parts.interval.as_secs_f64(),
+        "checking": counts.rounds_started.load(SeqCst) > counts.rounds_ended.load(SeqCst),
+        "verified": counts.rounds_ended.load(SeqCst) > 0,
+        "settings_url": parts.settings_url,
+        "features": features.iter().filter(|it| it.1).map(|it| it.0).collect::<Vec<_>>(),
+    }))
+}
+
+pub(super) async fn live() -> Json<Value> {
+    Json(json!({ "status": "ok" }))
+}
+
+pub(super) async fn ready(State(daemon): State<Daemon>) -> (StatusCode, Json<Value>) {
+    let status = daemon.report().status();
+    let is_ready = status != HealthStatus::Unhealthy;
+    let code = if is_ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (code, Json(json!({ "status": status })))
+}

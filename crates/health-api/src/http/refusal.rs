@@ -1,0 +1,91 @@
+//! An error reply: a status and `{"error": "..."}`.
+
+use std::fmt::Display;
+
+use axum::{
+    Json,
+    extract::rejection::{PathRejection, QueryRejection},
+    http::{
+        StatusCode,
+        header::{RETRY_AFTER, WWW_AUTHENTICATE},
+    },
+    response::{IntoResponse, Response},
+};
+use health_core::{Redactor, support::text};
+use health_monitor::MonitorError;
+use health_store::StoreError;
+use serde_json::json;
+
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    status: StatusCode,
+    pub(super) reason: String,
+}
+
+impl Refusal {
+    pub(super) fn new(status: StatusCode, reason: impl Display) -> Self {
+        // A parser's complaint may quote what it was sent.
+        let reason = text::truncate(&Redactor::new().redact(&reason.to_string()), 500).into_owned();
+        Self { status, reason }
+    }
+
+    pub(super) fn bad_request(reason: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, reason)
+    }
+
+    pub(super) fn too_many(reason: impl Display) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, reason)
+    }
+
+    pub(super) fn internal(reason: impl Display) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, reason)
+    }
+
+    /// The daemon was built without this part.
+    pub(super) fn lacks(part: &str) -> Self {
+        Self::new(StatusCode::NOT_FOUND, format!("this daemon has no {part}"))
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let header = match self.status {
+            StatusCode::UNAUTHORIZED => Some([(WWW_AUTHENTICATE, "Bearer")]),
+            StatusCode::TOO_MANY_REQUESTS => Some([(RETRY_AFTER, "2")]),
+            _ => None,
+        };
+        (self.status, header, Json(json!({ "error": self.reason }))).into_response()
+    }
+}
+
+impl From<MonitorError> for Refusal {
+    fn from(error: MonitorError) -> Self {
+        use MonitorError::{TooManyMembers, TooManyTeams, UnknownMember, UnknownTeam};
+        match error {
+            UnknownMember(_) | UnknownTeam(_) => Self::new(StatusCode::NOT_FOUND, error),
+            TooManyMembers(_) | TooManyTeams(_) => Self::too_many(error),
+            _ => Self::bad_request(error),
+        }
+    }
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::SearchTooLong => Self::bad_request(error),
+            _ => Self::internal(error),
+        }
+    }
+}
+
+impl From<PathRejection> for Refusal {
+    fn from(rejection: PathRejection) -> Self {
+        Self::bad_request(rejection.body_text())
+    }
+}
+
+impl From<QueryRejection> for Refusal {
+    fn from(rejection: QueryRejection) -> Self {
+        Self::bad_request(rejection.body_text())
+    }
+}

@@ -1,0 +1,75 @@
+//! The routes through which agents beat, and teams are shown.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use axum::{
+    Json,
+    body::Body,
+    extract::State,
+    response::{IntoResponse, Response},
+};
+use health_monitor::{BeatReply, MonitorError, TeamManager, validate_id};
+use serde_json::{Value, json};
+
+use super::{
+    Refusal,
+    input::{self, Path},
+};
+use crate::{Daemon, Heartbeat};
+
+const MAX_BODY_BYTES: usize = 16 << 10;
+
+type Member = Path<(String, String)>;
+
+fn manager(daemon: &Daemon) -> Result<TeamManager, Refusal> {
+    daemon.parts().teams.clone().ok_or_else(|| Refusal::lacks("teams"))
+}
+
+pub(super) async fn heartbeat(
+    State(daemon): State<Daemon>,
+    member: Member,
+    body: Body,
+) -> Result<Json<BeatReply>, Refusal> {
+    count(&daemon, member, &input::json(body, MAX_BODY_BYTES).await?.unwrap_or_default())
+}
+
+pub(super) async fn progress(
+    State(daemon): State<Daemon>,
+    member: Member,
+    body: Body,
+) -> Result<Json<BeatReply>, Refusal> {
+    let beat = input::json(body, MAX_BODY_BYTES).await?.unwrap_or_default();
+    count(&daemon, member, &Heartbeat { progress: true, ..beat })
+}
+
+fn count(daemon: &Daemon, member: Member, beat: &Heartbeat) -> Result<Json<BeatReply>, Refusal> {
+    let (team, id) = member?.0;
+    let reply = manager(daemon)?.beat(&team, &id, beat.into())?;
+    daemon.0.counts.beats.fetch_add(1, Relaxed);
+    Ok(Json(reply))
+}
+
+pub(super) async fn leave(
+    State(daemon): State<Daemon>,
+    member: Member,
+) -> Result<Json<Value>, Refusal> {
+    let (team, id) = member?.0;
+    manager(&daemon)?.unregister(&team, &id)?;
+    Ok(Json(json!({ "left": true })))
+}
+
+pub(super) async fn all(State(daemon): State<Daemon>) -> Result<Response, Refusal> {
+    let teams = manager(&daemon)?;
+    daemon.0.quotas.read(move || Ok(Json(teams.teams()).into_response())).await
+}
+
+pub(super) async fn one(
+    State(daemon): State<Daemon>,
+    name: Path<String>,
+) -> Result<Response, Refusal> {
+    let (teams, name) = (manager(&daemon)?, name?.0);
+    validate_id(&name)?;
+    let show =
+        move || Ok(Json(teams.team(&name).ok_or(MonitorError::UnknownTeam(name))?).into_response());
+    daemon.0.quotas.read(show).await
+}

@@ -1,0 +1,159 @@
+//! Serves a daemon on a port of its own, with limits on what a client can hold.
+
+use std::{
+    convert::Infallible,
+    fs::File,
+    io,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use axum::Router;
+use fs2::FileExt;
+use health_core::support::files;
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use rustix::process::{Resource, getrlimit};
+use tokio::{
+    io::AsyncWriteExt,
+    net::{TcpListener, TcpStream},
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tokio_io_timeout::TimeoutWriter;
+
+use crate::{Daemon, address::Address, http::SEND_TIMEOUT};
+
+const MAX_CONNECTIONS: usize = 4_096;
+/// How many connections past the limit are told so at one time. Any more are just closed.
+const MAX_REFUSALS: usize = 32;
+const MAX_HEAD_BYTES: usize = 64 << 10;
+/// Also how long an idle connection is kept, so it is well above the usual time between beats.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+
+/// Why a daemon cannot be served.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServeError {
+    /// Other machines could connect, and nothing would keep them out.
+    #[error("{0} can be reached from other machines, so it needs a token")]
+    NeedsToken(SocketAddr),
+    /// Two daemons would overwrite each other's state.
+    #[error("another daemon already uses {0}")]
+    AlreadyRunning(PathBuf),
+    /// The system refused the address.
+    #[error("cannot listen on {0}: {1}")]
+    Listen(SocketAddr, #[source] io::Error),
+}
+
+/// A port on which a daemon's router is served.
+#[derive(Debug)]
+pub struct Server {
+    listener: TcpListener,
+    router: Router,
+    address: Address,
+    max_connections: usize,
+    _lock: Option<File>,
+}
+
+impl Server {
+    /// Listens on `address`, and notes it in the state folder for [`Client::locate`].
+    ///
+    /// [`Client::locate`]: crate::Client::locate
+    pub async fn bind(daemon: &Daemon, address: SocketAddr) -> Result<Self, ServeError> {
+        daemon.parts().access.permits(address)?;
+        let lock = daemon.0.disk.dir().map(lock).transpose()?.flatten();
+        let refused = |error| ServeError::Listen(address, error);
+        let listener = TcpListener::bind(address).await.map_err(refused)?;
+        let address = Address::of(listener.local_addr().map_err(refused)?);
+        daemon.0.disk.announce(address.clone());
+        let router = daemon.router();
+        Ok(Self { listener, router, address, max_connections: MAX_CONNECTIONS, _lock: lock })
+    }
+
+    /// Sets how many connections may be open at once, in place of 4,096. They never take more than
+    /// half of the files that the process may open.
+    #[must_use]
+    pub fn max_connections(self, max_connections: usize) -> Self {
+        Self { max_connections, ..self }
+    }
+
+    /// Where this machine reaches it.
+    pub fn url(&self) -> &str {
+        &self.address.url
+    }
+
+    /// Answers requests. Dropping the future closes its connections.
+    pub async fn run(&self) -> Infallible {
+        let files = getrlimit(Resource::Nofile).current.and_then(|n| usize::try_from(n).ok());
+        let limit = self.max_connections.min(files.unwrap_or(usize::MAX) / 2);
+        let (mut connections, mut refusals) = (JoinSet::new(), JoinSet::new());
+        loop {
+            let accepted = tokio::select! {
+                biased;
+                Some(_) = connections.join_next() => continue,
+                Some(_) = refusals.join_next() => continue,
+                accepted = self.listener.accept() => accepted,
+            };
+            match accepted {
+                Ok((stream, _)) if connections.len() < limit => {
+                    connections.spawn(converse(stream, self.router.clone()));
+                }
+                Ok((stream, _)) if refusals.len() < MAX_REFUSALS => {
+                    refusals.spawn(timeout(Duration::from_secs(1), refuse(stream, limit)));
+                }
+                Ok(_) => {}
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    tracing::warn!("a connection could not be accepted: {error}");
+                    sleep(Duration::from_secs(1)).await;
+                }
+            }
+        }
+    }
+}
+
+/// A folder in which nothing can be locked is no reason not to serve.
+fn lock(state_dir: &Path) -> Result<Option<File>, ServeError> {
+    let path = state_dir.join("daemon.lock");
+    let opened = files::create_private_dir(state_dir)
+        .and_then(|()| files::open(&path, File::options().create(true).append(true)));
+    let Ok(file) = opened else { return Ok(None) };
+    match FileExt::try_lock_exclusive(&file) {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+            Err(ServeError::AlreadyRunning(state_dir.into()))
+        }
+        _ => Ok(Some(file)),
+    }
+}
+
+async fn converse(stream: TcpStream, router: Router) {
+    let _ = stream.set_nodelay(true);
+    let mut stream = TimeoutWriter::new(stream);
+    stream.set_timeout(Some(SEND_TIMEOUT));
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .serve_connection(TokioIo::new(Box::pin(stream)), TowerToHyperService::new(router));
+    if let Err(error) = connection.with_upgrades().await {
+        tracing::debug!("a connection ended: {error}");
+    }
+}
+
+async fn refuse(mut stream: TcpStream, limit: usize) -> io::Result<u64> {
+    let body = format!(r#"{{"error":"the limit of {limit} connections is reached"}}"#);
+    let reply = format!(
+        "HTTP/1.1 429 Too Many Requests\r\nconnection: close\r\nretry-after: 1\r\n\
+         content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    stream.write_all(reply.as_bytes()).await?;
+    stream.shutdown().await?;
+    // Closing on an unread request would reset the connection, and the reply could be lost.
+    tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+}

@@ -1,0 +1,172 @@
+//! `serve`: the daemon as a process, with its settings, its signals and its service manager.
+
+use std::{net::SocketAddr, process::ExitCode, time::Duration};
+
+use agent_health::{
+    AgentHealth, Engine, Scope,
+    api::{Daemon, DaemonBuilder, ServeError, Server},
+    monitor::TeamManager,
+};
+use anyhow::{Result, anyhow};
+use health_core::support::text;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sd_notify::NotifyState;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{
+    invocation::Invocation,
+    output, report_view,
+    settings::{Listen, Settings, Span},
+};
+
+/// Twice the default limit of connections.
+const OPEN_FILES: u64 = 8_192;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The address and port; port 0 takes a free one [default: 127.0.0.1:8877]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<Listen>,
+}
+
+/// The settings in force, and what was made of them.
+struct Current {
+    settings: Settings,
+    health: AgentHealth,
+    address: SocketAddr,
+}
+
+pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
+    allow_more_files();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(serve(args, invocation));
+    // A DNS lookup cannot be cancelled, and must not keep us waiting.
+    runtime.shutdown_background();
+    served.map(|()| ExitCode::SUCCESS)
+}
+
+async fn serve(args: &Args, invocation: &Invocation) -> Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+
+    let (mut current, parts) = args.load(invocation, None)?;
+    let daemon = parts.build();
+    let mut server = Server::bind(&daemon, current.address).await?;
+    if let Some(limit) = current.settings.server.max_connections {
+        server = server.max_connections(limit.get());
+    }
+    output::note(format_args!("Listening on {}", server.url()));
+    if current.settings.health_check_on_startup.unwrap_or(true) {
+        tokio::spawn(print_startup_checks(current.health.engine().clone(), invocation.global.json));
+    }
+    notify(&[NotifyState::Ready]);
+
+    let drive = async {
+        let watchdog = sd_notify::watchdog_enabled();
+        loop {
+            let wait = daemon.tick().min(watchdog.map_or(Duration::MAX, |period| period / 2));
+            notify(watchdog.map(|_| NotifyState::Watchdog).as_slice());
+            tokio::select! {
+                () = tokio::time::sleep(wait) => {}
+                _ = hangup.recv() => args.reload(invocation, &daemon, &mut current).await,
+                _ = interrupt.recv() => break,
+                _ = terminate.recv() => break,
+            }
+        }
+    };
+    tokio::select! {
+        () = drive => {}
+        never = server.run() => match never {},
+        never = report_status(&daemon) => never,
+    }
+    notify(&[NotifyState::Stopping]);
+    daemon.stop().await;
+    Ok(())
+}
+
+impl Args {
+    fn load(
+        &self,
+        invocation: &Invocation,
+        old: Option<&Current>,
+    ) -> Result<(Current, DaemonBuilder)> {
+        let settings = invocation.settings()?;
+        let Listen(wanted) = self.listen.unwrap_or(settings.server.listen);
+        let address = old.map_or(wanted, |old| old.address);
+        if address != wanted {
+            tracing::warn!("the new `listen` needs a restart");
+        }
+        let advise = |error: ServeError| anyhow!("{error}: set AGENT_HEALTH_TOKEN");
+        settings.server.access(&invocation.env)?.permits(address).map_err(advise)?;
+
+        let thresholds = &settings.monitor.0;
+        let teams =
+            old.map(|old| old.health.teams()).filter(|it| it.config() == thresholds).cloned();
+        let teams =
+            teams.unwrap_or_else(|| TeamManager::builder(thresholds.clone()).host_driven().build());
+        let health = invocation.builder(&settings).teams(teams).build();
+        let mut parts = settings.server.apply(health.daemon(), &invocation.env)?;
+        if let Some(Span(interval)) = settings.interval {
+            parts = parts.interval(interval);
+        }
+        Ok((Current { settings, health, address }, parts))
+    }
+
+    async fn reload(&self, invocation: &Invocation, daemon: &Daemon, current: &mut Current) {
+        if let Ok(now) = NotifyState::monotonic_usec_now() {
+            notify(&[NotifyState::Reloading, now]);
+        }
+        match self.load(invocation, Some(current)) {
+            Ok((new, parts)) => {
+                daemon.reload(parts).await;
+                *current = new;
+                tracing::info!("the settings were reloaded");
+            }
+            Err(error) => {
+                let redactor = current.health.engine().context().redactor();
+                let cause = text::one_line(&redactor.redact(&text::error_chain(error.as_ref())));
+                tracing::error!("the old settings stay: {cause}");
+            }
+        }
+        notify(&[NotifyState::Ready]);
+    }
+}
+
+/// It shares its run with the daemon's first.
+async fn print_startup_checks(engine: Engine, json: bool) {
+    let report = engine.run(Scope::startup().unattended()).await;
+    // A closed stdout is no reason to stop serving.
+    let _ = match report.last_check() {
+        None => Ok(()),
+        Some(_) if json => output::print_json(&report),
+        Some(_) => output::print(report_view::results(&report, None)),
+    };
+}
+
+/// Keeps the line in `systemctl status` current.
+async fn report_status(daemon: &Daemon) {
+    let mut report = daemon.report();
+    loop {
+        let issues = text::count(report.issues().len(), "issue");
+        notify(&[NotifyState::Status(&format!("{}, {issues}", report.status()))]);
+        report = daemon.changed(&report).await;
+    }
+}
+
+fn notify(states: &[NotifyState]) {
+    if !states.is_empty()
+        && let Err(error) = sd_notify::notify(states)
+    {
+        tracing::debug!("the service manager was not told: {error}");
+    }
+}
+
+/// The usual soft limit of 1,024 is too low for a thousand members that keep their connections.
+fn allow_more_files() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.map_or(OPEN_FILES, |maximum| maximum.min(OPEN_FILES));
+    if limit.current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+    }
+}

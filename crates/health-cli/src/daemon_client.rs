@@ -1,0 +1,27 @@
+//! Finds the daemon, for the commands that talk to it.
+
+use agent_health::api::{Client, ClientError};
+use anyhow::{Result, anyhow};
+
+use crate::{invocation::Invocation, settings::Settings};
+
+/// The daemon at `AGENT_HEALTH_URL`, else the one that runs on this home, else the one that the
+/// settings describe.
+pub(crate) fn find(invocation: &Invocation, settings: &Settings) -> Result<Client> {
+    let url = (invocation.env.var("AGENT_HEALTH_URL").map(Into::into))
+        .or_else(|| Client::locate(invocation.home().state_dir()))
+        .unwrap_or_else(|| format!("http://{}", settings.server.listen.0));
+    let token = settings.server.token(&invocation.env)?;
+    Ok(token.into_iter().fold(Client::new(&url)?, Client::token))
+}
+
+/// Adds what to do about it.
+pub(crate) fn explain(error: ClientError) -> anyhow::Error {
+    match error {
+        ClientError::Unreachable { .. } => anyhow!("{error}. Start one with: agent-health serve"),
+        ClientError::Refused { status: 401, .. } => {
+            anyhow!("the daemon's token is missing or wrong; put it in AGENT_HEALTH_TOKEN")
+        }
+        _ => error.into(),
+    }
+}
