@@ -37,6 +37,8 @@ pub struct Builder {
     alerts: Vec<Box<dyn FnOnce(AlerterBuilder) -> AlerterBuilder + Send>>,
     #[cfg(feature = "llm")]
     provider_timeout: Option<std::time::Duration>,
+    #[cfg(feature = "mcp")]
+    mcp: health_mcp::McpServers,
     #[cfg(feature = "api")]
     teams: Option<health_monitor::TeamManager>,
 }
@@ -56,6 +58,8 @@ impl Builder {
             alerts: Vec::new(),
             #[cfg(feature = "llm")]
             provider_timeout: None,
+            #[cfg(feature = "mcp")]
+            mcp: health_mcp::McpServers::new(),
             #[cfg(feature = "api")]
             teams: None,
             env,
@@ -99,6 +103,16 @@ impl Builder {
     #[cfg(feature = "api")]
     pub fn teams(self, teams: health_monitor::TeamManager) -> Self {
         Self { teams: Some(teams), ..self }
+    }
+
+    /// Sets where MCP servers are looked for and what is expected of them, as in
+    /// `.mcp(|servers| servers.discover(false))`. Their state is kept in the home.
+    #[cfg(feature = "mcp")]
+    pub fn mcp(
+        self,
+        set_up: impl FnOnce(health_mcp::McpServers) -> health_mcp::McpServers,
+    ) -> Self {
+        Self { mcp: set_up(self.mcp), ..self }
     }
 
     /// Adds a check of the host's own.
@@ -162,6 +176,9 @@ impl Builder {
         for (cause, effect) in CAUSES {
             engine = engine.cause(cause, effect);
         }
+
+        #[cfg(feature = "mcp")]
+        let engine = engine.source(self.mcp.state_dir(home.state_dir()));
 
         let alerter = Alerter::builder(env.clone(), home.state_dir())
             .clock(Arc::clone(&clock))

@@ -31,6 +31,8 @@ pub use health_api as api;
 pub use health_core::*;
 #[cfg(feature = "llm")]
 pub use health_llm as llm;
+#[cfg(feature = "mcp")]
+pub use health_mcp as mcp;
 #[cfg(feature = "monitor")]
 pub use health_monitor as monitor;
 #[cfg(feature = "notify")]

@@ -23,6 +23,7 @@ const BUILTIN_FILES: &[&str] = &[
     include_str!("../playbooks/own.toml"),
     include_str!("../playbooks/daemon.toml"),
     include_str!("../playbooks/alerts.toml"),
+    include_str!("../playbooks/mcp.toml"),
     include_str!("../playbooks/teams.toml"),
 ];
 

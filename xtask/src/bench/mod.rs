@@ -3,6 +3,7 @@
 mod doctor;
 mod errors;
 mod harness;
+mod mcp;
 mod monitor;
 
 use anyhow::{Result, ensure};
@@ -11,8 +12,12 @@ use harness::{Bench, Figure};
 
 type Suite = fn(&Bench) -> Result<Vec<Figure>>;
 
-const SUITES: &[(&str, Suite)] =
-    &[("doctor", doctor::run), ("errors", errors::run), ("monitor", monitor::run)];
+const SUITES: &[(&str, Suite)] = &[
+    ("doctor", doctor::run),
+    ("errors", errors::run),
+    ("mcp", mcp::run),
+    ("monitor", monitor::run),
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {

@@ -45,6 +45,8 @@ pub(crate) struct Args {
     /// Show each issue's playbook: its symptom, causes and steps
     #[arg(long)]
     explain: bool,
+    #[command(flatten)]
+    mcp: super::mcp::Discovery,
 }
 
 #[derive(Serialize)]
@@ -58,7 +60,7 @@ struct Json<'a> {
 pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let settings = invocation.settings()?;
     let scope = args.scope(&settings)?;
-    let health = invocation.builder(&settings).build();
+    let health = invocation.builder(&settings).mcp(|servers| args.mcp.apply(servers)).build();
     runtime::run(async {
         let fixed = if args.fix { Some(fix(&health, &scope).await) } else { None };
         let report = runtime::with_progress(health.engine(), health.check(scope)).await;

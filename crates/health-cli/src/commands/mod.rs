@@ -6,6 +6,7 @@ mod completions;
 mod doctor;
 mod errors;
 mod init;
+mod mcp;
 mod prompt;
 mod run;
 mod serve;
@@ -29,6 +30,9 @@ pub(crate) enum Command {
     Prompt,
     /// Read the error log, newest first; or append to it, or clear it
     Errors(errors::Args),
+    /// Show the MCP servers that were found, or try one
+    #[command(subcommand)]
+    Mcp(mcp::Command),
     /// Run one round for cron: print and send the alerts that are due, and nothing else
     Watchdog(watchdog::Args),
     /// Try the alert channels
@@ -55,6 +59,7 @@ impl Command {
             Self::Status => status::run(invocation),
             Self::Prompt => prompt::run(invocation),
             Self::Errors(args) => errors::run(args, invocation),
+            Self::Mcp(command) => mcp::run(&command, invocation),
             Self::Watchdog(args) => watchdog::run(&args, invocation),
             Self::Alerts(command) => alerts::run(&command, invocation),
             Self::Serve(args) => serve::run(&args, invocation),

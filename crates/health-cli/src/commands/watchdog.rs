@@ -9,10 +9,14 @@ use serde_json::json;
 use crate::{invocation::Invocation, output, runtime};
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    #[command(flatten)]
+    mcp: super::mcp::Discovery,
+}
 
 pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
-    let health = invocation.health()?;
+    let builder = invocation.builder(&invocation.settings()?);
+    let health = builder.mcp(|servers| args.mcp.apply(servers)).build();
     runtime::run(async {
         let dispatch = health.watch(&args.observer(invocation)).await;
         note_mishaps(&dispatch);
@@ -30,10 +34,11 @@ impl Args {
     /// Names this watchdog by all that decides which checks it has, so that two cron lines on one
     /// home do not close each other's alerts.
     fn observer(&self, invocation: &Invocation) -> String {
-        let app = invocation.global.app_dir.iter().cloned();
+        let named = invocation.global.app_dir.iter().chain(&self.mcp.mcp_config).cloned();
         let paths =
-            [invocation.env.cwd().into(), invocation.settings_path()].into_iter().chain(app);
-        paths.fold("watchdog".into(), |name, path| format!("{name} {}", path.display()))
+            [invocation.env.cwd().into(), invocation.settings_path()].into_iter().chain(named);
+        let name = if self.mcp.trust_project { "watchdog --trust-project" } else { "watchdog" };
+        paths.fold(name.into(), |name, path| format!("{name} {}", path.display()))
     }
 }
 

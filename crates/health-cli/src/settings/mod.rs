@@ -5,6 +5,7 @@ mod app;
 mod checks;
 mod error;
 mod llm;
+mod mcp;
 mod monitor;
 mod server;
 mod values;
@@ -24,6 +25,7 @@ const MAX_BYTES: u64 = 4 << 20;
 /// What `init` writes. Lines that start with `## ` are prose, and those with `# ` are settings.
 pub(crate) const TEMPLATE: &str = concat!(
     include_str!("template/general.toml"),
+    include_str!("template/mcp.toml"),
     include_str!("template/alerts.toml"),
     include_str!("template/monitor.toml"),
     include_str!("template/server.toml"),
@@ -42,6 +44,7 @@ pub(crate) struct Settings {
     pub(crate) monitor: monitor::Monitor,
     #[serde(deserialize_with = "checks::with_unique_ids")]
     checks: Vec<checks::UserCheck>,
+    pub(crate) mcp: mcp::Mcp,
     alerts: alerts::Alerts,
     pub(crate) server: server::Server,
     /// The file's folder, where its relative paths start.
@@ -84,6 +87,7 @@ impl Settings {
             builder = builder.provider_timeout(timeout);
         }
         builder = self.llm.iter().map(llm::Llm::provider).fold(builder, Builder::provider);
+        builder = builder.mcp(|servers| self.mcp.apply(servers, &paths));
         builder = self.alerts.apply(builder, env);
         builder = self.server.teach(builder, env);
         self.checks.iter().fold(builder, |builder, check| check.apply(builder, &paths))

@@ -1,0 +1,66 @@
+//! `[mcp]`: where servers are looked for, and what is expected of each.
+
+use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf};
+
+use agent_health::{
+    Environment, Severity,
+    mcp::{McpServers, ProbeMode, ServerPolicy},
+};
+use serde::Deserialize;
+
+use super::values::Span;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Mcp {
+    discover: Option<bool>,
+    configs: Vec<PathBuf>,
+    logs: Option<Vec<PathBuf>>,
+    crash_signatures: Vec<String>,
+    timeout: Option<Span>,
+    concurrency: Option<NonZeroUsize>,
+    probe: ProbeMode,
+    servers: BTreeMap<String, Server>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Server {
+    severity: Severity,
+    required_tools: Vec<String>,
+    aliases: Vec<String>,
+    headline: Option<String>,
+    probe: Option<ProbeMode>,
+    timeout: Option<Span>,
+}
+
+impl Mcp {
+    pub(crate) fn apply(&self, mut servers: McpServers, paths: &Environment) -> McpServers {
+        servers = servers.discover(self.discover.unwrap_or(true)).probe(self.probe);
+        servers = self.configs.iter().map(|it| paths.resolve(it)).fold(servers, McpServers::config);
+        if let Some(logs) = &self.logs {
+            // A `~` is left to the library, which knows that the home is no pattern.
+            let whole =
+                |log: &PathBuf| if log.starts_with("~") { log.clone() } else { paths.resolve(log) };
+            servers = servers.logs(logs.iter().map(|log| whole(log).display().to_string()));
+        }
+        if let Some(Span(timeout)) = self.timeout {
+            servers = servers.timeout(timeout);
+        }
+        if let Some(at_once) = self.concurrency {
+            servers = servers.concurrency(at_once.get());
+        }
+        servers = servers.crash_signatures(&self.crash_signatures);
+        self.servers.iter().fold(servers, |all, (name, server)| all.server(name, server.policy()))
+    }
+}
+
+impl Server {
+    fn policy(&self) -> ServerPolicy {
+        let mut policy = ServerPolicy::new().severity(self.severity);
+        policy = policy.require_tools(&self.required_tools).aliases(&self.aliases);
+        policy = self.headline.iter().fold(policy, ServerPolicy::headline);
+        policy = self.probe.into_iter().fold(policy, ServerPolicy::probe);
+        self.timeout.into_iter().fold(policy, |policy, Span(timeout)| policy.timeout(timeout))
+    }
+}
