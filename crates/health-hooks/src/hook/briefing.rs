@@ -1,0 +1,108 @@
+//! Decides what an agent is told, from the saved report and what it has heard. No I/O and no clock.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use health_core::{CheckResult, Report};
+use serde::{Deserialize, Serialize};
+
+use super::event::{Kind, fingerprint};
+
+const ALL_CLEAR: &str = "# System Health Status\n\
+    System is currently: HEALTHY\n\n\
+    The issues reported earlier are resolved.\n";
+const OUT_OF_DATE: &str = "# System Health Status\n\
+    The last health check found issues, but it is too old to rely on.\n\
+    The `health_check` tool gives the current state.\n";
+const LOOP: &str = "agent-health has noticed a loop in this session: the same tool calls were \
+    repeated and gave the same results each time. More of them are unlikely to help. Another \
+    approach, or a question to the user, may.\n";
+
+/// What the saved report is good for.
+pub(super) struct Standing {
+    /// Empty when there is nothing to tell.
+    block: String,
+    /// Issues were left out for their age, so the block does not tell that any is over.
+    is_partial: bool,
+    pub(super) is_old: bool,
+}
+
+impl Standing {
+    pub(super) fn of(report: Option<&Report>, now: DateTime<Utc>, max_age: Duration) -> Self {
+        // A time far in the future means that the clock has jumped.
+        let is_recent =
+            |time: DateTime<Utc>| (now - time).abs().to_std().is_ok_and(|age| age <= max_age);
+        let Some((report, last_check)) = report.and_then(|it| Some((it, it.last_check()?))) else {
+            return Self { block: String::new(), is_partial: true, is_old: true };
+        };
+        let is_old = |result: &CheckResult| !is_recent(last_check) || !is_recent(result.timestamp);
+        let (old, current): (Vec<_>, Vec<_>) = report.issues().into_iter().partition(|r| is_old(r));
+        let block = match (old.is_empty(), current.is_empty()) {
+            (true, _) => report.prompt_block(),
+            (false, true) => OUT_OF_DATE.into(),
+            (false, false) => {
+                Report::new(current.into_iter().cloned().collect(), last_check).prompt_block()
+            }
+        };
+        let is_old = !is_recent(last_check) || report.checks().iter().any(is_old);
+        Self { block, is_partial: !old.is_empty(), is_old }
+    }
+}
+
+/// What one session has been told.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Heard {
+    /// The fingerprint of the last block; empty after an all-clear.
+    block: String,
+    looping: Looping,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Looping {
+    #[default]
+    No,
+    /// Noticed at an event whose answer does not reach the agent.
+    Untold,
+    Told,
+}
+
+impl Heard {
+    /// The block or the all-clear, if either is due.
+    pub(super) fn health_news(&mut self, standing: &Standing, kind: &Kind) -> String {
+        let forgot = matches!(kind, Kind::Started | Kind::Compacted);
+        let knows_of_trouble = !self.block.is_empty();
+        if standing.block.is_empty() {
+            if standing.is_partial || !knows_of_trouble {
+                return String::new();
+            }
+            self.block.clear();
+            return ALL_CLEAR.into();
+        }
+        let block = fingerprint(&standing.block);
+        if knows_of_trouble && !forgot && (standing.is_partial || block == self.block) {
+            return String::new();
+        }
+        self.block = block;
+        standing.block.clone()
+    }
+
+    /// Takes in the daemon's verdict on the step just taken.
+    pub(super) fn note_loop(&mut self, is_looping: bool) {
+        self.looping = match (is_looping, self.looping) {
+            (false, _) => Looping::No,
+            (true, Looping::No) => Looping::Untold,
+            (true, known) => known,
+        };
+    }
+
+    /// The notice of a loop, once for each.
+    pub(super) fn loop_news(&mut self) -> &'static str {
+        if self.looping != Looping::Untold {
+            return "";
+        }
+        self.looping = Looping::Told;
+        LOOP
+    }
+}

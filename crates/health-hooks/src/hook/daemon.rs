@@ -1,0 +1,121 @@
+//! Beats for a session. It is one blocking request, as an HTTP stack takes longer to start than
+//! a hook may take in all.
+
+use std::{
+    fmt,
+    io::{self, Read, Write},
+    net::{SocketAddr, TcpStream},
+    time::{Duration, Instant},
+};
+
+use chrono::{DateTime, Utc};
+use serde_json::{Value, json};
+
+use super::event::{Event, Kind, fingerprint};
+use crate::Client;
+
+/// For the whole exchange.
+const TIMEOUT: Duration = Duration::from_millis(250);
+const MAX_REPLY_BYTES: usize = 16 << 10;
+const MAX_MEMBER_BYTES: usize = 64;
+
+#[derive(Clone)]
+pub(super) struct Daemon {
+    pub(super) address: SocketAddr,
+    pub(super) token: Option<String>,
+}
+
+impl Daemon {
+    /// Passes an event on. Returns whether the session is looping, if the daemon says.
+    pub(super) fn tell(&self, client: Client, event: &Event, now: DateTime<Utc>) -> Option<bool> {
+        if event.session.is_empty() {
+            return None;
+        }
+        let member = format!("/api/teams/{client}/members/{}", member_id(&event.session));
+        let reply = match event.kind {
+            Kind::Ended => self.request("DELETE", &member, ""),
+            _ => self.request("POST", &(member + "/heartbeat"), &beat(event, now)?.to_string()),
+        };
+        let reply = reply.inspect_err(|error| tracing::debug!("no beat: {error}")).ok()?;
+        Some(serde_json::from_slice::<Value>(&reply).ok()?["reason"] == "looping")
+    }
+
+    fn request(&self, method: &str, path: &str, body: &str) -> io::Result<Vec<u8>> {
+        let Self { address, token } = self;
+        let token = token.as_deref().map(str::trim).filter(|it| !it.contains(char::is_control));
+        let authorization = token.map(|token| format!("Authorization: Bearer {token}\r\n"));
+        let request = format!(
+            "{method} {path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n{}\
+             Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+            authorization.unwrap_or_default(),
+            body.len(),
+        );
+        let start = Instant::now();
+        let mut stream = TcpStream::connect_timeout(address, TIMEOUT)?;
+        stream.set_write_timeout(Some(TIMEOUT))?;
+        stream.write_all(request.as_bytes())?;
+
+        let (mut reply, mut chunk) = (Vec::new(), [0; 2048]);
+        while reply.len() < MAX_REPLY_BYTES {
+            let left = TIMEOUT.checked_sub(start.elapsed()).ok_or(io::ErrorKind::TimedOut)?;
+            stream.set_read_timeout(Some(left))?;
+            match stream.read(&mut chunk)? {
+                0 => break,
+                count => reply.extend(&chunk[..count]),
+            }
+            if let Some(body) = whole_body(&reply)? {
+                return Ok(body.into());
+            }
+        }
+        Err(io::Error::other("the reply has no end"))
+    }
+}
+
+/// `None` until all of the reply has come.
+fn whole_body(reply: &[u8]) -> io::Result<Option<&[u8]>> {
+    let mut headers = [httparse::EMPTY_HEADER; 32];
+    let mut head = httparse::Response::new(&mut headers);
+    let httparse::Status::Complete(start) = head.parse(reply).map_err(io::Error::other)? else {
+        return Ok(None);
+    };
+    if let Some(status @ 300..) = head.code {
+        return Err(io::Error::other(format!("the daemon answered {status}")));
+    }
+    let length = head.headers.iter().find(|it| it.name.eq_ignore_ascii_case("content-length"));
+    let length = length.and_then(|header| str::from_utf8(header.value).ok()?.parse().ok());
+    Ok(reply[start..].get(..length.unwrap_or(0)))
+}
+
+fn beat(event: &Event, now: DateTime<Utc>) -> Option<Value> {
+    let mut beat = match &event.kind {
+        Kind::Started | Kind::TurnEnded => json!({ "activity": "idle" }),
+        Kind::WaitsForUser => json!({ "activity": "waiting" }),
+        // Each turn is a new life, which ends a loop that the user has interrupted.
+        Kind::Prompted => json!({ "activity": "working", "incarnation": now.timestamp_millis() }),
+        Kind::Acted { action, result } => {
+            json!({ "activity": "working", "action": action, "result": result })
+        }
+        Kind::Compacted | Kind::Ended | Kind::Other => return None,
+    };
+    // No client has a timer, and none tells us of every way in which its user can stop it.
+    beat["only_while_working"] = true.into();
+    beat["interruptible"] = true.into();
+    Some(beat)
+}
+
+/// The session's own id where that is safe in a URL, as users can look it up in their client.
+fn member_id(session: &str) -> String {
+    let is_plain =
+        session.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    if is_plain && session.len() <= MAX_MEMBER_BYTES {
+        session.into()
+    } else {
+        fingerprint(session)
+    }
+}
+
+impl fmt::Debug for Daemon {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Daemon").field("address", &self.address).finish_non_exhaustive()
+    }
+}

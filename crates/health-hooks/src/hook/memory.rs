@@ -1,0 +1,79 @@
+//! What hooks keep between runs: what each session has heard, and when a refresh last began.
+
+use std::{path::Path, time::Duration};
+
+use chrono::{DateTime, Utc};
+use health_core::support::state::StateFile;
+use serde::{Deserialize, Serialize};
+
+use super::{briefing::Heard, event::fingerprint};
+use crate::Client;
+
+/// Sessions that are killed never say that they have ended.
+const MAX_SESSIONS: usize = 256;
+const REFRESH_GAP: Duration = Duration::from_secs(120);
+const LOCK_PATIENCE: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Memory {
+    refresh_began: Option<DateTime<Utc>>,
+    /// Only those with something to remember, the last to change at the end.
+    sessions: Vec<(String, Heard)>,
+}
+
+impl Memory {
+    /// Applies `change`, and returns its result and whether the change is on disk.
+    ///
+    /// Most events change nothing, and take no lock. The others run `change` again under it, so
+    /// that of several hooks at once only one speaks, and only one refreshes.
+    pub(super) fn update<T>(state_dir: &Path, change: impl Fn(&mut Self) -> T) -> (T, bool) {
+        let file = StateFile::<Self>::new(state_dir.join("hooks.json"), 1);
+        let attempt = || {
+            // What cannot be read is replaced at the next save.
+            let before = file.load().ok().flatten().unwrap_or_default();
+            let mut after = before.clone();
+            (change(&mut after), (after != before).then_some(after))
+        };
+        let (result, changed) = attempt();
+        if changed.is_none() {
+            return (result, true);
+        }
+        let Some(_lock) = file.lock(LOCK_PATIENCE) else { return (result, false) };
+        let (result, changed) = attempt();
+        let saved = changed.map_or(Ok(()), |memory| file.save(&memory));
+        (result, saved.inspect_err(|error| tracing::warn!("{error}")).is_ok())
+    }
+
+    /// Lets `change` at one session's record.
+    pub(super) fn session<T>(
+        &mut self,
+        client: Client,
+        id: &str,
+        change: impl FnOnce(&mut Heard) -> T,
+    ) -> T {
+        let key = fingerprint((client.as_str(), id));
+        let found = self.sessions.iter().find(|(known, _)| *known == key);
+        let before = found.map(|(_, heard)| heard.clone()).unwrap_or_default();
+        let mut heard = before.clone();
+        let result = change(&mut heard);
+        if heard != before {
+            self.sessions.retain(|(known, _)| *known != key);
+            self.sessions.extend((heard != Heard::default()).then_some((key, heard)));
+            self.sessions.drain(..self.sessions.len().saturating_sub(MAX_SESSIONS));
+        }
+        result
+    }
+
+    /// Whether a refresh may begin now. If so, no other may for a while.
+    pub(super) fn claim_refresh(&mut self, now: DateTime<Utc>, max_age: Duration) -> bool {
+        let gap = REFRESH_GAP.min(max_age);
+        let is_recent =
+            |began: DateTime<Utc>| (now - began).abs().to_std().is_ok_and(|since| since < gap);
+        let may = !self.refresh_began.is_some_and(is_recent);
+        if may {
+            self.refresh_began = Some(now);
+        }
+        may
+    }
+}

@@ -1,0 +1,127 @@
+//! Answers one event of a client.
+
+mod briefing;
+mod daemon;
+mod event;
+mod fields;
+mod memory;
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use health_core::{Clock, NewError, ReportFile, SystemClock};
+
+use self::{
+    briefing::{Heard, Standing},
+    daemon::Daemon,
+    event::{Event, Kind},
+    memory::Memory,
+};
+use crate::Client;
+
+/// The largest event. Hermes sends the whole conversation with each prompt.
+pub const MAX_EVENT_BYTES: usize = 64 << 20;
+
+/// Why an event was not handled.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum EventError {
+    /// It is over [`MAX_EVENT_BYTES`].
+    #[error("the event is over the limit of {MAX_EVENT_BYTES} bytes")]
+    TooLarge,
+    /// It is not a JSON object. What it is instead is not repeated, as it may be a secret.
+    #[error("the event is not a JSON object")]
+    NotAnObject,
+}
+
+/// What is left for the caller to do about an event.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Response {
+    /// To be printed for the client. Mostly empty.
+    pub output: String,
+    /// A tool's or the model's failure, not yet redacted, for an
+    /// [`ErrorSink`](health_core::ErrorSink). Its source is `<client>.tool` or `<client>.api`.
+    pub failure: Option<NewError>,
+    /// The report is old, and this caller alone should start a run that saves a new one.
+    pub refresh: bool,
+}
+
+/// Handles a client's hook events. It reads the saved report, and runs no check.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Hook {
+    client: Client,
+    state_dir: PathBuf,
+    max_age: Duration,
+    daemon: Option<Daemon>,
+    clock: Arc<dyn Clock>,
+}
+
+impl Hook {
+    /// A hook that finds the report in `state_dir`, and keeps its own state there.
+    pub fn new(client: Client, state_dir: impl Into<PathBuf>) -> Self {
+        let (max_age, clock) = (Duration::from_secs(900), Arc::new(SystemClock));
+        Self { client, state_dir: state_dir.into(), max_age, daemon: None, clock }
+    }
+
+    /// Sets how long a result counts as current. The default is 15 minutes.
+    pub fn max_age(self, max_age: Duration) -> Self {
+        Self { max_age, ..self }
+    }
+
+    /// Sends beats to the daemon at `address`, and waits at most 250 ms for each.
+    pub fn daemon(self, address: SocketAddr, token: Option<&str>) -> Self {
+        Self { daemon: Some(Daemon { address, token: token.map(Into::into) }), ..self }
+    }
+
+    /// Replaces the system's clock.
+    pub fn clock(self, clock: impl Clock + 'static) -> Self {
+        Self { clock: Arc::new(clock), ..self }
+    }
+
+    /// Handles the event that a client wrote to a hook's stdin. An unknown event is ignored, and
+    /// so is a daemon or a state file that cannot be used.
+    pub fn handle(&self, input: &[u8]) -> Result<Response, EventError> {
+        if input.len() > MAX_EVENT_BYTES {
+            return Err(EventError::TooLarge);
+        }
+        let input = String::from_utf8_lossy(input);
+        let event = Event::parse(self.client, input.trim_start_matches('\u{feff}'))
+            .map_err(|_| EventError::NotAnObject)?;
+        let now = self.clock.now();
+        let looping = self.daemon.as_ref().and_then(|it| it.tell(self.client, &event, now));
+        if matches!(event.kind, Kind::WaitsForUser | Kind::TurnEnded | Kind::Other) {
+            return Ok(Response { failure: event.failure, ..Response::default() });
+        }
+
+        let report = ReportFile::in_dir(&self.state_dir).load().ok().flatten();
+        let standing = Standing::of(report.as_ref(), now, self.max_age);
+        let wants_refresh = standing.is_old && event.kind != Kind::Ended;
+        let ((news, refresh), saved) = Memory::update(&self.state_dir, |memory| {
+            let brief = |heard: &mut Heard| brief(heard, &event, &standing, looping);
+            let news = memory.session(self.client, &event.session, brief);
+            (news, wants_refresh && memory.claim_refresh(now, self.max_age))
+        });
+        // What cannot be remembered would be said again after every tool.
+        let speaks = !news.is_empty() && (saved || !matches!(event.kind, Kind::Acted { .. }));
+        let output = if speaks { event.answer(&news) } else { String::new() };
+        Ok(Response { output, failure: event.failure, refresh: refresh && saved })
+    }
+}
+
+/// Brings a session up to date, and returns what its agent is to read.
+fn brief(heard: &mut Heard, event: &Event, standing: &Standing, looping: Option<bool>) -> String {
+    match (&event.kind, looping) {
+        (Kind::Ended, _) => *heard = Heard::default(),
+        (Kind::Acted { .. }, Some(looping)) => heard.note_loop(looping),
+        _ => {}
+    }
+    let mut news = String::new();
+    if event.reaches_agent() {
+        if !event.of_subagent {
+            news = heard.health_news(standing, &event.kind);
+        }
+        news += heard.loop_news();
+    }
+    news
+}
