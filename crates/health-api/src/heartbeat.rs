@@ -26,6 +26,8 @@ pub struct Heartbeat {
     pub result: Option<String>,
     /// The member beats only while working, so its silence at rest is no failure.
     pub only_while_working: Option<bool>,
+    /// A person can stop the member without its saying so, so its silence at work makes it idle.
+    pub interruptible: Option<bool>,
 }
 
 impl From<&Heartbeat> for Beat {
@@ -34,6 +36,7 @@ impl From<&Heartbeat> for Beat {
         beat = body.activity.into_iter().fold(beat, Self::activity);
         beat = body.incarnation.into_iter().fold(beat, Self::incarnation);
         beat = body.only_while_working.into_iter().fold(beat, Self::only_while_working);
+        beat = body.interruptible.into_iter().fold(beat, Self::interruptible);
         if let Some(seconds) = body.busy_for {
             beat = beat.busy_for(Duration::try_from_secs_f64(seconds).unwrap_or_default());
         }

@@ -61,6 +61,7 @@ pub struct Beat {
     pub(crate) busy_for: Option<Duration>,
     pub(crate) step: Option<u32>,
     pub(crate) only_while_working: Option<bool>,
+    pub(crate) interruptible: Option<bool>,
 }
 
 impl Beat {
@@ -99,6 +100,12 @@ impl Beat {
     /// Says whether the member beats only while working, so that silence at rest is no failure.
     pub fn only_while_working(self, only: bool) -> Self {
         Self { only_while_working: Some(only), ..self }
+    }
+
+    /// Says whether a person can stop the member without its saying so. Its silence at work then
+    /// makes it idle, after `unresponsive_threshold`, and is no failure.
+    pub fn interruptible(self, interruptible: bool) -> Self {
+        Self { interruptible: Some(interruptible), ..self }
     }
 }
 

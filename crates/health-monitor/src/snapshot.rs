@@ -30,6 +30,8 @@ pub(crate) struct SavedMember {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) only_while_working: bool,
     #[serde(skip_serializing_if = "is_default")]
+    pub(crate) interruptible: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) stuck: Option<Reason>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) exited: bool,

@@ -146,6 +146,26 @@ fn silence_at_rest_is_allowed_only_to_those_who_said_so() {
 }
 
 #[test]
+fn silence_at_work_makes_an_interruptible_member_idle() {
+    let (mut story, beat) = (Story::new(), Beat::new().interruptible(true));
+    story.beat("stopped", beat);
+    (0..5).for_each(|_| _ = story.beat("looping", beat.action("make", "failed")));
+    story.keep_beating("stopped late", beat, 540);
+    let mut restored = Story::new();
+    restored.team.restore(story.team.snapshot(secs(story.now)), Duration::ZERO);
+    for story in [&mut story, &mut restored] {
+        story.wait(3_600);
+        assert!(story.team.members(secs(story.now)).all(|it| it.activity == Activity::Idle));
+    }
+    assert_eq!(story.log, ["0 looping stuck", "300 looping healthy"]);
+    assert_eq!((restored.team.len(), restored.log.len()), (3, 0));
+
+    let mut story = Story::new();
+    story.keep_beating("futile", beat, 900);
+    assert!(matches!(&story.log[..], [line] if line.ends_with("futile stuck")));
+}
+
+#[test]
 fn busy_for_extends_deadlines_up_to_the_cap() {
     let mut story = Story::new();
     story.beat("a", Beat::new().busy_for(secs(900)));

@@ -22,6 +22,7 @@ pub(super) struct Member {
     pub(super) activity: Activity,
     pub(super) incarnation: Option<u64>,
     pub(super) only_while_working: bool,
+    pub(super) interruptible: bool,
     /// In real time, and only for showing.
     pub(super) heard_at: Time,
     /// Why it is stuck. This outlasts silence, which a beat heals.
@@ -78,6 +79,7 @@ impl Member {
         }
         (self.beat_at, self.unresponsive_checks, self.fell_with_others) = (now, 0, false);
         self.only_while_working = beat.only_while_working.unwrap_or(self.only_while_working);
+        self.interruptible = beat.interruptible.unwrap_or(self.interruptible);
 
         let implied = beat.step.map(|_| Activity::Working);
         let activity = beat.activity.or(implied).unwrap_or(self.activity);
@@ -133,7 +135,15 @@ impl Member {
     }
 
     fn may_be_silent(&self) -> bool {
-        self.only_while_working && self.activity != Activity::Working
+        self.interruptible || (self.only_while_working && self.activity != Activity::Working)
+    }
+
+    /// When its silence will mean that a person has stopped it.
+    fn interrupted_at(&self, config: &HealthConfig) -> Time {
+        if !self.interruptible || self.activity != Activity::Working {
+            return Time::NEVER;
+        }
+        self.beat_at.max(self.busy_until) + config.unresponsive_threshold
     }
 
     /// When its silence will have lasted for `threshold`.
@@ -150,7 +160,9 @@ impl Member {
         }
         // Saying "busy" again and again must not put this off for ever.
         let excused = self.busy_until.min(self.progress_at + config.max_busy);
-        self.progress_at.max(excused) + config.stuck_threshold
+        let at = self.progress_at.max(excused) + config.stuck_threshold;
+        // Only a later beat shows that it was still at work by then.
+        if self.interruptible && self.beat_at < at { Time::NEVER } else { at }
     }
 
     pub(super) fn forgotten_at(&self, config: &HealthConfig) -> Time {
@@ -180,10 +192,16 @@ impl Member {
         }
     }
 
-    /// The state that one check at `now` leads to. Time alone never makes it better.
+    /// The state that one check at `now` leads to. Time alone makes it better only by showing
+    /// that the member was interrupted.
     pub(super) fn judge(&mut self, now: Time, config: &HealthConfig) -> MemberState {
         match self.state {
             MemberState::Dead => MemberState::Dead,
+            _ if now >= self.interrupted_at(config) => {
+                self.activity = Activity::Idle;
+                self.rest(now);
+                MemberState::Healthy
+            }
             _ if now >= self.silent_at(config.unresponsive_threshold) => {
                 self.unresponsive_checks += 1;
                 match self.unresponsive_checks {
@@ -213,6 +231,10 @@ impl Member {
             }
             MemberState::Dead => self.given_up_at(config),
         };
-        worse.min(self.forgotten_at(config)).min(self.budget_restored_at(config))
+        let changes = match self.state {
+            MemberState::Dead => worse,
+            _ => worse.min(self.interrupted_at(config)),
+        };
+        changes.min(self.forgotten_at(config)).min(self.budget_restored_at(config))
     }
 }

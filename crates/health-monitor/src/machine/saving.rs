@@ -19,6 +19,7 @@ impl Liveness {
             activity: member.activity,
             incarnation: member.incarnation,
             only_while_working: member.only_while_working,
+            interruptible: member.interruptible,
             stuck: member.stuck,
             exited: member.exited,
             restarting: member.restarting,
@@ -47,6 +48,7 @@ impl Liveness {
             member.activity = saved.activity;
             member.incarnation = saved.incarnation;
             member.only_while_working = saved.only_while_working;
+            member.interruptible = saved.interruptible;
             member.stuck = match saved.state {
                 MemberState::Stuck => saved.stuck.or(Some(Reason::NoProgress)),
                 _ => saved.stuck,
