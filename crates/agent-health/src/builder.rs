@@ -12,14 +12,13 @@ use health_core::{
 };
 use health_playbooks::Playbooks;
 use health_store::ErrorStore;
+#[cfg(feature = "tools")]
+use health_tools::RecentErrors;
 
 use crate::{
-    AgentHealth, Home,
+    AgentHealth, Home, causes,
     own_findings::{Fault, OwnFindings},
 };
-
-/// Which failure explains which: the cause, then its effect.
-const CAUSES: [(&str, &str); 1] = [("api_key_primary", "llm_reachable")];
 
 /// Builds an [`AgentHealth`].
 #[must_use]
@@ -41,6 +40,8 @@ pub struct Builder {
     mcp: health_mcp::McpServers,
     #[cfg(feature = "api")]
     teams: Option<health_monitor::TeamManager>,
+    #[cfg(feature = "tools")]
+    recent_errors: Vec<Box<dyn FnOnce(RecentErrors) -> RecentErrors + Send>>,
 }
 
 impl Builder {
@@ -62,6 +63,8 @@ impl Builder {
             mcp: health_mcp::McpServers::new(),
             #[cfg(feature = "api")]
             teams: None,
+            #[cfg(feature = "tools")]
+            recent_errors: Vec::new(),
             env,
         }
     }
@@ -113,6 +116,22 @@ impl Builder {
         set_up: impl FnOnce(health_mcp::McpServers) -> health_mcp::McpServers,
     ) -> Self {
         Self { mcp: set_up(self.mcp), ..self }
+    }
+
+    /// Sets which logged errors are an issue, as in `.recent_errors(|it| it.ignore("refused"))`.
+    #[cfg(feature = "tools")]
+    pub fn recent_errors(
+        mut self,
+        set_up: impl FnOnce(RecentErrors) -> RecentErrors + Send + 'static,
+    ) -> Self {
+        self.recent_errors.push(Box::new(set_up));
+        self
+    }
+
+    /// Says that while the check `cause` is critical, a failure of `effect` is probably due to it.
+    /// An id that ends in `*` stands for all that start so.
+    pub fn cause(self, cause: impl Into<String>, effect: impl Into<String>) -> Self {
+        Self { engine: self.engine.cause(cause, effect), ..self }
     }
 
     /// Adds a check of the host's own.
@@ -173,9 +192,7 @@ impl Builder {
             let timeout = self.provider_timeout.into_iter();
             engine = engine.check(timeout.fold(check, health_llm::ProviderCheck::timeout));
         }
-        for (cause, effect) in CAUSES {
-            engine = engine.cause(cause, effect);
-        }
+        engine = causes::teach(engine);
 
         #[cfg(feature = "mcp")]
         let engine = engine.source(self.mcp.state_dir(home.state_dir()));
@@ -196,6 +213,11 @@ impl Builder {
 
         let own = OwnFindings::default();
         let playbooks = load_playbooks(self.playbook_file.as_deref(), &home, &own);
+        #[cfg(feature = "tools")]
+        let engine = {
+            let recent = RecentErrors::new(errors.clone(), playbooks.clone());
+            engine.source(self.recent_errors.into_iter().fold(recent, |it, set_up| set_up(it)))
+        };
         let engine = engine
             .checks(self.checks)
             .source(own.clone())
@@ -214,6 +236,7 @@ impl Builder {
             setup,
             home,
             own,
+            shared: Default::default(),
             #[cfg(feature = "api")]
             teams,
         }

@@ -12,6 +12,7 @@ use health_store::ErrorStore;
 use crate::{
     Builder, Home,
     own_findings::{Fault, OwnFindings},
+    shared_report::SharedReport,
 };
 
 /// An engine with the built-in checks, an error log, playbooks and a saved report.
@@ -25,6 +26,7 @@ pub struct AgentHealth {
     pub(crate) setup: Setup,
     pub(crate) home: Home,
     pub(crate) own: OwnFindings,
+    pub(crate) shared: SharedReport,
     #[cfg(feature = "api")]
     pub(crate) teams: health_monitor::TeamManager,
 }
@@ -39,6 +41,7 @@ impl AgentHealth {
     /// If the report cannot be saved, the results say so, as `state_writable`.
     pub async fn check(&self, scope: Scope) -> Arc<Report> {
         let report = self.engine.run(scope).await;
+        self.shared.note_own(&report, self.engine.context().now());
         if !self.save() {
             return report;
         }
@@ -57,9 +60,15 @@ impl AgentHealth {
         self.alerter.observe(Round::whole(observer, report)).await
     }
 
+    /// The engine's report, with what other processes have saved since.
+    pub(crate) fn latest(&self) -> Report {
+        let saved = self.home.report_file().load().ok().flatten().unwrap_or_default();
+        self.shared.merge(&self.engine.report(), &saved, self.engine.context().now())
+    }
+
     /// Returns whether saving has just begun, or ceased, to fail.
     fn save(&self) -> bool {
-        let failure = self.home.report_file().save(&self.engine.report()).err();
+        let failure = self.home.report_file().save(&self.latest()).err();
         self.own.set(Fault::StateNotSaved, failure.map(|why| format!("The report is lost: {why}")))
     }
 

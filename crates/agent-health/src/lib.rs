@@ -19,12 +19,16 @@
 //! The core's items are re-exported here, and each other crate is a module. Those that bring an
 //! HTTP stack or start processes are behind a feature of the module's name, on by default.
 
+#[cfg(feature = "tools")]
+mod agent_tools;
 mod builder;
+mod causes;
 #[cfg(feature = "api")]
 mod daemon;
 mod health;
 mod home;
 mod own_findings;
+mod shared_report;
 
 #[cfg(feature = "api")]
 pub use health_api as api;
@@ -39,6 +43,8 @@ pub use health_monitor as monitor;
 pub use health_notify as notify;
 pub use health_playbooks as playbooks;
 pub use health_store as store;
+#[cfg(feature = "tools")]
+pub use health_tools as tools;
 
 pub use builder::Builder;
 pub use health::AgentHealth;

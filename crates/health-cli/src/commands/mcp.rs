@@ -27,6 +27,8 @@ pub(crate) enum Command {
         override_usage = "agent-health mcp probe [OPTIONS] (--url <URL> | -- <CMD> [ARGS]...)"
     )]
     Probe(ProbeArgs),
+    /// Serve the agent's tools on stdio: health_check, error_log and config_doctor
+    Serve,
 }
 
 /// The flags of every command that looks for servers.
@@ -75,6 +77,7 @@ pub(crate) fn run(command: &Command, invocation: &Invocation) -> Result<ExitCode
     match command {
         Command::List(discovery) => list(discovery, invocation),
         Command::Probe(args) => probe(args, invocation),
+        Command::Serve => super::mcp_serve::run(invocation),
     }
 }
 

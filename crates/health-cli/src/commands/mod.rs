@@ -7,6 +7,7 @@ mod doctor;
 mod errors;
 mod init;
 mod mcp;
+mod mcp_serve;
 mod prompt;
 mod run;
 mod serve;

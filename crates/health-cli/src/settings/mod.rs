@@ -7,6 +7,7 @@ mod error;
 mod llm;
 mod mcp;
 mod monitor;
+mod recent_errors;
 mod server;
 mod values;
 
@@ -26,6 +27,7 @@ const MAX_BYTES: u64 = 4 << 20;
 pub(crate) const TEMPLATE: &str = concat!(
     include_str!("template/general.toml"),
     include_str!("template/mcp.toml"),
+    include_str!("template/recent_errors.toml"),
     include_str!("template/alerts.toml"),
     include_str!("template/monitor.toml"),
     include_str!("template/server.toml"),
@@ -45,6 +47,7 @@ pub(crate) struct Settings {
     #[serde(deserialize_with = "checks::with_unique_ids")]
     checks: Vec<checks::UserCheck>,
     pub(crate) mcp: mcp::Mcp,
+    recent_errors: recent_errors::Section,
     alerts: alerts::Alerts,
     pub(crate) server: server::Server,
     /// The file's folder, where its relative paths start.
@@ -88,6 +91,7 @@ impl Settings {
         }
         builder = self.llm.iter().map(llm::Llm::provider).fold(builder, Builder::provider);
         builder = builder.mcp(|servers| self.mcp.apply(servers, &paths));
+        builder = self.recent_errors.apply(builder);
         builder = self.alerts.apply(builder, env);
         builder = self.server.teach(builder, env);
         self.checks.iter().fold(builder, |builder, check| check.apply(builder, &paths))

@@ -102,13 +102,17 @@ impl Incidents {
     pub fn observe(&mut self, policy: &Policy, round: &Round, now: DateTime<Utc>) -> Vec<Alert> {
         self.checks.values_mut().for_each(|incident| incident.follow_clock(policy, now));
         let mut alerts = Vec::new();
+        // An effect that is alerted at first sight must not go out ahead of its cause.
+        let urgent = round.report.checks().iter().filter(|result| result.confirmed);
+        let causes: HashSet<_> = urgent.filter_map(|result| result.caused_by.as_ref()).collect();
         for result in round.report.checks() {
             if result.is_issue() && !self.checks.contains_key(&result.check_id) {
                 let new = Incident { stamp: DateTime::<Utc>::MIN_UTC, ..Incident::default() };
                 self.checks.insert(result.check_id.clone(), new);
             }
             if let Some(incident) = self.checks.get_mut(&result.check_id) {
-                alerts.extend(incident.judge(policy, result, now));
+                let confirmed = result.confirmed || causes.contains(&result.check_id);
+                alerts.extend(incident.judge(policy, result, confirmed, now));
                 if incident.strikes > 0 {
                     incident.observers.insert(round.observer.clone());
                 }
@@ -160,6 +164,7 @@ impl Incident {
         &mut self,
         policy: &Policy,
         result: &CheckResult,
+        confirmed: bool,
         now: DateTime<Utc>,
     ) -> Option<Alert> {
         let overtaken = result.timestamp < self.stamp && self.stamp <= now;
@@ -180,8 +185,8 @@ impl Incident {
         self.strikes = self.strikes.saturating_add(1);
 
         let event = result.details.get("event").and_then(|event| event.as_str());
-        let reason = self.reason(policy, severity, result.confirmed, event, now)?;
-        if reason == Reason::Recurred || (reason == Reason::Failing && result.confirmed) {
+        let reason = self.reason(policy, severity, confirmed, event, now)?;
+        if reason == Reason::Recurred || (reason == Reason::Failing && confirmed) {
             self.occurrences.push(now);
         }
         let before = self.told.as_ref().map(|told| told.severity);

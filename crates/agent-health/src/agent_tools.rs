@@ -1,0 +1,37 @@
+//! Hands the wired parts to the agent's tools.
+
+use std::{io, sync::Arc};
+
+use health_core::{Context, Report, Scope, async_trait};
+use health_tools::{Checker, Recorder, Tools};
+
+use crate::AgentHealth;
+
+impl AgentHealth {
+    /// The agent's tools. What they find is saved, and so reaches the next prompt.
+    pub fn tools(&self) -> Tools {
+        Tools::new(Saving(self.clone()), self.errors.clone(), self.playbooks.clone())
+    }
+
+    /// Starts a recorder that writes to the error log, for a `tracing` layer and for panics.
+    pub fn recorder(&self) -> io::Result<Recorder> {
+        Recorder::start(self.errors.clone())
+    }
+}
+
+struct Saving(AgentHealth);
+
+#[async_trait]
+impl Checker for Saving {
+    async fn run(&self, scope: Scope) -> Arc<Report> {
+        self.0.check(scope).await
+    }
+
+    fn latest(&self) -> Arc<Report> {
+        Arc::new(self.0.latest())
+    }
+
+    fn context(&self) -> &Context {
+        self.0.engine.context()
+    }
+}
