@@ -10,7 +10,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::{Map, Value};
 
-use crate::Environment;
+use crate::{Environment, support::text::printable};
 
 const MARK: &str = "[REDACTED]";
 /// A shorter value would match ordinary words.
@@ -23,15 +23,29 @@ struct Rule {
     pattern: &'static str,
 }
 
-const RULES: [Rule; 8] = [
+const RULES: [Rule; 12] = [
     Rule {
         // OpenAI echoes a refused key with its middle starred.
         cues: &["sk-"],
         pattern: r"(?:\b|\\[nt])(sk-(?:ant-|proj-|or-)[\w*-]{4,}|sk-[\w*-]{12,})",
     },
     Rule {
-        cues: &["AIza", "AQ.", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xox"],
-        pattern: r"\b((?:AIza|AQ\.|gh[posu]_|github_pat_|glpat-|xox[a-z]-)[\w-]{16,})",
+        cues: &[
+            "AIza",
+            "AQ.",
+            "ghp_",
+            "gho_",
+            "ghs_",
+            "ghu_",
+            "github_pat_",
+            "glpat-",
+            "xox",
+            "xapp-",
+            "ya29.",
+            "nvapi-",
+            "tvly-",
+        ],
+        pattern: r"\b((?:AIza|AQ\.|gh[posu]_|github_pat_|glpat-|xox[a-z]-|xapp-|ya29\.|nvapi-|tvly-)[\w-]{16,})",
     },
     Rule {
         cues: &["AKIA", "hf_", "gsk_", "xai-", "eyJ", "PRIVATE KEY"],
@@ -53,11 +67,39 @@ const RULES: [Rule; 8] = [
         // `name=value` and `"name": "value"`. After a bare colon the value must hold a digit, or
         // "Unexpected token: identifier" would lose its last word.
         cues: &["key", "token", "secret", "password", "passwd"],
-        pattern: r#"(?i)(?:(?:api|access|private|secret)[_-]?key|token|secret|passw(?:or)?d)(?:=([^\s&"'\\,;)#<\[]+)|\\?["']?\s*[:=]\s*\\?["']([^"'\\\n\[]{4,})|\s*[:=]\s+([a-z_.+/-]*\d[\w.+/=-]{5,}|[\w.+/=-]{5,}\d[\w.+/=-]*))"#,
+        pattern: r#"(?i)(?:(?:api|access|private|secret)[_-]?key|token|secret|passw(?:or)?d)(?:=([^\s&"'\\,;)#<\[]+)|\\?["']?\s*[:=]\s*b?\\?["']([^"'\\\n\[]{4,})|\s*[:=]\s+([a-z_.+/-]*\d[\w.+/=-]{5,}|[\w.+/=-]{5,}\d[\w.+/=-]*))"#,
     },
     Rule {
         cues: &["--"],
-        pattern: r#"(?i)--[\w-]*(?:api-?key|token|secret|password)\s+([^\s"'\[-][^\s"']{7,})"#,
+        pattern: r#"(?i)--[\w-]*(?:api-?key|token|secret|password)(?:\s+|\\?["'],\s*\\?["'])([^\s"'\[-][^\s"'\\]{7,})"#,
+    },
+    Rule {
+        // The last is a Telegram bot's token.
+        cues: &["k_live_", "k_test_", "whsec_", "npm_", "pplx-", ":AA"],
+        pattern: r"\b((?:[sr]k_(?:live|test)_|whsec_|npm_|pplx-)[A-Za-z0-9]{20,}|\d{6,}:AA[\w-]{30,})",
+    },
+    Rule {
+        // Headers, as lines and as Python's pairs.
+        cues: &[
+            "authorization:",
+            "cookie",
+            "-key:",
+            "-token:",
+            "authorization',",
+            "-key',",
+            "-token',",
+        ],
+        pattern: r#"(?i)\b(?:authorization|x-[\w-]*(?:key|token)): *([a-z0-9.~+/=-]{16,}[\w.~+/=-]*)|\bcookie\\?["']?: *\\?["']?([\w.-]+=[^\r\n"'\\]+)|\(b?'(?:authorization|cookie|(?:x-[\w-]*|api-)(?:key|token))', *b?'([^'\[\n]+)"#,
+    },
+    Rule {
+        // A dump of variables, and a connection string. In lower case, `sort_key=` is no secret.
+        cues: &["_key=", "_key_", "_pass=", "_pwd=", "_pat=", ";pwd=", "accountkey="],
+        pattern: r#"(?:[A-Z0-9]_(?:KEY|KEY_BASE|PASS|PWD|PAT)(?:_\d+)?|;(?i:pwd)|AccountKey)=([^\s&"'\\,;)<\[/~][^\s&"'\\,;)]{5,})"#,
+    },
+    Rule {
+        // People put symbols in passwords, and tools put them on command lines.
+        cues: &["password: ", "curl "],
+        pattern: r#"(?i)password: +([^\s"'\[<$%{]+[\d!@#$%^&*][^\s"'\\,]{2,})| (?:-u|--user) +["']?[a-z][^\s:"']*:([^\s"'\[$][^\s"']*)"#,
     },
 ];
 
@@ -120,13 +162,45 @@ impl Redactor {
 
     /// Learns the value of a variable, header or setting if its name is that of a secret.
     pub fn learn_if_secret(&self, name: &str, value: &str) {
-        if is_secret_name(name) {
+        // `SSH_KEY=~/.ssh/id` names a file, which a fix may have to show. Base64 has no dot.
+        let is_path = value.starts_with(['/', '~']) && value.contains('/') && value.contains('.');
+        if is_secret_name(name) && !is_path {
             self.learn(value.strip_prefix("Bearer ").unwrap_or(value));
         }
     }
 
+    /// Learns the secrets among a program's arguments, as in `--api-key VALUE` or `TOKEN=VALUE`.
+    /// A program that fails may print them.
+    pub fn learn_arguments(&self, args: impl IntoIterator<Item = impl AsRef<str>>) {
+        let mut flag = String::new();
+        for arg in args {
+            let arg = arg.as_ref();
+            if !arg.starts_with("--") {
+                self.learn_if_secret(&flag, arg);
+            }
+            flag.clear();
+            match arg.split_once('=').or_else(|| arg.split_once(": ")) {
+                Some((name, value)) => self.learn_if_secret(name, value),
+                None if arg.starts_with('-') => flag += arg,
+                None => {}
+            }
+        }
+    }
+
     /// The text without its secrets. Redact before cutting: half a key is no longer recognised.
+    ///
+    /// Text that has both a secret and escape codes loses the codes too, since a colour can stand
+    /// between a name and its value, or within the value.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if text.contains('\x1b')
+            && let Cow::Owned(clean) = self.redact_as_is(&printable(text))
+        {
+            return clean.into();
+        }
+        self.redact_as_is(text)
+    }
+
+    fn redact_as_is<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut spans = pattern_spans(text);
         for secret in self.known.read().unwrap_or_else(PoisonError::into_inner).iter() {
             if text.contains(secret.as_str()) {
@@ -171,7 +245,16 @@ impl Redactor {
                     *text = clean;
                 }
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_value(item)),
+            Value::Array(items) => {
+                let mut is_named = false;
+                for item in items {
+                    if is_named && item.is_string() {
+                        *item = MARK.into();
+                    }
+                    is_named = item.as_str().is_some_and(names_the_next_item);
+                    self.redact_value(item);
+                }
+            }
             Value::Object(object) => self.redact_object(object),
             _ => {}
         }
@@ -208,9 +291,16 @@ fn starts_a_value(after_name: &str) -> bool {
     after_name.trim_start_matches(['\\', '"', '\'']).trim_start().starts_with([':', '='])
 }
 
+/// A flag in a list of arguments, or a header in a pair. A list of tools may hold `get_token`.
+fn names_the_next_item(item: &str) -> bool {
+    let is_flag_or_header = ["--", "x-", "X-"].iter().any(|start| item.starts_with(start))
+        || ["authorization", "cookie"].iter().any(|name| item.eq_ignore_ascii_case(name));
+    is_flag_or_header && is_secret_name(item) && !item.contains(['=', ' '])
+}
+
 /// Judges by the end of the name, so that `max_tokens` and `TOKEN_FILE` are not secrets.
 fn is_secret_name(name: &str) -> bool {
-    const ENDINGS: [&str; 16] = [
+    const ENDINGS: [&str; 22] = [
         "_key",
         "-key",
         "apikey",
@@ -227,7 +317,15 @@ fn is_secret_name(name: &str) -> bool {
         "credential",
         "authorization",
         "cookie",
+        "credentials",
+        "secrets",
+        "passwords",
+        "api_keys",
+        "_key_base",
+        "_pwd",
     ];
+    // As in `OPENAI_API_KEY_2`.
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
     ENDINGS.iter().any(|ending| {
         let tail = name.len().checked_sub(ending.len()).and_then(|start| name.get(start..));
         tail.is_some_and(|tail| tail.eq_ignore_ascii_case(ending))

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 /// `@@` stands for the secret.
-const PLACES: [(&str, &str); 21] = [
+const PLACES: [(&str, &str); 37] = [
     ("invalid x-api-key @@", "sk-ant-api03-Abc_123-xyz"),
     ("Incorrect API key provided: @@.", "sk-proj-****************Zx9Q"),
     ("key\\n@@", "sk-0123456789abcdef"),
@@ -28,6 +28,22 @@ const PLACES: [(&str, &str); 21] = [
     (r#"{\"client_secret\": \"@@\"}"#, "abcdef"),
     ("x-api-key: @@", "abc123def456"),
     ("server --api-key @@ --port 1", "abcdefghij"),
+    ("Command '['server', '--api-key', '@@']' failed", "abcdefghij"),
+    ("@@", "sk_live_0123456789abcdefghijklmn"),
+    ("@@", "npm_0123456789abcdefghijklmn"),
+    ("@@", "ya29.0123456789abcdefgh"),
+    ("@@", "tvly-dev-0123456789abcdefgh"),
+    ("bot @@ is blocked", "123456789:AA0123456789abcdefghijklmnopqrstuvw"),
+    ("Authorization: @@", "0123456789abcdef"),
+    ("x-api-key: @@", "abcdefghijklmnop"),
+    ("Cookie: @@\nHost: h", "session=abc; theme=dark"),
+    ("[(b'x-api-key', b'@@'), (b'accept', b'*/*')]", "abc"),
+    ("{'api_key': b'@@'}", "abcdef"),
+    ("ENCRYPTION_KEY=@@ ./run", "abcdefgh"),
+    ("SECRET_KEY_BASE=@@", "abcdefgh"),
+    ("Server=db;Pwd=@@;Uid=app", "hunter"),
+    ("password: @@", "tr0ub!e&more"),
+    ("curl -s -u bob:@@ https://h", "hunter"),
 ];
 
 #[test]
@@ -51,6 +67,11 @@ fn ordinary_errors_are_left_alone() {
         "Run: export ANTHROPIC_API_KEY=<your key>",
         "http://127.0.0.1:8080/a?limit=1 and ssh://git@host/repo",
         "status code=401",
+        "missing fields ['api_key', 'model_name']; sort_key=created_at",
+        "npm_config_registry is not set; SSH_KEY=/home/a/.ssh/id",
+        "invalid x-api-key: authentication_error",
+        "Enter password: timed out; cookie: expired",
+        "\x1b[31mno secret\x1b[0m",
     ] {
         assert_eq!(Redactor::new().redact(text), text);
     }
@@ -75,6 +96,55 @@ fn objects_are_redacted_at_any_depth() {
     redactor.redact_object(context.as_object_mut().unwrap());
     let clean = json!({"Password": "[REDACTED]", "[REDACTED]": "a [REDACTED]"});
     assert_eq!(context, json!({"a": [clean], "max_tokens": 5}));
+}
+
+#[test]
+fn numbered_names_are_secrets_and_paths_are_not() {
+    let env = Environment::new("/home/agent")
+        .with_var("OPENAI_API_KEY_2", "swordfish")
+        .with_var("MYSQL_PWD", "/swordtail")
+        .with_var("PWD", "/srv/agent")
+        .with_var("GOOGLE_APPLICATION_CREDENTIALS", "/etc/sa.json");
+    let redactor = Redactor::for_environment(&env);
+    let said = redactor.redact("swordfish /swordtail /srv/agent /etc/sa.json");
+    assert_eq!(said, "[REDACTED] [REDACTED] /srv/agent /etc/sa.json");
+}
+
+#[test]
+fn values_are_learnt_from_arguments() {
+    let redactor = Redactor::new();
+    let args = "--token|first-1|public|DB_PASS=second|-H|X-Api-Key: third-3|--model|fourth";
+    redactor.learn_arguments(args.split('|'));
+    let said = redactor.redact("first-1 second third-3 public fourth");
+    assert_eq!(said, "[REDACTED] [REDACTED] [REDACTED] public fourth");
+}
+
+#[test]
+fn a_colour_does_not_shield_a_secret() {
+    let redactor = Redactor::new();
+    redactor.learn("swordfish");
+    for (text, clean) in [
+        ("\x1b[31msk-ant-0123456789\x1b[0m", "[REDACTED]"),
+        ("sk-ant-01234\x1b[1m56789", "[REDACTED]"),
+        ("\x1b[36mtoken\x1b[0m=\x1b[35mabc\x1b[0m", "token=[REDACTED]"),
+        ("sword\x1b[0mfish", "[REDACTED]"),
+    ] {
+        assert_eq!(redactor.redact(text), clean);
+    }
+}
+
+#[test]
+fn a_flag_or_header_in_a_list_hides_the_item_after_it() {
+    let with = |secret| {
+        json!({
+            "argv": ["--token", secret, "--port", "1"],
+            "headers": [["Authorization", secret], ["Accept", "*/*"]],
+            "tools": ["get_token", "search"],
+        })
+    };
+    let mut context = with("abc");
+    Redactor::new().redact_object(context.as_object_mut().unwrap());
+    assert_eq!(context, with("[REDACTED]"));
 }
 
 proptest! {

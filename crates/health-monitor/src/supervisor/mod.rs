@@ -159,7 +159,7 @@ impl Supervisor {
     /// Runs the child until it succeeds, is told to stop, or has used up its restarts.
     pub async fn run(self, mut tell: impl FnMut(Notice)) -> Result<Ending, SupervisorError> {
         validate_id(&self.team)?;
-        self.learn_secret_arguments();
+        self.redactor.learn_arguments(self.args.iter().map(|arg| arg.to_string_lossy()));
         let config = self.watch_config().map_err(|_| SupervisorError::Timeout)?;
         let (monitor, mut signals) = (HealthMonitor::new(config.clone()), Signals::take_over()?);
         let mut is_first = true;
@@ -207,17 +207,6 @@ impl Supervisor {
             .check_interval(self.config.check_interval.min(shortest / 10))
             .stuck_threshold(YEAR)
             .build()
-    }
-
-    /// A program that fails may print its arguments, as in `--api-key VALUE` or `TOKEN=VALUE`.
-    fn learn_secret_arguments(&self) {
-        let args: Vec<_> = self.args.iter().map(|arg| arg.to_string_lossy()).collect();
-        for (index, arg) in args.iter().enumerate() {
-            let next = args.get(index + 1).filter(|_| arg.starts_with('-'));
-            if let Some((name, value)) = arg.split_once('=').or(next.map(|it| (&**arg, &**it))) {
-                self.redactor.learn_if_secret(name.trim_start_matches('-'), value);
-            }
-        }
     }
 }
 
