@@ -60,8 +60,9 @@ pub fn replace(path: &Path, content: &[u8], sync: bool) -> io::Result<()> {
     let dir = path.parent().unwrap_or(Path::new("."));
     create_private_dir(dir)?;
     remove_abandoned_temps(dir);
-    let mut temp = tempfile::Builder::new().prefix(TEMP_PREFIX).tempfile_in(dir)?;
-    // Through the file itself, whose errors do not carry the random name.
+    // Through the file itself, whose errors do not carry the random name: they reach the prompt.
+    let create = |path: &Path| open(path, File::options().write(true).create_new(true));
+    let mut temp = tempfile::Builder::new().prefix(TEMP_PREFIX).make_in(dir, create)?;
     temp.as_file_mut().write_all(content)?;
     if sync {
         temp.as_file().sync_data()?;
@@ -79,5 +80,19 @@ fn remove_abandoned_temps(dir: &Path) {
         if entry.file_name().to_string_lossy().starts_with(TEMP_PREFIX) && is_old(&entry) {
             let _ = fs::remove_file(entry.path());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_failure_to_replace_reads_the_same_each_time() {
+        // Not even root can create a file there.
+        let failure =
+            || replace(Path::new("/proc/state.json"), b"", false).unwrap_err().to_string();
+        assert_eq!(failure(), failure());
     }
 }
