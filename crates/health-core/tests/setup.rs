@@ -215,3 +215,23 @@ fn without_an_app_only_named_providers_are_checked() {
     assert_eq!(keyed.report().checks().len(), 2);
     keyed.gives("api_key_primary", Ok, "GEMINI_API_KEY");
 }
+
+#[test]
+fn a_key_pasted_with_an_invisible_character_is_not_well_formed() {
+    for stray in ['\u{200b}', '\u{feff}', '…', '\u{1b}'] {
+        let folder = empty().var("ANTHROPIC_API_KEY", &format!("{KEY}{stray}"));
+        folder.gives("api_key_format", Warning, "invisible or not ASCII");
+    }
+}
+
+#[test]
+fn a_wrong_app_folder_is_named_as_the_fault() {
+    let folder = empty().app(|app| App::at(app.dir().join("typo")));
+    folder.gives("config_exists", Warning, "the app's folder is not there");
+
+    let report = empty().app(|app| App::at(app.dir().join("config.json"))).report();
+    for id in ["audit_log_writable", "memory_dir_accessible"] {
+        let fix = &report.get(id).unwrap().fix_hint;
+        assert_eq!(fix, "Run: mv ~/app/config.json ~/app/config.json.old");
+    }
+}

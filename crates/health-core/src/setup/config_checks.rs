@@ -13,6 +13,10 @@ pub(super) fn exists(app: &App, cx: &Context) -> Outcome {
         Ok(Some(meta)) if meta.is_file() => Outcome::ok(format!("Found {path}")),
         Ok(Some(_)) => Outcome::warning(format!("{path} is not a regular file"))
             .fix(format!("Move {path} away, then save the app's settings")),
+        Ok(None) if !app.dir().exists() => {
+            Outcome::warning(format!("No config file at {path}: the app's folder is not there"))
+                .fix("Correct the path of the app's folder, or start the app once to create it")
+        }
         Ok(None) => {
             Outcome::warning(format!("No config file at {path}; the app uses its defaults"))
                 .fix("Save the app's settings once to create it")

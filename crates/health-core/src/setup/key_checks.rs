@@ -64,6 +64,9 @@ fn fault(provider: &Provider, key: &ApiKey, env: &Environment) -> Option<String>
     if secret.contains(char::is_whitespace) {
         return Some("has stray whitespace".into());
     }
+    if !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Some("has a character that is invisible or not ASCII".into());
+    }
     let prefix = match provider.kind() {
         _ if provider.has_custom_base(env) || key.source() == "ANTHROPIC_AUTH_TOKEN" => "",
         ProviderKind::Anthropic => "sk-ant-",

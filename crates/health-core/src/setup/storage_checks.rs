@@ -1,8 +1,11 @@
 //! Checks on the app's storage. They ask the system what would happen, and create nothing.
 
-use std::{cmp::Reverse, collections::HashMap, fs, io, path::Path};
+use std::{cmp::Reverse, collections::HashMap, fs, io, os::unix::fs::MetadataExt, path::Path};
 
-use rustix::fs::{Access, access};
+use rustix::{
+    fs::{Access, access},
+    process::geteuid,
+};
 use walkdir::WalkDir;
 
 use super::app::App;
@@ -99,28 +102,32 @@ pub(super) fn audit_log(app: &App, cx: &Context) -> Outcome {
     match files::optional(files::open(&app.audit_log, fs::File::options().append(true))) {
         Ok(Some(_)) => Outcome::ok(format!("{path} can be appended to")),
         Ok(None) => creatable(&app.audit_log, cx),
-        Err(error) => Outcome::warning(format!("Cannot append to {path}: {error}")).fix(
-            if app.audit_log.is_file() {
-                format!("Run: chmod 600 {path}")
-            } else {
-                format!("Run: mv {path} {path}.old")
-            },
-        ),
+        Err(error) => Outcome::warning(format!("Cannot append to {path}: {error}")).fix(remedy(
+            &app.audit_log,
+            &error,
+            cx,
+        )),
     }
 }
 
 pub(super) fn memory_dir(app: &App, cx: &Context) -> Outcome {
     let path = cx.env().show(&app.memory_dir);
-    let move_away = format!("Run: mv {path} {path}.old");
+    let unusable = |error: io::Error| {
+        Outcome::warning(format!("Cannot use {path}: {error}")).fix(remedy(
+            &app.memory_dir,
+            &error,
+            cx,
+        ))
+    };
     match files::optional(fs::metadata(&app.memory_dir)) {
         Ok(None) => creatable(&app.memory_dir, cx),
         Ok(Some(meta)) if meta.is_dir() => match usable(&app.memory_dir) {
             Ok(()) => Outcome::ok(format!("{path} is a usable folder")),
-            Err(error) => Outcome::warning(format!("Cannot use {path}: {error}"))
-                .fix(format!("Run: chmod 700 {path}")),
+            Err(error) => unusable(error),
         },
-        Ok(Some(_)) => Outcome::warning(format!("{path} is not a folder")).fix(move_away),
-        Err(error) => Outcome::warning(format!("Cannot use {path}: {error}")).fix(move_away),
+        Ok(Some(_)) => Outcome::warning(format!("{path} is not a folder"))
+            .fix(format!("Run: mv {path} {path}.old")),
+        Err(error) => unusable(error),
     }
 }
 
@@ -135,7 +142,30 @@ fn creatable(path: &Path, cx: &Context) -> Outcome {
     match usable(parent) {
         Ok(()) => Outcome::ok(format!("{shown} is not there yet, and can be created")),
         Err(error) => Outcome::warning(format!("{shown} cannot be created: {error}"))
-            .fix(format!("Run: chmod u+rwx {}", cx.env().show(parent))),
+            .fix(remedy(parent, &error, cx)),
+    }
+}
+
+/// The fix for an `error` on `path`. What is in the way may be a folder above it.
+fn remedy(path: &Path, error: &io::Error, cx: &Context) -> String {
+    let found = path.ancestors().find_map(|at| Some((at, fs::symlink_metadata(at).ok()?)));
+    let Some((culprit, link)) = found else { return "Correct the app's folder".into() };
+    let meta = fs::metadata(culprit).unwrap_or(link);
+    let is_ours = meta.uid() == geteuid().as_raw();
+    remedy_for(&cx.env().show(culprit), error.kind(), meta.is_dir(), is_ours)
+}
+
+fn remedy_for(path: &str, error: io::ErrorKind, is_dir: bool, is_ours: bool) -> String {
+    match error {
+        io::ErrorKind::ReadOnlyFilesystem => format!("Mount the file system of {path} for writing"),
+        io::ErrorKind::PermissionDenied if !is_ours => {
+            format!(
+                "{path} belongs to another user: run agent-health as the app's user, or give it to that user with chown"
+            )
+        }
+        io::ErrorKind::PermissionDenied if is_dir => format!("Run: chmod u+rwx {path}"),
+        io::ErrorKind::PermissionDenied => format!("Run: chmod 600 {path}"),
+        _ => format!("Run: mv {path} {path}.old"),
     }
 }
 
@@ -146,6 +176,15 @@ fn usable(dir: &Path) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn chmod_is_offered_only_where_it_would_help() {
+        use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
+        assert_eq!(remedy_for("a", PermissionDenied, true, true), "Run: chmod u+rwx a");
+        assert_eq!(remedy_for("a", PermissionDenied, false, true), "Run: chmod 600 a");
+        assert!(remedy_for("a", PermissionDenied, true, false).contains("another user"));
+        assert!(remedy_for("a", ReadOnlyFilesystem, true, true).starts_with("Mount"));
+    }
 
     #[test]
     fn nearly_full_is_relative_on_small_disks_and_absolute_on_large_ones() {
