@@ -133,7 +133,17 @@ impl Endpoint {
 }
 
 impl Reply {
+    /// For a service whose API we know, and which never answers with a page.
     pub(crate) fn accepted(&self) -> Result<(), ChannelError> {
+        self.succeeded()?;
+        if self.text.starts_with('<') {
+            return Err(ChannelError::new("a web page answered in place of the service")
+                .fix("Check the channel's URL, and that no login page or proxy stands before it"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn succeeded(&self) -> Result<(), ChannelError> {
         if self.status.is_success() { Ok(()) } else { Err(self.refusal()) }
     }
 

@@ -45,7 +45,7 @@ impl Channel for Webhook {
             "text": message.text_within(MAX_TEXT_BYTES, char::len_utf8),
             "alerts": message.alerts(),
         });
-        self.0.post(self.0.url()?, message.timestamp(), |post| post.json(&body)).await?.accepted()
+        self.0.post(self.0.url()?, message.timestamp(), |post| post.json(&body)).await?.succeeded()
     }
 
     fn ready(&self) -> Result<(), ChannelError> {

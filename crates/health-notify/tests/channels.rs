@@ -200,3 +200,13 @@ fn bad_settings_show_before_anything_is_sent() {
     assert!(Telegram::new("1:a/../b", "1").base_url(local).ready().is_err());
     assert!(Slack::new("ftp://127.0.0.1/x").ready().is_err());
 }
+
+#[tokio::test]
+async fn a_login_page_is_no_delivery() {
+    let mock = MockServer::start(|_| Reply::text(200, "\n<!DOCTYPE html><title>Sign in</title>"));
+    for channel in every_channel(&mock.url()) {
+        let sent = channel.send(&message()).await;
+        // A webhook of one's own may answer with anything.
+        assert_eq!(sent.is_ok(), channel.kind() == "webhook", "{}: {sent:?}", channel.kind());
+    }
+}
