@@ -47,10 +47,13 @@ impl Check for UrlCheck {
         self.info.clone().timeout(self.info.timeout.saturating_add(Duration::from_secs(1)))
     }
 
-    async fn run(&self, _: &Context) -> Result<Outcome, BoxError> {
+    async fn run(&self, cx: &Context) -> Result<Outcome, BoxError> {
         let url =
             Url::parse(&self.url).map_err(|error| format!("its URL is not valid: {error}"))?;
-        let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
+        // A URL that is a secret as a whole would not be recognised once cut down to its path.
+        let is_public = cx.redactor().redact(&self.url).contains(url.path());
+        let path = if is_public { url.path() } else { "" };
+        let shown = format!("{}{path}", url.origin().ascii_serialization());
         Ok(match self.status(&url).await {
             Ok(status) if status.is_success() || status.is_redirection() => {
                 Outcome::ok(format!("{shown} answers {status}"))

@@ -68,6 +68,7 @@ enum Action {
 #[derive(clap::Args)]
 struct Record {
     /// What went wrong
+    #[arg(allow_hyphen_values = true)]
     message: String,
     /// The part of the program that it came from
     #[arg(long, value_name = "S", default_value = "cli")]

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::{invocation::Invocation, output};
 
 pub(crate) fn run(invocation: &Invocation) -> Result<ExitCode> {
-    let report = invocation.home().report_file().load()?.unwrap_or_default();
+    let report = super::status::saved_report(invocation)?;
     if invocation.global.json {
         output::print_json(&json!({ "status": report.status(), "prompt": report.prompt_block() }))?;
     } else {
