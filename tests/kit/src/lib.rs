@@ -4,6 +4,7 @@
 #![allow(clippy::expect_used, clippy::panic, reason = "a failure here should fail the test")]
 
 mod mock;
+mod nats;
 mod process;
 mod sandbox;
 
@@ -16,6 +17,7 @@ use std::{
 use proptest::test_runner::{Config, RngSeed};
 
 pub use mock::{MockServer, Reply, Request};
+pub use nats::Nats;
 pub use process::{Finished, Run, Running, Signal, is_alive};
 pub use sandbox::Sandbox;
 

@@ -41,6 +41,11 @@ impl Policy {
     pub fn repeat(self, repeat: Duration) -> Self {
         Self { repeat, ..self }
     }
+
+    /// What [`repeat`](Self::repeat) has set.
+    pub fn repeat_after(&self) -> Duration {
+        self.repeat
+    }
 }
 
 /// Results to judge, and who got them.

@@ -1,0 +1,166 @@
+//! Reads a stream in order. Any doubt that a message was missed ends the feed with an error.
+
+use std::time::Duration;
+
+use async_nats::{Message, StatusCode, Subscriber};
+use chrono::{DateTime, Utc};
+use futures_util::StreamExt;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Bus, Stream, streams::nanos};
+use crate::FleetError;
+
+/// Bounds what is in flight to us, which the server's `max_pending` must hold.
+const BATCH: u64 = 512;
+/// How long the server keeps a consumer that nobody asks.
+const ABANDONED: Duration = Duration::from_secs(30);
+
+/// One stored message. A deleted key has an empty payload.
+#[derive(Clone, Debug)]
+pub(crate) struct Item {
+    pub(crate) subject: String,
+    pub(crate) revision: u64,
+    /// When it was stored, by the server's clock.
+    pub(crate) stamp: DateTime<Utc>,
+    pub(crate) payload: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Start {
+    First,
+    At(u64),
+}
+
+#[derive(Deserialize)]
+struct Consumer {
+    name: String,
+    created: DateTime<Utc>,
+    num_pending: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Feed {
+    bus: Bus,
+    /// The stream and the consumer, as they end a subject of the API.
+    address: String,
+    inbox: String,
+    replies: Subscriber,
+    delivered: u64,
+    /// How many more messages the request under way may bring.
+    asked: u64,
+    /// The server's time when the feed was opened.
+    pub(crate) opened: DateTime<Utc>,
+    /// How many messages were waiting when the server last said.
+    pending: u64,
+}
+
+impl Bus {
+    pub(crate) async fn feed(
+        &self,
+        stream: Stream,
+        keys: &str,
+        start: Start,
+    ) -> Result<Feed, FleetError> {
+        let mut config = json!({
+            "deliver_policy": "all", "ack_policy": "none", "mem_storage": true, "num_replicas": 1,
+            "filter_subject": stream.subject(&self.config, keys),
+            "inactive_threshold": nanos(ABANDONED),
+        });
+        if let Start::At(sequence) = start {
+            config["deliver_policy"] = "by_start_sequence".into();
+            config["opt_start_seq"] = sequence.max(1).into();
+        }
+        let name = stream.name(&self.config);
+        let body = json!({ "stream_name": name, "config": config });
+        let created = self.api("CONSUMER.CREATE", stream, &body).await?;
+        let consumer: Consumer = created.map_err(|no| self.refused(stream, no))?;
+        let inbox = self.client.new_inbox();
+        Ok(Feed {
+            replies: self
+                .client
+                .subscribe(inbox.clone())
+                .await
+                .map_err(|_| FleetError::NoAnswer)?,
+            bus: self.clone(),
+            address: format!("{name}.{}", consumer.name),
+            inbox,
+            delivered: 0,
+            asked: 0,
+            opened: consumer.created,
+            pending: consumer.num_pending,
+        })
+    }
+}
+
+impl Feed {
+    /// The next message; or `None` when a request has stood for `wait` and was not filled, which
+    /// shows that nothing is left to deliver.
+    pub(crate) async fn next(&mut self, wait: Duration) -> Result<Option<Item>, FleetError> {
+        if self.asked == 0 {
+            self.bus.require_connection()?;
+            let subject = format!("$JS.API.CONSUMER.MSG.NEXT.{}", self.address);
+            let body = json!({ "batch": BATCH, "expires": nanos(wait) }).to_string();
+            let sent = self.bus.client.publish_with_reply(subject, self.inbox.clone(), body.into());
+            sent.await.map_err(|_| FleetError::NoAnswer)?;
+            self.asked = BATCH;
+        }
+        let reply = tokio::time::timeout(wait + self.bus.timeout, self.replies.next()).await;
+        let reply = reply.ok().flatten().ok_or(FleetError::NoAnswer)?;
+        match reply.status {
+            Some(StatusCode::TIMEOUT) => {
+                self.asked = 0;
+                Ok(None)
+            }
+            Some(_) => Err(FleetError::NoAnswer),
+            None => {
+                (self.asked, self.delivered) = (self.asked - 1, self.delivered + 1);
+                let in_order = parse(reply).filter(|(number, ..)| *number == self.delivered);
+                let (_, pending, item) = in_order.ok_or(FleetError::NoAnswer)?;
+                self.pending = pending;
+                Ok(Some(item))
+            }
+        }
+    }
+
+    pub(crate) fn is_drained(&self) -> bool {
+        self.pending == 0
+    }
+
+    /// The next message, or `None` once none is left.
+    pub(crate) async fn next_stored(&mut self) -> Result<Option<Item>, FleetError> {
+        // The count is high if messages have been dropped since; then an empty request tells.
+        while !self.is_drained() {
+            let is_new_request = self.asked == 0;
+            match self.next(Duration::from_millis(250)).await? {
+                None if !is_new_request => {}
+                next => return Ok(next),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Spares the server the wait for the consumer to be abandoned.
+    pub(crate) async fn close(self) {
+        let subject = format!("$JS.API.CONSUMER.DELETE.{}", self.address);
+        let _ = self.bus.ask::<serde::de::IgnoredAny>(subject, Default::default()).await;
+    }
+}
+
+/// A message's number in the feed, how many follow it, and the message. Its reply subject says:
+/// `$JS.ACK.[domain.account.]stream.consumer.tries.revision.number.nanos.pending[.token]`.
+fn parse(message: Message) -> Option<(u64, u64, Item)> {
+    let tokens: Vec<_> = message.reply.as_ref()?.split('.').collect();
+    let [revision, number, nanos, pending, ..] =
+        tokens.get(if tokens.len() == 9 { 5 } else { 7 }..)?
+    else {
+        return None;
+    };
+    let item = Item {
+        subject: message.subject.to_string(),
+        revision: revision.parse().ok()?,
+        stamp: DateTime::from_timestamp_nanos(nanos.parse().ok()?),
+        payload: message.payload.into(),
+    };
+    Some((number.parse().ok()?, pending.parse().ok()?, item))
+}

@@ -1,0 +1,234 @@
+//! Where the server is, who this host is, and the spans that follow from the report interval.
+
+use std::{path::PathBuf, time::Duration};
+
+use async_nats::ServerAddr;
+use health_core::{Redactor, support::time};
+use percent_encoding::percent_decode_str;
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::{FleetError, names};
+
+pub(crate) const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+pub(crate) const LONGEST_INTERVAL: Duration = Duration::from_secs(3_600);
+
+/// The settings of one host in a fleet.
+#[derive(Clone, Debug)]
+pub struct FleetConfig {
+    url: SecretString,
+    pub(crate) name: String,
+    pub(crate) host: String,
+    pub(crate) pace: Pace,
+    pub(crate) observe: bool,
+    pub(crate) token: Option<Result<SecretString, String>>,
+    pub(crate) credentials: Option<PathBuf>,
+    pub(crate) ca: Option<PathBuf>,
+    pub(crate) identity: Option<(PathBuf, PathBuf)>,
+    pub(crate) replicas: Option<usize>,
+    pub(crate) max_age: Option<Duration>,
+    pub(crate) max_bytes: Option<u64>,
+}
+
+impl FleetConfig {
+    /// Starts from the address of a server, or of several with commas between them.
+    pub fn builder(url: impl Into<String>) -> FleetConfigBuilder {
+        FleetConfigBuilder(Self {
+            url: url.into().into(),
+            name: "default".into(),
+            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            pace: Pace(Duration::from_secs(10)),
+            observe: true,
+            token: None,
+            credentials: None,
+            ca: None,
+            identity: None,
+            replicas: None,
+            max_age: None,
+            max_bytes: None,
+        })
+    }
+
+    /// The fleet's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// This host's name in it.
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
+    /// Teaches the redactor the token, and any secret in the address.
+    pub fn teach(&self, redactor: &Redactor) {
+        self.token.iter().flatten().for_each(|token| redactor.learn(token.expose_secret()));
+        if let Some((user, password)) = self.user_info() {
+            redactor.learn(&password.unwrap_or(user));
+        }
+    }
+
+    /// The user and password in the address, or a token alone.
+    pub(crate) fn user_info(&self) -> Option<(String, Option<String>)> {
+        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let servers = self.servers().ok()?;
+        servers.iter().find_map(|it| Some((decode(it.username()?), it.password().map(decode))))
+    }
+
+    pub(crate) fn servers(&self) -> Result<Vec<ServerAddr>, FleetError> {
+        let parse = |url: &str| url.trim().parse().ok().filter(|it: &ServerAddr| is_nats(it));
+        let servers: Option<_> = self.url.expose_secret().split(',').map(parse).collect();
+        // It is not repeated, as it may hold a password.
+        let reason =
+            "must be like nats://host:4222 or tls://host:4222, with commas between servers";
+        servers.ok_or_else(|| FleetError::Setting { key: "url", reason: reason.into() })
+    }
+}
+
+fn is_nats(server: &ServerAddr) -> bool {
+    !server.is_websocket() && server.clone().into_inner().host_str().is_some_and(|h| !h.is_empty())
+}
+
+/// Makes a [`FleetConfig`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct FleetConfigBuilder(FleetConfig);
+
+impl FleetConfigBuilder {
+    /// Names the fleet, so that several can share a server. The default is `default`.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self(FleetConfig { name: name.into(), ..self.0 })
+    }
+
+    /// Names this host. The default is the system's host name.
+    pub fn host(self, host: impl Into<String>) -> Self {
+        Self(FleetConfig { host: host.into(), ..self.0 })
+    }
+
+    /// Sets how often this host reports. It is silent after three. The default is 10 s.
+    pub fn report_interval(self, interval: Duration) -> Self {
+        Self(FleetConfig { pace: Pace(interval), ..self.0 })
+    }
+
+    /// Sets whether this host follows all reports, which it must to be elected. The default is on.
+    pub fn observe(self, observe: bool) -> Self {
+        Self(FleetConfig { observe, ..self.0 })
+    }
+
+    /// Logs in with a token.
+    pub fn token(self, token: impl AsRef<str>) -> Self {
+        Self(FleetConfig { token: Some(Ok(token.as_ref().trim().into())), ..self.0 })
+    }
+
+    /// Says why the token could not be had. That becomes a finding, and stops nothing else.
+    pub fn missing_token(self, cause: impl Into<String>) -> Self {
+        Self(FleetConfig { token: Some(Err(cause.into())), ..self.0 })
+    }
+
+    /// Logs in with a `.creds` file, which is read again whenever the server refuses it.
+    pub fn credentials(self, path: impl Into<PathBuf>) -> Self {
+        Self(FleetConfig { credentials: Some(path.into()), ..self.0 })
+    }
+
+    /// Requires TLS, and trusts the authorities in this PEM file in place of the system's.
+    pub fn ca(self, path: impl Into<PathBuf>) -> Self {
+        Self(FleetConfig { ca: Some(path.into()), ..self.0 })
+    }
+
+    /// Requires TLS, and shows the server this certificate. Both files are PEM.
+    pub fn client_certificate(self, cert: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
+        Self(FleetConfig { identity: Some((cert.into(), key.into())), ..self.0 })
+    }
+
+    /// Sets how many servers keep a copy of everything. A new fleet has one.
+    pub fn replicas(self, replicas: usize) -> Self {
+        Self(FleetConfig { replicas: Some(replicas), ..self.0 })
+    }
+
+    /// Sets how long the server keeps errors. A new fleet keeps them for 7 days.
+    pub fn max_age(self, age: Duration) -> Self {
+        Self(FleetConfig { max_age: Some(age), ..self.0 })
+    }
+
+    /// Sets how many bytes of errors the server keeps. A new fleet keeps 1 GiB.
+    pub fn max_bytes(self, bytes: u64) -> Self {
+        Self(FleetConfig { max_bytes: Some(bytes), ..self.0 })
+    }
+
+    /// The settings, or the first reason why they cannot work.
+    pub fn build(self) -> Result<FleetConfig, FleetError> {
+        let config = self.0;
+        let require = |holds: bool, key, reason: &str| match holds {
+            true => Ok(()),
+            false => Err(FleetError::Setting { key, reason: reason.into() }),
+        };
+        config.servers()?;
+        require(names::is_fleet(&config.name), "name", "must be 1 to 32 letters, digits, - or _")?;
+        require(names::is_host(&config.host), "host", "must be one line of 1 to 100 bytes")?;
+        let Pace(interval) = config.pace;
+        require(
+            (SHORTEST_INTERVAL..=LONGEST_INTERVAL).contains(&interval),
+            "report_interval",
+            &format!("must be from 100ms to 1h, not {}", time::span(interval)),
+        )?;
+        let replicas = config.replicas.unwrap_or(1);
+
+        require((1..=5).contains(&replicas), "replicas", "must be from 1 to 5")?;
+        let is_kept = |age: Duration| (120..=100 * 366 * 86_400).contains(&age.as_secs());
+        require(config.max_age.is_none_or(is_kept), "max_age", "must be from 2m to 100 years")?;
+        let has_room = |bytes| (1 << 20..=1 << 50).contains(&bytes);
+        require(config.max_bytes.is_none_or(has_room), "max_mib", "must be from 1 MiB to 1 PiB")?;
+        let is_twice = config.token.is_some() && config.credentials.is_some();
+        require(!is_twice, "token", "cannot be used together with `credentials`")?;
+        Ok(config)
+    }
+}
+
+/// The report interval, and every span that is a multiple of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Pace(pub(crate) Duration);
+
+impl Pace {
+    /// The pace that another host says it keeps.
+    pub(crate) fn of_millis(millis: u64) -> Self {
+        Self(Duration::from_millis(millis).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL))
+    }
+
+    pub(crate) fn millis(self) -> u64 {
+        self.0.as_millis() as u64
+    }
+
+    /// How often each loop looks for work.
+    pub(crate) fn tick(self) -> Duration {
+        (self.0 / 4).min(Duration::from_secs(1))
+    }
+
+    /// How long a request may take. A lost one must not make its host silent.
+    pub(crate) fn timeout(self) -> Duration {
+        self.0.clamp(Duration::from_secs(1), Duration::from_secs(5))
+    }
+
+    /// Makes a host silent, a lease void, and a host without a connection cut off.
+    pub(crate) fn silence(self) -> Duration {
+        self.0 * 3
+    }
+
+    /// How long an incident must have gained no host before it is told.
+    pub(crate) fn quiet(self) -> Duration {
+        self.0 * 2
+    }
+
+    /// The longest that an incident gathers hosts.
+    pub(crate) fn gathering(self) -> Duration {
+        self.0 * 6
+    }
+
+    /// How long a host waits for a leader to take its alert. An election fits in twice.
+    pub(crate) fn patience(self) -> Duration {
+        self.0 * 8
+    }
+
+    /// The least time between two alerts that add hosts to one incident. It is also how long a
+    /// mishap that has healed stays a finding.
+    pub(crate) fn follow_up(self) -> Duration {
+        self.0 * 30
+    }
+}

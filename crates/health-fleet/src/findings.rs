@@ -1,0 +1,118 @@
+//! The health of this host's place in the fleet, as checks.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use health_core::{
+    BoxError, Category, Check, CheckInfo, CheckSource, Context, Outcome, async_trait, support::lock,
+};
+
+use crate::{
+    FleetConfig, FleetError,
+    bus::{Bus, Stream},
+};
+
+const PROBE_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// What a finding is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Topic {
+    Connection,
+    Name,
+    Bucket,
+    Errors,
+    Gap,
+    Alerts,
+    State,
+}
+
+impl Topic {
+    fn info(self) -> CheckInfo {
+        let (id, name) = match self {
+            Self::Connection => ("fleet_connection", "Fleet Connection"),
+            Self::Name => ("fleet_name", "Fleet Host Name"),
+            Self::Bucket => ("fleet_bucket", "Fleet Bucket"),
+            Self::Errors => ("fleet_errors", "Fleet Errors"),
+            Self::Gap => ("fleet_errors_gap", "Fleet Error Gap"),
+            Self::Alerts => ("fleet_alerts", "Fleet Alerts"),
+            Self::State => ("fleet_state", "Fleet State"),
+        };
+        CheckInfo::new(id, name, Category::FLEET).connectivity().timeout(PROBE_TIMEOUT * 3)
+    }
+}
+
+/// What a member has found. Without a member it is empty, and the connection is tried instead.
+#[derive(Clone, Debug)]
+pub(crate) struct Findings {
+    pub(crate) config: Arc<FleetConfig>,
+    found: Arc<Mutex<BTreeMap<Topic, Outcome>>>,
+}
+
+impl Findings {
+    pub(crate) fn new(config: FleetConfig) -> Self {
+        Self { config: Arc::new(config), found: Arc::default() }
+    }
+
+    /// Sets a finding. A good one is listed only after a bad one, so that its alert can end.
+    /// Returns whether this is news.
+    pub(crate) fn set(&self, topic: Topic, outcome: Outcome, is_good: bool) -> bool {
+        let mut found = lock(&self.found);
+        if is_good && topic != Topic::Connection && !found.contains_key(&topic) {
+            return false;
+        }
+        found.insert(topic, outcome.clone()) != Some(outcome)
+    }
+
+    pub(crate) fn clear(&self) {
+        lock(&self.found).clear();
+    }
+}
+
+pub(crate) fn warning(what: &str, error: &FleetError) -> Outcome {
+    Outcome::warning(format!("{what}: {error}")).fix(error.fix_hint())
+}
+
+#[async_trait]
+impl CheckSource for Findings {
+    fn category(&self) -> Category {
+        Category::FLEET
+    }
+
+    async fn checks(&self, _: &Context) -> Vec<Arc<dyn Check>> {
+        let mut topics: Vec<_> = lock(&self.found).keys().copied().collect();
+        if topics.first() != Some(&Topic::Connection) {
+            topics.insert(0, Topic::Connection);
+        }
+        topics.into_iter().map(|topic| Arc::new(Finding(topic, self.clone())) as _).collect()
+    }
+}
+
+struct Finding(Topic, Findings);
+
+#[async_trait]
+impl Check for Finding {
+    fn info(&self) -> CheckInfo {
+        self.0.info()
+    }
+
+    async fn run(&self, cx: &Context) -> Result<Outcome, BoxError> {
+        let Findings { config, found } = &self.1;
+        if let Some(outcome) = lock(found).get(&self.0) {
+            return Ok(outcome.clone());
+        }
+        let probe = async {
+            Bus::connect(config, cx.redactor(), PROBE_TIMEOUT).await?.info(Stream::Bucket).await
+        };
+        Ok(match probe.await {
+            Ok(_) => Outcome::ok(format!("Fleet {} can be reached", config.name)),
+            Err(FleetError::Missing(_)) => Outcome::skipped(format!(
+                "NATS answers, but no host has joined fleet {} yet",
+                config.name
+            )),
+            Err(error) => warning(&format!("Cut off from fleet {}", config.name), &error),
+        })
+    }
+}

@@ -1,0 +1,165 @@
+//! A host in a fleet: the loops that carry the rules' decisions to NATS and to the channels.
+
+mod alerting;
+mod leading;
+mod observing;
+mod reporting;
+mod sending;
+mod shared;
+mod shipping;
+mod upkeep;
+
+use std::{
+    fmt,
+    path::Path,
+    sync::{Arc, Mutex},
+};
+
+use health_core::{
+    CheckInfo, CheckSource, Engine, Outcome, Report,
+    alert::{Alert, Alerter, Dispatch, Round},
+    support::lock,
+};
+use health_store::ErrorStore;
+use tokio::task::JoinSet;
+
+use self::shared::Shared;
+use crate::{FleetConfig, FleetView, findings::Findings};
+
+/// A fleet that this host may join. Nothing runs until it does.
+#[derive(Clone, Debug)]
+pub struct Fleet(Findings);
+
+impl Fleet {
+    /// The fleet that these settings describe.
+    pub fn new(config: FleetConfig) -> Self {
+        Self(Findings::new(config))
+    }
+
+    /// Its settings.
+    pub fn config(&self) -> &FleetConfig {
+        &self.0.config
+    }
+
+    /// The checks for the engine: `fleet_connection`, and others once something has gone wrong.
+    pub fn checks(&self) -> impl CheckSource + use<> {
+        self.0.clone()
+    }
+
+    /// Starts reporting `engine`'s results and shipping `errors`, on the current Tokio runtime.
+    /// It returns at once, and connects as soon as it can.
+    ///
+    /// From now on `alerter` only logs. Give rounds to [`Member::observe`] instead; their alerts
+    /// go to the leader, or to `alerter`'s channels when this host leads or is cut off.
+    pub fn join(
+        &self,
+        engine: &Engine,
+        errors: &ErrorStore,
+        alerter: &Alerter,
+        state_dir: impl AsRef<Path>,
+    ) -> Member {
+        alerter.set_log_only(true);
+        let shared = Arc::new(Shared::new(&self.0, engine, alerter, state_dir.as_ref()));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(reporting::run(Arc::clone(&shared)));
+        tasks.spawn(shipping::run(Arc::clone(&shared), errors.clone()));
+        tasks.spawn(alerting::send_overdue(Arc::clone(&shared)));
+        tasks.spawn(alerting::check_on_news(Arc::clone(&shared)));
+        tasks.spawn(leading::keep_lease(Arc::clone(&shared)));
+        if shared.config.observe {
+            tasks.spawn(observing::run(Arc::clone(&shared)));
+            tasks.spawn(leading::lead(Arc::clone(&shared)));
+        }
+        Member { shared, tasks: Arc::new(Mutex::new(tasks)) }
+    }
+}
+
+/// This host, at work in its fleet. Clones share one member.
+///
+/// End it with [`leave`](Self::leave). If it is only dropped, the others take it for silent.
+#[derive(Clone)]
+pub struct Member {
+    shared: Arc<Shared>,
+    tasks: Arc<Mutex<JoinSet<()>>>,
+}
+
+impl Member {
+    /// Stands in for [`Alerter::observe`]. What is due is saved before this returns, and sent later.
+    pub async fn observe(&self, round: Round) -> Dispatch {
+        self.shared.observe(round).await
+    }
+
+    /// Stands in for [`Alerter::raise`].
+    pub async fn raise(&self, about: &CheckInfo, outcome: Outcome) -> Dispatch {
+        let result = outcome.clone().into_result(about, self.shared.engine.context());
+        let now = self.shared.now();
+        self.shared.hand_over(move |handover| handover.offer(Alert::one_off(&result), now)).await;
+        self.shared.report_now.notify_one();
+        self.shared.alerter.raise(about, outcome).await
+    }
+
+    /// Reports what `source` gives in place of the engine's own report, as a daemon knows better
+    /// which results are fresh.
+    pub fn report_from(&self, source: impl Fn() -> Arc<Report> + Send + Sync + 'static) {
+        *lock(&self.shared.source) = Some(Box::new(source));
+    }
+
+    /// Every host, from memory. A host that does not observe knows none: use a
+    /// [`Reader`](crate::Reader) there.
+    pub fn view(&self) -> FleetView {
+        let (leader, now) = (self.shared.leader(), self.shared.now());
+        let roster = lock(&self.shared.roster);
+        roster.view(roster.is_hearing(now), leader, now)
+    }
+
+    /// Calls `show` with the view: now, on each change, once in a report interval for the ages,
+    /// and when this host leaves. A host that does not observe never calls it.
+    pub fn watch(&self, show: impl Fn(&FleetView) + Send + Sync + 'static) {
+        if !self.shared.config.observe {
+            return;
+        }
+        let (show, mut shown) = (Arc::new(show), self.view());
+        show(&shown);
+        // Without the tasks, or they would keep themselves alive.
+        let member = Self { shared: Arc::clone(&self.shared), tasks: Arc::default() };
+        let last_word = Arc::clone(&show);
+        lock(&self.shared.watchers).push(Box::new(move |view| last_word(view)));
+        lock(&self.tasks).spawn(async move {
+            let mut shown_at = member.shared.now();
+            loop {
+                member.shared.rest().await;
+                let (view, now) = (member.view(), member.shared.now());
+                if !view.is_like(&shown) || now >= shown_at + member.shared.pace.0 {
+                    show(&view);
+                    (shown, shown_at) = (view, now);
+                }
+            }
+        });
+    }
+
+    /// Stops, hands the lease on, and tells the fleet that this is on purpose.
+    pub async fn leave(&self) {
+        let mut tasks = std::mem::take(&mut *lock(&self.tasks));
+        if tasks.is_empty() {
+            return;
+        }
+        tasks.shutdown().await;
+        if let Some(bus) = self.shared.bus() {
+            let last_report = reporting::publish(&self.shared, &bus, true);
+            let farewell = async { tokio::join!(last_report, leading::resign(&self.shared, &bus)) };
+            let _ = tokio::time::timeout(self.shared.pace.timeout(), farewell).await;
+        }
+        lock(&self.shared.roster).lost(self.shared.now());
+        let view = self.view();
+        lock(&self.shared.watchers).drain(..).for_each(|show| show(&view));
+        lock(&self.shared.source).take();
+        self.shared.findings.clear();
+        self.shared.alerter.set_log_only(false);
+    }
+}
+
+impl fmt::Debug for Member {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Member").field("host", &self.shared.config.host).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,120 @@
+//! Copies the local error log to the fleet's stream. The cursor moves only past what the server
+//! has acknowledged, so an outage or a crash repeats entries and loses none.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use health_core::{ErrorSeverity, NewError, Outcome, support::state::StateFile};
+use health_store::{Batch, Cursor, ErrorStore, Query};
+use tokio::task::spawn_blocking;
+
+use super::{
+    shared::{Shared, not_saved},
+    upkeep::Upkeep,
+};
+use crate::{
+    bus::{Bus, Stream},
+    findings::{self, Topic},
+    shipment,
+};
+
+const BATCH: usize = 256;
+const IN_FLIGHT: usize = 32;
+const GAP: &str = "The error log was rotated faster than it could be shipped, \
+                   so the fleet lacks some of this host's entries";
+
+struct Shipper {
+    shared: Arc<Shared>,
+    errors: ErrorStore,
+    file: StateFile<Cursor>,
+    cursor: Cursor,
+    stream: Upkeep,
+    unsaved: Option<Outcome>,
+    gap_at: Option<Duration>,
+}
+
+pub(super) async fn run(shared: Arc<Shared>, errors: ErrorStore) {
+    let name = format!("fleet-{}-errors.json", shared.config.name);
+    let file = StateFile::new(shared.state_dir.join(name), 1).synced();
+    // Without a cursor the whole log is shipped again, and readers drop the repeats.
+    let saved = file.load().inspect_err(|error| tracing::warn!("{error}; starting afresh"));
+    let cursor = saved.ok().flatten().unwrap_or_default();
+    let stream = Upkeep::new(Stream::Errors);
+    let mut shipper = Shipper {
+        shared: Arc::clone(&shared),
+        errors,
+        file,
+        cursor,
+        stream,
+        unsaved: None,
+        gap_at: None,
+    };
+    let mut fine_at = Duration::ZERO;
+    loop {
+        let shipped = match shared.bus() {
+            Some(bus) => shipper.ship(&bus).await,
+            // The connection has a finding of its own.
+            None => Ok(false),
+        };
+        let now = shared.now();
+        match &shipped {
+            Ok(_) => {
+                fine_at = now;
+                let trouble = shipper.unsaved.clone().or_else(|| shipper.stream.trouble(&shared));
+                shared.find(Topic::Errors, trouble, "Errors are shipped");
+            }
+            Err(trouble) if now >= fine_at + shared.pace.silence() => {
+                shared.find(Topic::Errors, Some(Outcome::clone(trouble)), "");
+            }
+            Err(_) => {}
+        }
+        let gap = shipper.gap_at.filter(|&at| now < at + shared.pace.follow_up()).map(|_| {
+            Outcome::warning(GAP).fix("Find what floods the log: agent-health errors --group")
+        });
+        shared.find(Topic::Gap, gap.map(Outcome::confirmed), "No entry has been missed lately");
+        if !matches!(shipped, Ok(true)) {
+            shared.rest().await;
+        }
+    }
+}
+
+impl Shipper {
+    /// Ships one batch. Returns whether more is waiting.
+    async fn ship(&mut self, bus: &Bus) -> Result<bool, Box<Outcome>> {
+        let held_up = |error| findings::warning("Errors are not shipped", &error);
+        self.stream.prepare(&self.shared, bus).await.map_err(held_up)?;
+        let Some(Batch { entries, cursor, gap, more, .. }) = self.read().await? else {
+            return Ok(false);
+        };
+        let sends = stream::iter(entries).map(|entry| async move {
+            let id = shipment::message_id(&bus.config.host, &entry);
+            bus.ship(&id, shipment::encode(entry, bus.room())).await.map(drop)
+        });
+        let sent = sends.buffered(IN_FLIGHT).try_collect::<()>().await;
+        sent.inspect_err(|_| self.stream.doubt()).map_err(held_up)?;
+
+        if gap {
+            self.gap_at = Some(self.shared.now());
+            // In the log, it is shipped too, and marks the place for whoever searches the fleet.
+            let mark = NewError::new(GAP).source("agent-health.fleet");
+            let _ = self.errors.record(mark.severity(ErrorSeverity::Warning));
+        }
+        if cursor != self.cursor || self.unsaved.is_some() {
+            self.cursor = cursor.clone();
+            let file = self.file.clone();
+            let saved = spawn_blocking(move || file.save(&cursor)).await;
+            self.unsaved = saved.ok().and_then(Result::err).as_ref().map(not_saved);
+        }
+        Ok(more)
+    }
+
+    /// `None` when the runtime is shutting down.
+    async fn read(&self) -> Result<Option<Batch>, Box<Outcome>> {
+        let (errors, cursor) = (self.errors.clone(), self.cursor.clone());
+        let read = spawn_blocking(move || errors.read_after(&cursor, &Query::new().limit(BATCH)));
+        read.await.ok().transpose().map_err(|error| {
+            let outcome = Outcome::warning(format!("Errors are not shipped: {error}"));
+            Box::new(outcome.fix("Make the error log a file that this user can read"))
+        })
+    }
+}

@@ -1,0 +1,67 @@
+//! Sees to it that a stream is there, and as the settings ask.
+
+use std::time::Duration;
+
+use health_core::Outcome;
+
+use super::shared::Shared;
+use crate::{
+    FleetError,
+    bus::{Bus, Stream},
+    findings,
+};
+
+pub(super) struct Upkeep {
+    stream: Stream,
+    /// When to look at it again.
+    due: Duration,
+    was_there: bool,
+    remade: Option<Duration>,
+    /// Done once, so that hosts whose settings differ do not undo each other's for ever.
+    adjusted: Option<Result<(), FleetError>>,
+}
+
+impl Upkeep {
+    pub(super) fn new(stream: Stream) -> Self {
+        Self { stream, due: Duration::ZERO, was_there: false, remade: None, adjusted: None }
+    }
+
+    pub(super) fn doubt(&mut self) {
+        self.due = Duration::ZERO;
+    }
+
+    pub(super) async fn prepare(&mut self, shared: &Shared, bus: &Bus) -> Result<(), FleetError> {
+        let now = shared.now();
+        if now < self.due {
+            return Ok(());
+        }
+        if bus.provide(self.stream).await? && self.was_there {
+            self.remade = Some(now);
+        }
+        self.was_there = true;
+        if self.adjusted != Some(Ok(())) {
+            self.adjusted = match bus.adjust(self.stream).await {
+                Err(error @ (FleetError::NoAnswer | FleetError::Unreachable(_))) => {
+                    return Err(error);
+                }
+                adjusted => Some(adjusted),
+            };
+        }
+        self.due = now + shared.pace.gathering();
+        Ok(())
+    }
+
+    pub(super) fn trouble(&self, shared: &Shared) -> Option<Outcome> {
+        let name = self.stream.name(&shared.config);
+        if let Some(Err(error)) = &self.adjusted {
+            return Some(findings::warning(&format!("{name} keeps its old settings"), error));
+        }
+        self.remade.filter(|&at| shared.now() < at + shared.pace.follow_up()).map(|_| {
+            Outcome::warning(format!(
+                "{name} was deleted, and has been made anew without its content"
+            ))
+            .fix("Nothing, unless it happens again; then give NATS a store_dir that lasts")
+            .confirmed()
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! Names of fleets and hosts, as they are spelled in subjects and keys.
+
+use health_core::support::text;
+
+pub(crate) const LEASE: &str = "leader";
+pub(crate) const LEDGER: &str = "alerts";
+pub(crate) const ALL_HOSTS: &str = "host.*";
+
+fn is_plain(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')
+}
+
+pub(crate) fn is_fleet(name: &str) -> bool {
+    (1..=32).contains(&name.len()) && name.bytes().all(is_plain)
+}
+
+pub(crate) fn is_host(name: &str) -> bool {
+    (1..=100).contains(&name.len()) && text::one_line(name) == name
+}
+
+/// One token of a subject. Dots, wildcards and the like become `=` and two hex digits.
+pub(crate) fn token(host: &str) -> String {
+    let spell =
+        |byte| if is_plain(byte) { char::from(byte).into() } else { format!("={byte:02X}") };
+    host.bytes().map::<String, _>(spell).collect()
+}
+
+pub(crate) fn host_key(host: &str) -> String {
+    format!("host.{}", token(host))
+}
+
+/// The host whose [`token`] ends this subject.
+pub(crate) fn host_of(subject: &str) -> Option<String> {
+    let spelled = subject.rsplit('.').next()?;
+    let mut parts = spelled.split('=');
+    let mut bytes = parts.next()?.as_bytes().to_vec();
+    for part in parts {
+        let (hex, plain) = part.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(hex, 16).ok()?);
+        bytes.extend(plain.bytes());
+    }
+    String::from_utf8(bytes).ok().filter(|host| is_host(host) && token(host) == spelled)
+}
+
+/// FNV-1a. Its values are stored, so it must not change with the compiler.
+pub(crate) fn digest(parts: &[&str]) -> u64 {
+    let bytes = parts.iter().flat_map(|part| part.bytes().chain([0xff]));
+    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, b| (hash ^ u64::from(b)).wrapping_mul(0x100_0000_01b3))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(256))]
+
+        #[test]
+        fn any_host_is_one_token_and_comes_back(host in "[a-z.*> =$é]{1,20}") {
+            prop_assert!(token(&host).bytes().all(|byte| is_plain(byte) || byte == b'='));
+            prop_assert_eq!(host_of(&host_key(&host)), is_host(&host).then_some(host));
+        }
+
+        #[test]
+        fn only_one_spelling_names_a_host(spelled in "[a=2Ee0é+]{0,8}") {
+            prop_assert!(host_of(&spelled).is_none_or(|host| token(&host) == spelled));
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! One check that fails on any number of hosts: when that is told, and in which words.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use chrono::{DateTime, Utc};
+use health_core::alert::{Alert, Reason};
+use serde::{Deserialize, Serialize};
+
+use super::has_passed;
+use crate::config::Pace;
+
+/// The most names in an alert, and the most that are kept of hosts that have yet to be told of.
+const MAX_NAMES: usize = 50;
+/// A fleet's alert is a host's message and a list of names.
+pub(crate) const TOLD_CHARS: usize = 7_000;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Incident {
+    since: DateTime<Utc>,
+    /// One host's words, which stand for all: the worst of the latest to join.
+    sample: Alert,
+    news: Option<News>,
+    told: Option<Told>,
+    /// What the last host to leave said, and whether that host has sent it.
+    end: Option<(Reason, String, bool)>,
+    /// Since when no host has had the failure.
+    empty_since: Option<DateTime<Utc>>,
+}
+
+/// The hosts that have joined since the last alert.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct News {
+    first: DateTime<Utc>,
+    last: DateTime<Utc>,
+    hosts: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Told {
+    alert: Alert,
+    hosts: usize,
+}
+
+/// The hosts that have a failure now.
+#[derive(Default)]
+pub(crate) struct Sufferers<'a> {
+    pub(crate) hosts: Vec<&'a str>,
+    /// One of them is there to confirm it, and leaves the telling to the leader.
+    pub(crate) is_current: bool,
+}
+
+/// What is to become of an incident.
+pub(crate) enum Verdict {
+    Wait,
+    Tell(Alert),
+    Close(Option<Alert>),
+}
+
+impl Incident {
+    pub(crate) fn new(alert: &Alert, now: DateTime<Utc>) -> Self {
+        let sample = alert.clone();
+        Self { since: now, sample, news: None, told: None, end: None, empty_since: None }
+    }
+
+    /// A host has the failure, or has it worse.
+    pub(crate) fn join(&mut self, host: &str, alert: &Alert, now: DateTime<Utc>) {
+        if self.news.is_none() || alert.severity > self.sample.severity {
+            self.sample = alert.clone();
+        }
+        let news = self.news.get_or_insert(News { first: now, last: now, hosts: BTreeSet::new() });
+        news.last = now;
+        if news.hosts.len() < MAX_NAMES {
+            news.hosts.insert(host.into());
+        }
+        self.end = None;
+    }
+
+    pub(crate) fn leave(&mut self, reason: Reason, message: &str, sent: bool) {
+        self.end = Some((reason, message.into(), sent));
+    }
+
+    pub(crate) fn firing(&self) -> Option<&Alert> {
+        self.told.as_ref().map(|told| &told.alert).filter(|alert| alert.reason != Reason::OneOff)
+    }
+
+    pub(crate) fn judge(
+        &mut self,
+        present: &Sufferers<'_>,
+        pace: Pace,
+        repeat: Duration,
+        now: DateTime<Utc>,
+    ) -> Verdict {
+        let passed = |span, since| has_passed(span, since, now);
+        let untold_for =
+            |span| self.told.as_ref().is_none_or(|it| passed(span, it.alert.timestamp));
+        let is_one_off = self.sample.reason == Reason::OneOff;
+        self.empty_since = present.hosts.is_empty().then(|| self.empty_since.unwrap_or(now));
+        let is_over = self.empty_since.is_some_and(|since| passed(pace.quiet(), since));
+
+        if let Some(news) = &self.news {
+            let has_gathered =
+                passed(pace.quiet(), news.last) || passed(pace.gathering(), news.first);
+            let may_add = untold_for(pace.follow_up()) || (is_over && !is_one_off);
+            let reason = match &self.told {
+                _ if !has_gathered => return Verdict::Wait,
+                Some(told) if self.sample.severity > told.alert.severity => Reason::Escalated,
+                Some(_) if may_add => Reason::Recurred,
+                Some(_) => return Verdict::Wait,
+                None => Reason::Failing,
+            };
+            return Verdict::Tell(self.tell(
+                if is_one_off { Reason::OneOff } else { reason },
+                present,
+                now,
+            ));
+        }
+        if is_one_off {
+            return if untold_for(pace.follow_up()) { Verdict::Close(None) } else { Verdict::Wait };
+        }
+        if is_over {
+            return Verdict::Close(self.closing(now));
+        }
+        if present.is_current && untold_for(repeat) {
+            return Verdict::Tell(self.tell(Reason::Reminder, present, now));
+        }
+        Verdict::Wait
+    }
+
+    fn tell(&mut self, reason: Reason, present: &Sufferers<'_>, now: DateTime<Utc>) -> Alert {
+        let new = self.news.take().map(|news| news.hosts).unwrap_or_default();
+        let others = present.hosts.iter().copied().filter(|host| !new.contains(*host));
+        let hosts: Vec<_> = new.iter().map(String::as_str).chain(others).collect();
+
+        let mut alert = self.sample.clone();
+        (alert.reason, alert.since, alert.timestamp) = (reason, self.since, now);
+        let before = self.told.as_ref().map(|told| told.alert.severity);
+        // A host that joins with a warning does not make the others' critical any milder.
+        alert.severity = before.map_or(alert.severity, |before| before.max(alert.severity));
+        alert.previous_severity = before.filter(|&before| before != alert.severity);
+        if let [host] = hosts[..] {
+            alert.name += &format!(" on {host}");
+        } else {
+            alert.name += &format!(" on {} hosts", hosts.len());
+            let names = hosts[..hosts.len().min(MAX_NAMES)].join(", ");
+            alert.message += &match hosts.len().saturating_sub(MAX_NAMES) {
+                0 => format!(" (hosts: {names})"),
+                more => format!(" (hosts: {names} and {more} more)"),
+            };
+        }
+        self.told = Some(Told { alert: alert.clone(), hosts: hosts.len() });
+        alert
+    }
+
+    fn closing(&mut self, now: DateTime<Utc>) -> Option<Alert> {
+        let Told { mut alert, hosts } = self.told.take()?;
+        let unheard = || (Reason::Gone, "No longer checked".into(), false);
+        let (reason, message, sent) = self.end.take().unwrap_or_else(unheard);
+        (alert.reason, alert.message, alert.timestamp) = (reason, message, now);
+        (alert.previous_severity, alert.headline, alert.caused_by) = (None, None, None);
+        alert.fix_hint.clear();
+        (!sent || hosts > 1).then_some(alert)
+    }
+
+    /// All of its text, for cleaning.
+    pub(crate) fn text_mut(&mut self) -> (Vec<&mut Alert>, Option<&mut String>) {
+        if let Some(news) = &mut self.news {
+            news.hosts.retain(|host| crate::names::is_host(host));
+        }
+        let told = self.told.as_mut().map(|told| &mut told.alert);
+        (
+            [&mut self.sample].into_iter().chain(told).collect(),
+            self.end.as_mut().map(|end| &mut end.1),
+        )
+    }
+}

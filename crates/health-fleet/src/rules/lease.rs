@@ -1,0 +1,133 @@
+//! Who leads. A host leads only because its own write succeeded, and only for a while from the
+//! moment it sent that write. What it reads tells it no more than when a write is worth trying.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Pace;
+
+/// The value of the lease's key.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Claim {
+    /// Absent once the lease was given up.
+    pub(crate) host: Option<String>,
+    pub(crate) instance: String,
+    pub(crate) interval_ms: u64,
+    /// The notices of all reports up to this revision are safe in the ledger.
+    pub(crate) taken: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Lease {
+    pace: Pace,
+    /// The revision last read, and when it is void if it is still there.
+    read: Option<(u64, Duration)>,
+    /// Our last write that succeeded, and when it was sent.
+    held: Option<(u64, Duration)>,
+    term: u64,
+    abstains_until: Duration,
+}
+
+impl Lease {
+    pub(crate) fn new(pace: Pace) -> Self {
+        Self { pace, read: None, held: None, term: 0, abstains_until: Duration::ZERO }
+    }
+
+    /// Takes a reading of the key. `holder` is the pace of whoever else holds it.
+    pub(crate) fn saw(&mut self, revision: u64, holder: Option<Pace>, now: Duration) {
+        if self.read.is_none_or(|(known, _)| known != revision) {
+            self.read = Some((revision, now + holder.map_or(Duration::ZERO, Pace::silence)));
+        }
+    }
+
+    /// The revision to write on top of, if a write is due. `has_news` renews early.
+    pub(crate) fn bid(&self, has_news: bool, now: Duration) -> Option<u64> {
+        match (self.held, self.read) {
+            _ if now < self.abstains_until => None,
+            (Some((revision, sent)), _) => {
+                (has_news || now >= sent + self.pace.0).then_some(revision)
+            }
+            (None, Some((revision, void))) => (now >= void).then_some(revision),
+            (None, None) => None,
+        }
+    }
+
+    pub(crate) fn won(&mut self, revision: u64, sent: Duration) {
+        self.term += u64::from(self.held.is_none());
+        (self.held, self.read) = (Some((revision, sent)), None);
+    }
+
+    pub(crate) fn lost(&mut self) {
+        (self.held, self.read) = (None, None);
+    }
+
+    /// Ends the term and leaves the next election to others. Returns the revision to clear.
+    pub(crate) fn resign(&mut self, now: Duration) -> Option<u64> {
+        self.abstains_until = now + self.pace.quiet();
+        self.held.take().map(|(revision, _)| revision)
+    }
+
+    /// Whether our write is the last that we know of, void or not.
+    pub(crate) fn is_ours(&self) -> bool {
+        self.held.is_some()
+    }
+
+    /// The number of this host's term, while it leads. It stops early, as clocks run unevenly.
+    pub(crate) fn term(&self, now: Duration) -> Option<u64> {
+        self.held.filter(|(_, sent)| now < *sent + self.pace.silence() * 9 / 10).map(|_| self.term)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const PACE: Pace = Pace(Duration::from_secs(10));
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(200))]
+
+        /// Hosts act in any order, with any delays, and answers to writes get lost.
+        #[test]
+        fn two_never_lead_at_once(
+            steps in prop::collection::vec((0..3usize, 0..12u64, any::<bool>()), 1..200),
+        ) {
+            let mut hosts = [0, 1_000, 77_777].map(|skew| (Lease::new(PACE), skew));
+            let (mut revision, mut time, mut has_led) = (0, 0, false);
+            for (who, delay, answered) in steps {
+                time += delay;
+                let (lease, skew) = &mut hosts[who];
+                let now = Duration::from_secs(time + *skew);
+                if !lease.is_ours() {
+                    lease.saw(revision, (revision > 0).then_some(PACE), now);
+                }
+                match lease.bid(false, now) {
+                    Some(expected) if expected == revision => {
+                        revision += 1;
+                        has_led = true;
+                        if answered {
+                            lease.won(revision, now);
+                        }
+                    }
+                    Some(_) => lease.lost(),
+                    None => {}
+                }
+                let leads = |(lease, skew): &(Lease, u64)| lease.term(Duration::from_secs(time + skew));
+                prop_assert!(hosts.iter().filter_map(leads).count() <= 1);
+            }
+            prop_assert!(has_led);
+        }
+    }
+
+    #[test]
+    fn a_lease_is_void_after_three_of_its_holders_intervals() {
+        let (mut lease, at) = (Lease::new(PACE), Duration::from_secs);
+        lease.saw(7, Some(Pace(at(60))), at(0));
+        lease.saw(7, Some(Pace(at(60))), at(179));
+        assert_eq!((lease.bid(false, at(179)), lease.bid(false, at(180))), (None, Some(7)));
+        assert_eq!(lease.term(at(180)), None);
+    }
+}

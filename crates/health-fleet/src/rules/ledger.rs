@@ -1,0 +1,184 @@
+//! What the leader knows and owes. It is kept in the bucket, so the next leader goes on from it.
+//!
+//! It holds no list of the hosts that share an incident. Their reports say that.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use chrono::{DateTime, Utc};
+use health_core::{
+    Category, CheckInfo, Context, Outcome, Redactor,
+    alert::{Alert, Reason},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    incident::{Incident, Sufferers, TOLD_CHARS, Verdict},
+    outbox::Outbox,
+    roster::{Presence, Roster},
+};
+use crate::{
+    config::Pace,
+    names,
+    wire::{self, Unreadable},
+};
+
+const SILENT: &str = "fleet_silent";
+const MAX_BYTES: usize = 8 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Ledger {
+    /// The notices of all reports up to this revision are in here.
+    pub(crate) taken: u64,
+    incidents: BTreeMap<String, Incident>,
+    /// The hosts whose silence has been taken in, by digest, since all may fall silent at once.
+    silent: BTreeSet<u64>,
+    pub(crate) outbox: Outbox,
+}
+
+/// What stays the same from step to step.
+pub(crate) struct Terms {
+    pace: Pace,
+    repeat: Duration,
+    silence: Alert,
+}
+
+impl Terms {
+    pub(crate) fn new(pace: Pace, repeat: Duration, cx: &Context) -> Self {
+        let outcome = Outcome::critical("Its reports have stopped").fix(
+            "Check the host and its `agent-health serve`. \
+             If it is gone for good, run: agent-health fleet retire HOST",
+        );
+        let about = CheckInfo::new(SILENT, "Silence", Category::FLEET);
+        Self { pace, repeat, silence: failing(&outcome.into_result(&about, cx)) }
+    }
+}
+
+fn failing(result: &health_core::CheckResult) -> Alert {
+    let mut alert = Alert::one_off(result);
+    alert.reason = Reason::Failing;
+    alert
+}
+
+impl Ledger {
+    pub(crate) fn decode(bytes: &[u8], redactor: &Redactor) -> Result<Self, Unreadable> {
+        let mut ledger: Self = wire::decode(bytes, MAX_BYTES)?;
+        let clean = |alert: &mut Alert| wire::clean_alert(alert, TOLD_CHARS, redactor);
+        ledger.outbox.alerts_mut().for_each(clean);
+        for (alerts, end) in ledger.incidents.values_mut().map(Incident::text_mut) {
+            alerts.into_iter().for_each(clean);
+            end.into_iter().for_each(|end| wire::clean(end, wire::MESSAGE_CHARS, redactor));
+        }
+        Ok(ledger)
+    }
+
+    /// Takes in what the hosts say, and puts the alerts that are due in the outbox.
+    pub(crate) fn step(&mut self, roster: &Roster, terms: &Terms, now: DateTime<Utc>) {
+        self.take_notices(roster, now);
+        let mut sufferers = self.take_open(roster, now);
+        sufferers.insert(SILENT, self.take_silence(roster, terms, now));
+
+        let nobody = Sufferers::default();
+        self.incidents.retain(|key, incident| {
+            let present = sufferers.get(key.as_str()).unwrap_or(&nobody);
+            let (alert, stays) = match incident.judge(present, terms.pace, terms.repeat, now) {
+                Verdict::Wait => (None, true),
+                Verdict::Tell(alert) => (Some(alert), true),
+                Verdict::Close(alert) => (alert, false),
+            };
+            alert.into_iter().for_each(|alert| self.outbox.push(alert));
+            stays
+        });
+    }
+
+    /// The last alert of each open incident.
+    pub(crate) fn firing(&self) -> Vec<Alert> {
+        self.incidents.values().filter_map(Incident::firing).cloned().collect()
+    }
+
+    fn take_notices(&mut self, roster: &Roster, now: DateTime<Utc>) {
+        let fresh = self.taken + 1..=roster.complete;
+        for (name, host, _) in roster.hosts() {
+            for notice in &host.report.notices {
+                let revision = notice.revision.unwrap_or(host.revision).min(host.revision);
+                if !fresh.contains(&revision) {
+                    continue;
+                }
+                self.taken = self.taken.max(revision);
+                let alert = &notice.alert;
+                match self.incidents.get_mut(&alert.check_id) {
+                    Some(incident) if alert.reason.is_closing() => {
+                        incident.leave(alert.reason, &alert.message, notice.sent);
+                    }
+                    // The fleet has its own reminders.
+                    Some(_) if alert.reason == Reason::Reminder => {}
+                    _ if alert.reason.is_closing() => {}
+                    _ => self.join(name, alert, now),
+                }
+            }
+        }
+    }
+
+    fn join(&mut self, host: &str, alert: &Alert, now: DateTime<Utc>) {
+        // No check's id has a line break, so an event cannot be taken for a check.
+        let mark = if alert.reason == Reason::OneOff { "\n" } else { "" };
+        let incident = self.incidents.entry(format!("{}{mark}", alert.check_id));
+        incident.or_insert_with(|| Incident::new(alert, now)).join(host, alert, now);
+    }
+
+    /// Who has which failure. A host that is not reporting keeps its incidents open, as nobody
+    /// knows that they are over.
+    fn take_open<'a>(
+        &mut self,
+        roster: &'a Roster,
+        now: DateTime<Utc>,
+    ) -> BTreeMap<&'a str, Sufferers<'a>> {
+        let mut sufferers = BTreeMap::<_, Sufferers<'_>>::new();
+        for (name, host, presence) in roster.hosts() {
+            let report = &host.report;
+            for id in &report.open {
+                let is_current = presence == Presence::Reporting && !report.alone.contains(id);
+                let present = sufferers.entry(id.as_str()).or_default();
+                present.hosts.push(name);
+                present.is_current |= is_current;
+                // With no notice on its way, an earlier ledger took it and was lost.
+                let is_lost =
+                    is_current && report.notices.is_empty() && !self.incidents.contains_key(id);
+                if let Some(issue) = report.issues().iter().find(|it| is_lost && it.check_id == *id)
+                {
+                    self.join(name, &failing(issue), now);
+                }
+            }
+        }
+        sufferers
+    }
+
+    fn take_silence<'a>(
+        &mut self,
+        roster: &'a Roster,
+        terms: &Terms,
+        now: DateTime<Utc>,
+    ) -> Sufferers<'a> {
+        let (before, mut present) = (std::mem::take(&mut self.silent), Sufferers::default());
+        for (name, _, presence) in roster.hosts() {
+            let digest = names::digest(&[name]) >> 16;
+            match (presence, before.contains(&digest)) {
+                (Presence::Silent, false) => self.join(name, &terms.silence, now),
+                (Presence::Silent | Presence::Overdue, true) => {}
+                (Presence::Reporting, true) => {
+                    if let Some(incident) = self.incidents.get_mut(SILENT) {
+                        incident.leave(Reason::Recovered, "Reports arrive again", false);
+                    }
+                    continue;
+                }
+                _ => continue,
+            }
+            self.silent.insert(digest);
+            present.hosts.push(name);
+            present.is_current = true;
+        }
+        present
+    }
+}

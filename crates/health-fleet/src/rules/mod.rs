@@ -1,0 +1,25 @@
+//! Every decision of the fleet, as a function of state and time. No I/O and no clock.
+//!
+//! A `Duration` called `now` is a reading of this host's steady clock. A `DateTime` is the NATS
+//! server's time, which is the only one that hosts share.
+
+pub(crate) mod handover;
+pub(crate) mod incident;
+pub(crate) mod lease;
+pub(crate) mod ledger;
+pub(crate) mod name_claim;
+pub(crate) mod outbox;
+pub(crate) mod roster;
+#[cfg(test)]
+mod scenarios;
+#[cfg(test)]
+pub(crate) mod testing;
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+
+/// Whether `span` lies between the two. A clock that was set far back ends every wait.
+fn has_passed(span: Duration, since: DateTime<Utc>, now: DateTime<Utc>) -> bool {
+    (now - since).abs().to_std().is_ok_and(|elapsed| elapsed >= span)
+}

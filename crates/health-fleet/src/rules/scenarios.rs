@@ -1,0 +1,414 @@
+//! Whole fleets on virtual time: the hosts' handovers, an observer's roster and the ledger.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use health_core::{
+    Outcome, Redactor, Report,
+    alert::{Alert, ChannelError, Message, Policy, Reason, Round},
+};
+use proptest::prelude::*;
+
+use super::{
+    handover::Handover,
+    ledger::{Ledger, Terms},
+    roster::Roster,
+    testing::{context, failure, result},
+};
+use crate::{FleetConfig, HostStatus, bus::Item, names, report::HostReport, wire};
+
+const HOUR: u64 = 3_600;
+
+#[derive(Default)]
+struct Host {
+    handover: Handover,
+    /// How far its clock is from the server's.
+    skew: TimeDelta,
+    interval: u64,
+    report: Report,
+    is_dead: bool,
+    is_cut_off: bool,
+    is_stopped: bool,
+}
+
+/// Host `h0` observes and leads. The report interval is 10 s.
+struct Sim {
+    config: FleetConfig,
+    second: u64,
+    hosts: Vec<Host>,
+    bucket: BTreeMap<String, Item>,
+    revision: u64,
+    roster: Roster,
+    ledger: Ledger,
+    has_leader: bool,
+    channel_works: bool,
+    /// Each message, and whether the leader sent it.
+    sent: Vec<(bool, Vec<Alert>)>,
+}
+
+impl Sim {
+    fn new(hosts: usize) -> Self {
+        let config = FleetConfig::builder("127.0.0.1").host("h0").build().unwrap();
+        let skew = |n: usize| TimeDelta::days((n as i64 % 7 - 3) * 400);
+        let mut sim = Self {
+            hosts: (0..hosts)
+                .map(|n| Host { skew: skew(n), interval: 10, ..Host::default() })
+                .collect(),
+            roster: Roster::new(&config),
+            second: 0,
+            bucket: BTreeMap::new(),
+            revision: 0,
+            ledger: Ledger::default(),
+            has_leader: true,
+            channel_works: true,
+            sent: Vec::new(),
+            config,
+        };
+        sim.reconnect();
+        sim.run(40);
+        sim
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_secs(self.second)
+    }
+
+    fn time(&self) -> DateTime<Utc> {
+        DateTime::from_timestamp(1_800_000_000 + self.second as i64, 0).unwrap()
+    }
+
+    fn reconnect(&mut self) {
+        self.roster.begin(self.time(), self.now());
+        let mut items: Vec<_> = self.bucket.values().collect();
+        items.sort_by_key(|item| item.revision);
+        let now = self.now();
+        items.into_iter().for_each(|item| self.roster.take(item, &Redactor::new(), now));
+    }
+
+    /// A leader that has just started, and knows only what is in the bucket.
+    fn replace_leader(&mut self) {
+        self.roster = Roster::new(&self.config);
+        self.reconnect();
+        self.ledger = Ledger::decode(&wire::encode(&self.ledger), &Redactor::new()).unwrap();
+    }
+
+    fn set(&mut self, n: usize, outcome: Outcome) {
+        let (time, now) = (self.time() + self.hosts[n].skew, self.now());
+        let mut found = result("llm", outcome.confirmed());
+        found.timestamp = time;
+        let host = &mut self.hosts[n];
+        host.report = Report::new(vec![found], time);
+        let round = Round::whole("serve", host.report.clone());
+        host.handover.observe(&Policy::default(), &round, time, now);
+    }
+
+    fn fail(&mut self, n: usize) {
+        self.set(n, Outcome::critical("The provider is down").fix("Wait"));
+    }
+
+    fn mend(&mut self, n: usize) {
+        self.set(n, Outcome::ok("It answers"));
+    }
+
+    fn store(&mut self, n: usize, payload: Vec<u8>) {
+        self.revision += 1;
+        let subject = names::host_key(&format!("h{n}"));
+        let item = Item { subject, revision: self.revision, stamp: self.time(), payload };
+        self.roster.take(&item, &Redactor::new(), self.now());
+        self.bucket.insert(item.subject.clone(), item);
+    }
+
+    fn publish(&mut self, n: usize) {
+        let host = &self.hosts[n];
+        let mut report = HostReport {
+            instance: n.to_string(),
+            interval_ms: host.interval * 1_000,
+            stopped: host.is_stopped,
+            summary: Some(host.report.summary()),
+            ..HostReport::default()
+        };
+        let serials = host.handover.describe(&mut report);
+        self.store(n, report.fit(1 << 20));
+        self.hosts[n].handover.published(&serials, self.revision);
+    }
+
+    fn run(&mut self, seconds: u64) {
+        let terms = Terms::new(self.config.pace, Duration::from_secs(HOUR), &context());
+        for _ in 0..seconds {
+            self.second += 1;
+            let (now, time) = (self.now(), self.time());
+            for n in 0..self.hosts.len() {
+                let host = &mut self.hosts[n];
+                if host.is_dead {
+                    continue;
+                }
+                let overdue = host.handover.overdue(host.is_cut_off, self.config.pace, now);
+                if !overdue.is_empty() {
+                    host.handover.sent(&overdue);
+                    self.sent.push((false, overdue.into_iter().map(|(_, alert)| alert).collect()));
+                }
+                if !host.is_cut_off {
+                    host.handover.taken(self.ledger.taken);
+                    if (self.second + n as u64).is_multiple_of(host.interval) {
+                        self.publish(n);
+                    }
+                }
+            }
+            self.roster.caught_up(now);
+            if self.has_leader && self.roster.is_hearing(now) {
+                self.ledger.step(&self.roster, &terms, time);
+                self.deliver();
+            }
+        }
+    }
+
+    fn deliver(&mut self) {
+        let time = self.time();
+        let Some(due) = self.ledger.outbox.due("chat", time).filter(|due| !due.is_empty()) else {
+            return;
+        };
+        let result = if self.channel_works { Ok(()) } else { Err(ChannelError::new("down")) };
+        self.ledger.outbox.settle(&[("chat".into(), result)], &["chat"], self.config.pace.0, time);
+        self.sent.extend(self.channel_works.then_some((true, due)));
+    }
+
+    /// What was sent since the last call, such as `leader Failing LLM on h1`.
+    fn news(&mut self) -> Vec<String> {
+        let line = |(by_leader, alerts): (bool, Vec<Alert>)| {
+            let who = if by_leader { "leader" } else { "host" };
+            alerts.into_iter().map(move |alert| format!("{who} {:?} {}", alert.reason, alert.name))
+        };
+        self.sent.drain(..).flat_map(line).collect()
+    }
+
+    fn status(&self, n: usize) -> HostStatus {
+        let view = self.roster.view(true, None, self.now());
+        view.hosts.iter().find(|host| host.host == format!("h{n}")).unwrap().status
+    }
+}
+
+const NOTHING: [&str; 0] = [];
+
+#[test]
+fn fifty_hosts_over_four_intervals_are_one_alert_and_latecomers_are_one_more() {
+    let mut sim = Sim::new(60);
+    for n in 0..50 {
+        sim.fail(n);
+        sim.run(u64::from(n % 5 != 0));
+    }
+    sim.run(40);
+    assert_eq!(sim.sent.len(), 1);
+    insta::assert_snapshot!(Message::new("fleet prod", sim.sent[0].1.clone(), sim.time()).text());
+    sim.news();
+
+    for n in 50..60 {
+        sim.fail(n);
+        sim.run(25);
+    }
+    sim.run(300);
+    assert_eq!(sim.news(), ["leader Recurred LLM on 60 hosts"]);
+    (0..59).for_each(|n| sim.mend(n));
+    sim.run(60);
+    assert_eq!(sim.news(), NOTHING);
+    sim.mend(59);
+    sim.run(60);
+    assert_eq!(sim.news(), ["leader Recovered LLM on 60 hosts"]);
+}
+
+#[test]
+fn a_new_leader_neither_repeats_nor_forgets() {
+    let mut sim = Sim::new(4);
+    sim.channel_works = false;
+    sim.fail(1);
+    sim.hosts[2].is_dead = true;
+    sim.run(120);
+    sim.replace_leader();
+    sim.channel_works = true;
+    sim.run(120);
+    assert_eq!(sim.news(), ["leader Failing LLM on h1", "leader Failing Silence on h2"]);
+
+    sim.replace_leader();
+    sim.run(HOUR - 300);
+    assert_eq!(sim.news(), NOTHING);
+    sim.run(300);
+    assert_eq!(sim.news(), ["leader Reminder LLM on h1", "leader Reminder Silence on h2"]);
+}
+
+#[test]
+fn a_failure_that_ends_while_nobody_leads_is_still_told() {
+    let mut sim = Sim::new(2);
+    sim.has_leader = false;
+    sim.fail(1);
+    sim.run(15);
+    sim.mend(1);
+    sim.run(15);
+    sim.has_leader = true;
+    sim.run(100);
+    assert_eq!(sim.news(), ["leader Failing LLM on h1", "leader Recovered LLM on h1"]);
+}
+
+#[test]
+fn what_a_host_sent_by_itself_the_leader_does_not_send() {
+    let mut sim = Sim::new(2);
+    sim.hosts[1].is_cut_off = true;
+    sim.fail(1);
+    sim.run(15);
+    sim.hosts[1].is_cut_off = false;
+    sim.run(200);
+    sim.mend(1);
+    sim.run(200);
+    assert_eq!(sim.news(), ["host Failing LLM", "host Recovered LLM"]);
+
+    sim.fail(1);
+    sim.run(100);
+    sim.hosts[1].is_cut_off = true;
+    sim.mend(1);
+    sim.run(15);
+    sim.hosts[1].is_cut_off = false;
+    sim.run(200);
+    assert_eq!(sim.news(), ["leader Failing LLM on h1", "host Recovered LLM"]);
+}
+
+#[test]
+fn with_no_leader_a_host_alerts_after_eight_intervals() {
+    let mut sim = Sim::new(2);
+    sim.has_leader = false;
+    sim.fail(1);
+    sim.run(79);
+    assert_eq!(sim.news(), NOTHING);
+    sim.run(11);
+    sim.has_leader = true;
+    sim.run(100);
+    assert_eq!(sim.news(), ["host Failing LLM"]);
+}
+
+#[test]
+fn a_warning_that_turns_critical_is_told_at_once() {
+    let mut sim = Sim::new(3);
+    sim.set(1, Outcome::warning("Slow"));
+    sim.run(40);
+    sim.fail(2);
+    sim.run(40);
+    assert_eq!(sim.news(), ["leader Failing LLM on h1", "leader Escalated LLM on 2 hosts"]);
+}
+
+#[test]
+fn a_lost_ledger_repeats_what_is_open() {
+    let mut sim = Sim::new(3);
+    (1..3).for_each(|n| sim.fail(n));
+    sim.run(60);
+    sim.ledger = Ledger::default();
+    sim.run(60);
+    assert_eq!(sim.news(), ["leader Failing LLM on 2 hosts"; 2]);
+}
+
+#[test]
+fn our_own_outage_is_nobodys_silence() {
+    for is_noticed in [true, false] {
+        let mut sim = Sim::new(12);
+        (0..12).for_each(|n| sim.mend(n));
+        sim.run(10);
+        sim.hosts.iter_mut().for_each(|host| host.is_dead = true);
+        if is_noticed {
+            sim.roster.lost(sim.now());
+        }
+        sim.run(600);
+        assert!((0..12).all(|n| sim.status(n) == HostStatus::Healthy));
+        sim.hosts.iter_mut().take(11).for_each(|host| host.is_dead = false);
+        sim.reconnect();
+        sim.run(100);
+        assert_eq!(sim.news(), ["leader Failing Silence on h11"]);
+    }
+}
+
+#[test]
+fn a_host_is_silent_after_three_of_its_own_intervals() {
+    let mut sim = Sim::new(2);
+    sim.hosts[1].interval = 60;
+    sim.mend(1);
+    sim.publish(1);
+    sim.hosts[1].is_dead = true;
+    sim.run(179);
+    assert_eq!(sim.status(1), HostStatus::Healthy);
+    sim.run(1);
+    assert_eq!(sim.status(1), HostStatus::Silent);
+    sim.run(30);
+    sim.hosts[1].is_dead = false;
+    sim.run(100);
+    assert_eq!(sim.news(), ["leader Failing Silence on h1", "leader Recovered Silence on h1"]);
+}
+
+#[test]
+fn a_stopped_host_is_no_alert_and_retiring_it_closes_its_incident() {
+    let mut sim = Sim::new(2);
+    sim.fail(1);
+    sim.run(60);
+    (sim.hosts[1].is_stopped, sim.hosts[1].is_dead) = (true, true);
+    sim.publish(1);
+    sim.run(2 * HOUR);
+    assert_eq!(sim.status(1), HostStatus::Stopped);
+    sim.store(1, Vec::new());
+    sim.run(60);
+    assert_eq!(sim.news(), ["leader Failing LLM on h1", "leader Gone LLM on h1"]);
+}
+
+#[test]
+fn an_event_on_many_hosts_is_one_alert_with_no_end() {
+    let mut sim = Sim::new(5);
+    let mut event = failure("gave_up", "No more restarts");
+    event.reason = Reason::OneOff;
+    let now = sim.now();
+    sim.hosts.iter_mut().for_each(|host| host.handover.offer(event.clone(), now));
+    sim.run(2 * HOUR);
+    assert_eq!(sim.news(), ["leader OneOff GAVE_UP on 5 hosts"]);
+}
+
+#[test]
+fn unreadable_reports_are_counted_and_a_later_version_is_alive() {
+    let mut sim = Sim::new(2);
+    sim.hosts[1].is_dead = true;
+    for _ in 0..10 {
+        sim.store(1, br#"{"version": 2, "data": []}"#.into());
+        sim.store(7, b"\xff{".into());
+        sim.run(10);
+    }
+    let view = sim.roster.view(true, None, sim.now());
+    assert_eq!((view.passed_over, view.hosts.len(), sim.status(1)), (20, 2, HostStatus::Unknown));
+    assert_eq!(sim.news(), NOTHING);
+}
+
+proptest! {
+    #![proptest_config(health_testkit::seeded(40))]
+
+    #[test]
+    fn no_failure_goes_untold(
+        steps in prop::collection::vec((0..7u8, 1..4usize, 1..50u64), 1..25),
+    ) {
+        let mut sim = Sim::new(4);
+        let mut failed = Vec::new();
+        for (operation, n, wait) in steps {
+            match operation {
+                0 | 1 => {
+                    // Each host's message names it, so that its own alerts can be told apart.
+                    sim.set(n, Outcome::critical(format!("Down, says h{n}")));
+                    failed.push(format!("h{n}"));
+                }
+                2 => sim.mend(n),
+                3 => sim.hosts[n].is_cut_off ^= true,
+                4 => sim.has_leader ^= true,
+                5 => sim.channel_works ^= true,
+                _ => sim.replace_leader(),
+            }
+            sim.run(wait);
+        }
+        (sim.has_leader, sim.channel_works) = (true, true);
+        sim.hosts.iter_mut().for_each(|host| host.is_cut_off = false);
+        sim.run(450);
+        let alerts = sim.sent.iter().flat_map(|(_, alerts)| alerts);
+        let told: Vec<_> = alerts.filter(|it| it.check_id == "llm" && !it.reason.is_closing()).collect();
+        prop_assert!(told.len() <= 2 * failed.len());
+        for host in failed {
+            prop_assert!(told.iter().any(|it| it.name.contains(&host) || it.message.contains(&host)));
+        }
+    }
+}

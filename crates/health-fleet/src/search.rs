@@ -1,0 +1,155 @@
+//! The errors of all hosts, each once, in the order in which they reached the server.
+//!
+//! The server knows a repeat only for two minutes, so every read drops repeats itself.
+
+use std::{
+    collections::{HashSet, VecDeque},
+    fmt,
+    time::Duration,
+};
+
+use health_store::{ErrorEntry, Grouper, Groups, Query};
+
+use crate::{
+    FleetError, Reader,
+    bus::{Bus, Feed, Item, Start, Stream},
+    shipment,
+};
+
+/// How many messages the first look back covers.
+const FIRST_WINDOW: u64 = 256;
+/// How many entries are remembered in order to know their repeats.
+const MAX_REMEMBERED: usize = 2_000_000;
+const POLL: Duration = Duration::from_secs(1);
+
+/// What a search found.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Found {
+    /// The last to arrive comes first. Each has its host in the field `host`.
+    pub entries: Vec<ErrorEntry>,
+    /// The messages met on the way that were damaged or of an unknown version.
+    pub passed_over: usize,
+    /// The entries that match from here on.
+    pub later: ErrorFeed,
+}
+
+/// The entries that match a query, as they arrive.
+pub struct ErrorFeed {
+    bus: Bus,
+    is_wanted: Box<dyn Fn(&ErrorEntry) -> bool + Send + Sync>,
+    seen: HashSet<u64>,
+    passed_over: usize,
+    /// The last message that was dealt with.
+    position: u64,
+    feed: Option<Feed>,
+}
+
+impl Reader {
+    /// The last `limit` entries to arrive that pass the query's search and time.
+    pub async fn errors(&self, query: &Query, limit: usize) -> Result<Found, FleetError> {
+        let mut sieve = ErrorFeed::new(&self.0, query)?;
+        let stored = self.0.info(Stream::Errors).await?.state;
+        let mut entries = Vec::new();
+        for (start, end) in windows(stored.first_seq, stored.last_seq) {
+            let (wanted, mut newest) = (limit - entries.len(), VecDeque::new());
+            if wanted == 0 {
+                break;
+            }
+            let keep = |entry| {
+                newest.push_front(entry);
+                newest.truncate(wanted);
+            };
+            sieve.scan(start, end, keep).await?;
+            entries.extend(newest);
+        }
+        sieve.position = stored.last_seq;
+        Ok(Found { entries, passed_over: sieve.passed_over, later: sieve })
+    }
+
+    /// Every entry that passes the query's search and time, with repeats on any host folded
+    /// together, in at most `limit` groups.
+    pub async fn error_groups(&self, query: &Query, limit: usize) -> Result<Groups, FleetError> {
+        let (mut sieve, mut grouper) = (ErrorFeed::new(&self.0, query)?, Grouper::new());
+        let stored = self.0.info(Stream::Errors).await?.state;
+        // Newest window first, because a grouper keeps the kinds that it meets first.
+        for (start, end) in windows(stored.first_seq, stored.last_seq) {
+            sieve.scan(start, end, |entry| grouper.add(entry)).await?;
+        }
+        let mut groups = grouper.finish(limit);
+        groups.damaged = sieve.passed_over;
+        Ok(groups)
+    }
+}
+
+/// A stream can only be read forwards, so it is read in growing pieces, the newest first.
+fn windows(first: u64, last: u64) -> impl Iterator<Item = (u64, u64)> {
+    let ending = move |end: u64, size: u64| {
+        (end >= first.max(1)).then(|| (end.saturating_sub(size) + 1, end))
+    };
+    std::iter::successors(ending(last, FIRST_WINDOW), move |&(start, end)| {
+        ending(start - 1, (end - start + 1).saturating_mul(4))
+    })
+}
+
+impl ErrorFeed {
+    fn new(bus: &Bus, query: &Query) -> Result<Self, FleetError> {
+        let unusable =
+            |error| FleetError::Setting { key: "search", reason: format!("fails: {error}") };
+        let is_wanted = Box::new(query.matcher().map_err(unusable)?);
+        let seen = HashSet::new();
+        Ok(Self { bus: bus.clone(), is_wanted, seen, passed_over: 0, position: 0, feed: None })
+    }
+
+    /// Waits for the next entry. After an error it can be asked again, and misses nothing.
+    pub async fn next(&mut self) -> Result<ErrorEntry, FleetError> {
+        let mut feed = match self.feed.take() {
+            Some(feed) => feed,
+            None => {
+                // A stream that was made anew counts from one again.
+                if self.bus.info(Stream::Errors).await?.state.last_seq < self.position {
+                    self.position = 0;
+                }
+                self.bus.feed(Stream::Errors, "*", Start::At(self.position + 1)).await?
+            }
+        };
+        loop {
+            let Some(item) = feed.next(POLL).await? else { continue };
+            self.position = item.revision;
+            if let Some(entry) = self.sift(&item) {
+                self.feed = Some(feed);
+                return Ok(entry);
+            }
+        }
+    }
+
+    async fn scan(
+        &mut self,
+        start: u64,
+        end: u64,
+        mut keep: impl FnMut(ErrorEntry),
+    ) -> Result<(), FleetError> {
+        let mut feed = self.bus.feed(Stream::Errors, "*", Start::At(start)).await?;
+        while let Some(item) = feed.next_stored().await?.filter(|item| item.revision <= end) {
+            self.sift(&item).into_iter().for_each(&mut keep);
+        }
+        feed.close().await;
+        Ok(())
+    }
+
+    fn sift(&mut self, item: &Item) -> Option<ErrorEntry> {
+        let decoded = shipment::decode(&item.subject, &item.payload, &self.bus.redactor);
+        self.passed_over += usize::from(decoded.is_none());
+        let (identity, entry) = decoded.filter(|(_, entry)| (self.is_wanted)(entry))?;
+        if self.seen.len() >= MAX_REMEMBERED {
+            self.seen.clear();
+        }
+        self.seen.insert(identity).then_some(entry)
+    }
+}
+
+impl fmt::Debug for ErrorFeed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ErrorFeed").field("position", &self.position).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,64 @@
+//! An error entry on the bus. Its subject names the host.
+
+use std::borrow::Cow;
+
+use health_core::{Redactor, support::text};
+use health_store::ErrorEntry;
+
+use crate::{names, wire};
+
+/// Above the largest entry that a store reads, even if every character needs an escape.
+const MAX_BYTES: usize = 1 << 20;
+
+/// What JetStream knows a repeat by: the entry's id. Another writer's ids need not be random, or
+/// fit for a header, so those are replaced by a digest.
+pub(crate) fn message_id(host: &str, entry: &ErrorEntry) -> String {
+    if entry.id.len() == 12 && entry.id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return entry.id.clone();
+    }
+    format!("{:016x}", names::digest(&[host, &entry.id, &entry.timestamp, &entry.message]))
+}
+
+/// At most `room` bytes, so that one large entry cannot hold up all that follow it.
+pub(crate) fn encode(mut entry: ErrorEntry, room: usize) -> Vec<u8> {
+    let mut keep = entry.message.len().max(entry.traceback.len());
+    loop {
+        let bytes = wire::encode(&entry);
+        if bytes.len() <= room.min(MAX_BYTES) || keep == 0 {
+            return bytes;
+        }
+        keep /= 2;
+        entry.extra.clear();
+        entry.context =
+            [("cut".into(), "to fit the server's max_payload".into())].into_iter().collect();
+        entry.message = text::truncate(&entry.message, keep).into_owned();
+        let start = entry.traceback.ceil_char_boundary(entry.traceback.len().saturating_sub(keep));
+        entry.traceback.drain(..start);
+    }
+}
+
+/// The entry, redacted, with its host as the field `host`; and what tells its repeats.
+pub(crate) fn decode(
+    subject: &str,
+    bytes: &[u8],
+    redactor: &Redactor,
+) -> Option<(u64, ErrorEntry)> {
+    let host = names::host_of(subject)?;
+    let mut entry: ErrorEntry = wire::decode(bytes, MAX_BYTES).ok()?;
+    if entry.id.is_empty() && entry.message.is_empty() {
+        return None;
+    }
+    let identity = names::digest(&[&message_id(&host, &entry), &entry.timestamp]);
+    for label in [&mut entry.id, &mut entry.timestamp, &mut entry.source, &mut entry.severity] {
+        wire::clean(label, wire::LABEL_CHARS, redactor);
+    }
+    for body in [&mut entry.message, &mut entry.traceback] {
+        if let Cow::Owned(redacted) = redactor.redact(body) {
+            *body = redacted;
+        }
+    }
+    redactor.redact_object(&mut entry.context);
+    redactor.redact_object(&mut entry.extra);
+    entry.extra.insert("host".into(), host.into());
+    Some((identity, entry))
+}
