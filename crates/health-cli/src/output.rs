@@ -9,6 +9,7 @@ use agent_health::Environment;
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(crate) const WARN: Style = AnsiColor::Yellow.on_default().bold();
@@ -39,5 +40,13 @@ pub(crate) fn note(line: impl Display) {
 pub(crate) fn start_logging(env: &Environment) {
     let level = env.var("AGENT_HEALTH_LOG").and_then(|level| level.parse().ok());
     let logs = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
-    logs.with_max_level(level.unwrap_or(LevelFilter::INFO)).log_internal_errors(false).init();
+    // MCP clients show a server's stderr as errors, and rmcp tells of every handshake.
+    let usual =
+        Targets::new().with_default(LevelFilter::INFO).with_target("rmcp", LevelFilter::WARN);
+    let targets = level.map_or(usual, |level: LevelFilter| Targets::new().with_default(level));
+    logs.with_max_level(LevelFilter::TRACE)
+        .log_internal_errors(false)
+        .finish()
+        .with(targets)
+        .init();
 }

@@ -38,7 +38,8 @@ fn refused_key() -> (Sandbox, MockServer) {
 fn diagnose_through(client: impl FnOnce(&Sandbox) -> Command) -> Value {
     let (sandbox, _provider) = refused_key();
     let output = client(&sandbox).args([BINARY, "mcp", "serve"]).run().exits(0);
-    assert!(!output.stdout.contains(KEY) && !output.stderr.contains(KEY));
+    assert!(!output.stdout.contains(KEY));
+    assert_eq!(output.stderr, "");
     let seen = output.json();
     let tools = seen["tools"].as_array().unwrap();
     assert_eq!(tools.len(), 3);

@@ -6,7 +6,7 @@ use std::{
 };
 
 use health_core::{
-    Category, Report, Scope, Summary,
+    Category, CheckResult, Report, Scope, Status, Summary,
     alert::Round,
     support::{
         http::{self, HttpFailure},
@@ -23,6 +23,8 @@ use super::{
 /// The daemon's name in the alert state, which it may share with a cron job.
 const OBSERVER: &str = "serve";
 const SECOND_TRY_AFTER: Duration = Duration::from_secs(2);
+/// How long a team's alert may wait for its cause: enough for a provider to time out.
+const CAUSE_WAIT: Duration = Duration::from_secs(6);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Daemon {
@@ -53,6 +55,12 @@ impl Daemon {
         let before = self.report();
         let found = self.parts().engine.run(scope.unattended()).await;
         let after = self.publish(Cause::Other).report;
+        // Members often die of their provider, which the last round may still have found well.
+        if found.checks().iter().any(|result| is_unexplained_fall(result, &before)) {
+            let causes = Scope::all().category(Category::CONNECTIVITY).unattended();
+            let _ = tokio::time::timeout(CAUSE_WAIT, self.parts().engine.run(causes)).await;
+            self.publish(Cause::Other);
+        }
         // Members that join and leave all day are no reason to go through the alert state.
         if !found.issues().is_empty() || !same_issues(&before, &after) {
             self.spawn(self.clone().alert(Arc::clone(&found), false));
@@ -134,6 +142,14 @@ impl Daemon {
             (None, None) => Vec::new(),
         }
     }
+}
+
+/// Whether this is a team that has just turned critical, of no known cause.
+fn is_unexplained_fall(result: &CheckResult, before: &Report) -> bool {
+    result.category == Category::TEAM
+        && result.status == Status::Critical
+        && result.caused_by.is_none()
+        && before.get(&result.check_id).is_none_or(|was| was.status != Status::Critical)
 }
 
 async fn ping(url: &str) -> Result<(), HttpFailure> {

@@ -2,6 +2,7 @@
 
 use axum::{Json, body::Body, extract::State};
 use health_core::{ErrorSeverity, NewError};
+use health_playbooks::{LoggedError, Playbooks};
 use health_store::{ErrorEntry, ErrorGroup, ErrorStore, StoreError};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -28,7 +29,7 @@ impl Search {
     async fn scan<T: Send + 'static>(
         self,
         daemon: &Daemon,
-        read: fn(&ErrorStore, &health_store::Query) -> Result<T, StoreError>,
+        read: impl FnOnce(&ErrorStore, &health_store::Query) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, Refusal> {
         let query = health_store::Query::new()
             .limit(input::limit(self.limit, 20, 1_000)?)
@@ -52,8 +53,22 @@ pub(super) async fn list(
 pub(super) async fn groups(
     State(daemon): State<Daemon>,
     search: Query<Search>,
-) -> Result<Json<Vec<ErrorGroup>>, Refusal> {
-    Ok(Json(search?.0.scan(&daemon, ErrorStore::group).await?.groups))
+) -> Result<Json<Vec<Value>>, Refusal> {
+    let playbooks = daemon.parts().playbooks.clone();
+    let read = move |store: &ErrorStore, query: &health_store::Query| {
+        Ok(store.group(query)?.groups.iter().map(|group| diagnosed(group, &playbooks)).collect())
+    };
+    search?.0.scan(&daemon, read).await.map(Json)
+}
+
+fn diagnosed(group: &ErrorGroup, playbooks: &Playbooks) -> Value {
+    let ErrorEntry { message, source, traceback, context, .. } = &group.latest;
+    let error = LoggedError::new(message).source(source).traceback(traceback).context(context);
+    let mut fields = json!(group);
+    if let Some(diagnosis) = playbooks.for_error(error) {
+        fields["diagnosis"] = json!(diagnosis);
+    }
+    fields
 }
 
 #[derive(Deserialize)]
