@@ -170,22 +170,40 @@ impl Builder {
         Self { fsync, ..self }
     }
 
-    /// Reads the saved report and the playbook file. It runs no check and writes nothing.
-    pub fn build(self) -> AgentHealth {
-        let Self { env, home, clock, redactor, mut engine, mut setup, .. } = self;
+    /// The error log alone, with all secrets known to it, for a process that has little time.
+    pub fn error_log(mut self) -> ErrorStore {
+        self.log_and_alerter().0
+    }
+
+    /// Also finds the app, and teaches the redactor the secrets of the setup and the channels.
+    fn log_and_alerter(&mut self) -> (ErrorStore, Alerter) {
+        let Self { env, home, clock, redactor, setup, .. } = self;
 
         // An app that we merely found is not ours to write into.
         let log_dir = setup.app().map_or(home.dir(), App::dir);
         let errors = ErrorStore::builder(log_dir.join("health/errors.jsonl"))
             .redactor(redactor.clone())
-            .clock(Arc::clone(&clock))
+            .clock(Arc::clone(clock))
             .fsync(self.fsync)
             .build();
 
-        if let Some(app) = setup.app().cloned().or_else(|| App::find(&env)) {
-            setup = setup.with_app(self.python.into_iter().fold(app, App::with_python));
+        if let Some(app) = setup.app().cloned().or_else(|| App::find(env)) {
+            *setup = setup.clone().with_app(self.python.iter().fold(app, App::with_python));
         }
-        setup.teach(&redactor, &env);
+        setup.teach(redactor, env);
+
+        let alerter = Alerter::builder(env.clone(), home.state_dir())
+            .clock(Arc::clone(clock))
+            .redactor(redactor.clone())
+            .error_sink(errors.clone());
+        (errors, self.alerts.drain(..).fold(alerter, |it, set_up| set_up(it)).build())
+    }
+
+    /// Reads the saved report and the playbook file. It runs no check and writes nothing.
+    pub fn build(mut self) -> AgentHealth {
+        let (errors, alerter) = self.log_and_alerter();
+        let Self { env, home, clock, redactor, mut engine, setup, .. } = self;
+
         engine = engine.checks(setup.checks(&env));
         #[cfg(feature = "llm")]
         for check in health_llm::checks(&setup, &env) {
@@ -196,12 +214,6 @@ impl Builder {
 
         #[cfg(feature = "mcp")]
         let engine = engine.source(self.mcp.state_dir(home.state_dir()));
-
-        let alerter = Alerter::builder(env.clone(), home.state_dir())
-            .clock(Arc::clone(&clock))
-            .redactor(redactor.clone())
-            .error_sink(errors.clone());
-        let alerter = self.alerts.into_iter().fold(alerter, |it, set_up| set_up(it)).build();
 
         #[cfg(feature = "api")]
         let teams = self.teams.unwrap_or_else(|| {

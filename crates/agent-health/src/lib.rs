@@ -33,6 +33,8 @@ mod shared_report;
 #[cfg(feature = "api")]
 pub use health_api as api;
 pub use health_core::*;
+#[cfg(feature = "hooks")]
+pub use health_hooks as hooks;
 #[cfg(feature = "llm")]
 pub use health_llm as llm;
 #[cfg(feature = "mcp")]

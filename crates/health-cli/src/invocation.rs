@@ -20,6 +20,14 @@ pub(crate) struct GlobalArgs {
     pub(crate) json: bool,
 }
 
+impl GlobalArgs {
+    /// The flags that name a path, made absolute, for another run of this program.
+    pub(crate) fn paths(&self, env: &Environment) -> impl Iterator<Item = (&'static str, PathBuf)> {
+        let flags = [("--config", &self.config), ("--app-dir", &self.app_dir)];
+        flags.into_iter().filter_map(|(flag, path)| Some((flag, env.resolve(path.as_ref()?))))
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Invocation {
     pub(crate) env: Environment,

@@ -11,10 +11,10 @@ mod settings;
 use std::{io, process::ExitCode};
 
 use agent_health::{Environment, Redactor};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use health_core::support::text;
 
-use commands::Command;
+use commands::{Command, hook};
 use invocation::{GlobalArgs, Invocation};
 
 /// Bad usage and our own failures. Nagios calls it unknown; 1 and 2 are verdicts.
@@ -31,11 +31,16 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    if let Some(code) = hook::run_at_once(&words) {
+        return code;
+    }
     let Cli { command, global } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(usage) => {
             let _ = usage.print();
-            return if usage.use_stderr() { OWN_FAILURE.into() } else { ExitCode::SUCCESS };
+            let fails = usage.use_stderr() && !hook::is_meant(&words, &Cli::command());
+            return if fails { OWN_FAILURE.into() } else { ExitCode::SUCCESS };
         }
     };
     let invocation = Invocation { env: Environment::from_process(), global };

@@ -94,6 +94,12 @@ impl ProviderKind {
         self.facts().id
     }
 
+    /// The variables in which providers' keys and addresses are looked for, unless others are named.
+    pub fn usual_variables() -> impl Iterator<Item = &'static str> {
+        let facts = Self::WELL_KNOWN.into_iter().map(Self::facts);
+        facts.flat_map(|facts| facts.key_vars.iter().copied().chain(facts.base_var))
+    }
+
     pub(crate) fn needs_key(self) -> bool {
         !matches!(self, Self::Ollama | Self::OpenAiCompatible)
     }

@@ -3,6 +3,7 @@
 mod doctor;
 mod errors;
 mod harness;
+mod hook;
 mod mcp;
 mod monitor;
 
@@ -15,6 +16,7 @@ type Suite = fn(&Bench) -> Result<Vec<Figure>>;
 const SUITES: &[(&str, Suite)] = &[
     ("doctor", doctor::run),
     ("errors", errors::run),
+    ("hook", hook::run),
     ("mcp", mcp::run),
     ("monitor", monitor::run),
 ];

@@ -5,7 +5,9 @@ mod beat;
 mod completions;
 mod doctor;
 mod errors;
+pub(crate) mod hook;
 mod init;
+mod install;
 mod mcp;
 mod mcp_serve;
 mod prompt;
@@ -47,6 +49,14 @@ pub(crate) enum Command {
     Team(team::Args),
     /// Supervise one agent process: restart it when it crashes or hangs
     Run(run::Args),
+    /// Add our hooks and MCP server to an agent client
+    Install(install::Args),
+    /// Remove what `install` added
+    Uninstall(install::Args),
+    /// Handle one hook event of an agent client, from stdin; always exits 0
+    Hook(hook::Args),
+    #[command(hide = true)]
+    Refresh,
     /// Write a commented settings file
     Init(init::Args),
     /// Print completions for a shell
@@ -67,6 +77,10 @@ impl Command {
             Self::Beat(args) => beat::run(&args, invocation),
             Self::Team(args) => team::run(&args, invocation),
             Self::Run(args) => run::run(args, invocation),
+            Self::Install(args) => install::install(&args, invocation),
+            Self::Uninstall(args) => install::uninstall(&args, invocation),
+            Self::Hook(args) => Ok(hook::run(&args, invocation)),
+            Self::Refresh => hook::refresh(invocation),
             Self::Init(args) => init::run(&args, invocation),
             Self::Completions(args) => completions::run(&args),
         }

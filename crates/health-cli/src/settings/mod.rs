@@ -21,7 +21,7 @@ pub(crate) use error::SettingsError;
 pub(crate) use server::Listen;
 pub(crate) use values::Span;
 
-const MAX_BYTES: u64 = 4 << 20;
+pub(crate) const MAX_BYTES: u64 = 4 << 20;
 
 /// What `init` writes. Lines that start with `## ` are prose, and those with `# ` are settings.
 pub(crate) const TEMPLATE: &str = concat!(

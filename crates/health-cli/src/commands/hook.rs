@@ -1,0 +1,152 @@
+//! `hook`: handles one event of an agent client, and `refresh`, which it starts.
+//!
+//! A hook runs after every tool call, and any exit code but 0 can block the user's prompt. So
+//! `main` comes here before it parses arguments, and nothing here fails, waits or starts a runtime.
+
+use std::{
+    ffi::OsString,
+    io::{self, Read},
+    net::SocketAddr,
+    os::unix::process::CommandExt,
+    panic,
+    process::{self, Command, ExitCode, Stdio},
+    thread,
+    time::Duration,
+};
+
+use agent_health::{
+    Environment, Scope, api,
+    hooks::{Client, Hook, MAX_EVENT_BYTES},
+};
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::{
+    invocation::{GlobalArgs, Invocation},
+    output, runtime,
+    settings::{Listen, Settings, Span},
+};
+
+/// Under the timeout that `install` gives the clients.
+const DEADLINE: Duration = Duration::from_secs(2);
+/// A daemon that is this many rounds late is taken to be gone.
+const ROUNDS_UNTIL_OLD: u32 = 3;
+const SHORTEST_MAX_AGE: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Whose event it is
+    #[arg(value_parser = client_parser())]
+    client: Client,
+    /// agent-health's own folder, in place of $AGENT_HEALTH_HOME
+    #[arg(long, value_name = "DIR")]
+    home: Option<String>,
+}
+
+pub(super) fn client_parser() -> impl TypedValueParser<Value = Client> {
+    let names = Client::ALL.iter().map(|client| client.as_str());
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<Client>())
+}
+
+/// Runs the hook if `words` are a plain call of one. Anything else is left to clap.
+pub(crate) fn run_at_once(words: &[OsString]) -> Option<ExitCode> {
+    let [command, client, flags @ ..] = words else { return None };
+    let client = client.to_str().filter(|_| command == "hook")?.parse().ok()?;
+    let (mut args, mut global) = (Args { client, home: None }, GlobalArgs::default());
+    for flag in flags.chunks(2) {
+        let [name, value] = flag else { return None };
+        match name.to_str()? {
+            "--home" => args.home = Some(value.to_str()?.into()),
+            "--config" => global.config = Some(value.into()),
+            "--app-dir" => global.app_dir = Some(value.into()),
+            _ => return None,
+        }
+    }
+    let invocation = Invocation { env: Environment::from_process(), global };
+    if invocation.env.var("AGENT_HEALTH_LOG").is_some() {
+        output::start_logging(&invocation.env);
+    }
+    Some(run(&args, &invocation))
+}
+
+/// Whether `words`, which `cli` has refused, were meant to call a hook.
+pub(crate) fn is_meant(words: &[OsString], cli: &clap::Command) -> bool {
+    words.iter().find(|word| cli.find_subcommand(word).is_some()).is_some_and(|word| word == "hook")
+}
+
+pub(crate) fn run(args: &Args, invocation: &Invocation) -> ExitCode {
+    panic::set_hook(Box::new(|_| process::exit(0)));
+    // Against a stdin that is never closed, a stdout that is never read, and a disk that hangs.
+    let _ = thread::Builder::new().spawn(|| {
+        thread::sleep(DEADLINE);
+        process::exit(0);
+    });
+    let mut invocation = invocation.clone();
+    if let Some(home) = &args.home {
+        invocation.env = invocation.env.with_var("AGENT_HEALTH_HOME", home);
+    }
+    // Gemini CLI would show stderr to its user at each event.
+    if let Err(error) = handle(args.client, &invocation) {
+        tracing::debug!("{error:#}");
+    }
+    ExitCode::SUCCESS
+}
+
+fn handle(client: Client, invocation: &Invocation) -> Result<()> {
+    let mut event = Vec::new();
+    io::stdin().take(MAX_EVENT_BYTES as u64 + 1).read_to_end(&mut event)?;
+    // The saved report is of use even when the settings are not.
+    let settings = invocation.settings().inspect_err(|error| tracing::debug!("{error}"));
+    let settings = settings.unwrap_or_default();
+
+    let response = hook(client, invocation, &settings).handle(&event)?;
+    let printed = output::print(response.output);
+    let refreshed = if response.refresh { start_refresh(invocation) } else { Ok(()) };
+    if let Some(failure) = response.failure {
+        invocation.builder(&settings).error_log().record(failure)?;
+    }
+    Ok(printed.and(refreshed)?)
+}
+
+fn hook(client: Client, invocation: &Invocation, settings: &Settings) -> Hook {
+    let (env, state_dir) = (&invocation.env, invocation.home().state_dir());
+    let url =
+        env.var("AGENT_HEALTH_URL").map(Into::into).or_else(|| api::Client::locate(&state_dir));
+    let mut hook = Hook::new(client, state_dir);
+    if let Some(Span(interval)) = settings.interval {
+        hook = hook.max_age(SHORTEST_MAX_AGE.max(interval * ROUNDS_UNTIL_OLD));
+    }
+    match url.as_deref().and_then(address) {
+        Some(address) => hook.daemon(address, settings.server.token(env).ok().flatten()),
+        None => hook,
+    }
+}
+
+/// There is no time for DNS or TLS.
+fn address(url: &str) -> Option<SocketAddr> {
+    let Listen(address) = url.strip_prefix("http://")?.trim_end_matches('/').parse().ok()?;
+    Some(address)
+}
+
+fn start_refresh(invocation: &Invocation) -> io::Result<()> {
+    let Invocation { env, global } = invocation;
+    let mut refresh = Command::new(std::env::current_exe()?);
+    refresh.arg("refresh").env("AGENT_HEALTH_HOME", invocation.home().dir());
+    for (flag, path) in global.paths(env) {
+        refresh.arg(flag).arg(path);
+    }
+    // The report is for every session, so it must not depend on the project that one has open.
+    refresh.current_dir(env.home());
+    // A client waits until its hook's pipes are closed, and may then kill its process group.
+    refresh.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    refresh.spawn().map(drop)
+}
+
+/// Runs the checks as a timer would and saves the report. It sends no alert.
+pub(crate) fn refresh(invocation: &Invocation) -> Result<ExitCode> {
+    let health = invocation.health()?;
+    runtime::run(async {
+        health.check(Scope::all().unattended()).await;
+        Ok(ExitCode::SUCCESS)
+    })
+}
