@@ -1,9 +1,9 @@
 //! One provider's address and headers, and GET requests to it.
 
-use health_core::{ApiKey, Environment, Provider, ProviderKind, support::http};
+use health_core::{ApiKey, Environment, Provider, ProviderKind, Redactor, support::http};
 use reqwest::{
     Client, Url,
-    header::{HeaderMap, HeaderValue, LOCATION},
+    header::{AUTHORIZATION, HeaderMap, HeaderValue, LOCATION},
 };
 use serde_json::Value;
 
@@ -59,6 +59,14 @@ impl Api {
 
     pub(crate) fn has_key(&self) -> bool {
         self.key_header.is_some()
+    }
+
+    /// Teaches the login in the base URL, also as it is sent, since a refusal may echo it.
+    pub(crate) fn teach(&self, redactor: &Redactor) {
+        redactor.learn(self.base.password().unwrap_or_default());
+        let Ok(request) = self.client.get(self.base.clone()).build() else { return };
+        let sent = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+        redactor.learn(sent.unwrap_or_default().trim_start_matches("Basic "));
     }
 
     /// The base URL without what may be secret in it.

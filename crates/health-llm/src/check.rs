@@ -78,6 +78,7 @@ impl ProviderCheck {
             Ok(api) => api,
             Err(fault) => return subject.failed(&fault),
         };
+        api.teach(cx.redactor());
         subject.address = Some(api.address());
         let probing = tokio::time::timeout(self.timeout, probe::run(&api, provider.model(), cx));
         match (probing.await.unwrap_or(Err(HttpFailure::Timeout.into())), &credential) {

@@ -200,3 +200,14 @@ async fn a_subscription_token_is_never_sent() {
     says(&run(ProviderCheck::new(login)).await, Status::Skipped, "subscription");
     assert!(server.requests().is_empty());
 }
+
+#[tokio::test]
+async fn a_login_in_the_base_url_is_not_echoed() {
+    let server = MockServer::start(|request: &Request| {
+        let sent = request.header("authorization").unwrap_or_default();
+        Reply::json(401, json!({"error": format!("{sent} (swordfish) is wrong")}))
+    });
+    let url = server.url().replace("://", "://bob:swordfish@");
+    let result = run(ProviderCheck::new(Provider::new(Ollama).with_base_url(url))).await;
+    assert_eq!(result.details["reply"], "Basic [REDACTED] ([REDACTED]) is wrong");
+}
