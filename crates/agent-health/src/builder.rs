@@ -223,7 +223,7 @@ impl Builder {
         #[cfg(feature = "api")]
         let engine = engine.source(teams.clone());
 
-        let own = OwnFindings::default();
+        let own = OwnFindings::new(errors.path());
         let playbooks = load_playbooks(self.playbook_file.as_deref(), &home, &own);
         #[cfg(feature = "tools")]
         let engine = {

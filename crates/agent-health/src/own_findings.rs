@@ -2,17 +2,21 @@
 
 use std::{
     collections::BTreeMap,
+    fs::File,
+    path::Path,
     sync::{Arc, Mutex},
 };
 
 use health_core::{
-    Category, Check, CheckInfo, CheckSource, Context, Outcome, async_trait, support::lock,
+    Category, Check, CheckInfo, CheckSource, Context, Outcome, async_trait,
+    support::{files, lock},
     sync_check,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fault {
     StateNotSaved,
+    LogNotWritable,
     PlaybooksInvalid,
 }
 
@@ -29,6 +33,11 @@ impl Fault {
                 "State Writable",
                 "Free some space, or point AGENT_HEALTH_HOME at a folder that can be written",
             ),
+            Self::LogNotWritable => (
+                "error_log_writable",
+                "Error Log Writable",
+                "Give the file and its folder to this user, or move it away",
+            ),
             Self::PlaybooksInvalid => {
                 ("playbooks_valid", "Playbooks Valid", "Correct the file, or move it away")
             }
@@ -36,13 +45,27 @@ impl Fault {
     }
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct OwnFindings(Arc<Mutex<BTreeMap<Fault, String>>>);
+#[derive(Clone, Debug)]
+pub(crate) struct OwnFindings {
+    raised: Arc<Mutex<BTreeMap<Fault, String>>>,
+    error_log: Arc<Path>,
+}
 
 impl OwnFindings {
+    pub(crate) fn new(error_log: &Path) -> Self {
+        Self { raised: Arc::default(), error_log: error_log.into() }
+    }
+
+    /// Recording an error never fails its host, so nothing else would tell. It creates nothing.
+    fn log_fault(&self, cx: &Context) -> Option<String> {
+        let opened = files::open(&self.error_log, File::options().read(true).append(true));
+        let error = files::optional(opened).err()?;
+        Some(format!("Errors are lost: cannot write {}: {error}", cx.env().show(&self.error_log)))
+    }
+
     /// Raises a finding with this message, or clears it. Returns whether that is news.
     pub(crate) fn set(&self, fault: Fault, message: Option<String>) -> bool {
-        let mut findings = lock(&self.0);
+        let mut findings = lock(&self.raised);
         let before = match &message {
             Some(message) => findings.insert(fault, message.clone()),
             None => findings.remove(&fault),
@@ -57,7 +80,8 @@ impl CheckSource for OwnFindings {
         Category::STORAGE
     }
 
-    async fn checks(&self, _: &Context) -> Vec<Arc<dyn Check>> {
+    async fn checks(&self, cx: &Context) -> Vec<Arc<dyn Check>> {
+        self.set(Fault::LogNotWritable, self.log_fault(cx));
         let check = |(fault, message): (&Fault, &String)| -> Arc<dyn Check> {
             let (id, name, fix) = fault.facts();
             let outcome = Outcome::warning(message).fix(fix);
@@ -65,6 +89,6 @@ impl CheckSource for OwnFindings {
                 outcome.clone()
             }))
         };
-        lock(&self.0).iter().map(check).collect()
+        lock(&self.raised).iter().map(check).collect()
     }
 }

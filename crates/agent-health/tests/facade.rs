@@ -52,3 +52,19 @@ fn the_log_lies_with_an_app_that_was_set_but_not_with_one_that_was_found() {
         assert!(sandbox.read(format!("{dir}/health/errors.jsonl")).contains("refused [REDACTED]"));
     }
 }
+
+#[tokio::test]
+async fn an_error_log_that_cannot_be_written_is_a_finding_until_it_can() {
+    let sandbox = Sandbox::new();
+    let obstacle = sandbox.write(".agent-health/health", "not a folder");
+    let health = AgentHealth::builder(Environment::new(sandbox.home())).build();
+
+    let report = health.check(Scope::all()).await;
+    let finding = report.get("error_log_writable").unwrap();
+    assert!(finding.is_issue() && finding.message.contains("errors.jsonl"), "{finding:#?}");
+    assert!(health.playbooks().for_result(finding).is_some());
+
+    std::fs::remove_file(&obstacle).unwrap();
+    assert!(health.check(Scope::all()).await.get("error_log_writable").is_none());
+    assert!(!obstacle.exists(), "the check creates nothing");
+}
