@@ -120,7 +120,7 @@ fn a_stuck_run_holds_up_another_only_for_a_while() {
         health(&sandbox, &["mcp", "probe", "--timeout", "5m", "--", "sh", "-c", &script]).start();
     wait_until("the first run has the lock", || sandbox.path("first").exists());
     sandbox.settings("[mcp]\ntimeout = 2");
-    let second = health(&sandbox, &["doctor"]).run().exits(0);
+    let second = health(&sandbox, &["doctor"]).env("AGENT_HEALTH_LOG", "debug").run().exits(0);
     assert!(second.stderr.contains("without its lock"), "{second:?}");
 }
 

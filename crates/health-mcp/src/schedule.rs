@@ -82,7 +82,7 @@ async fn lock_file(dir: &Path, name: &str, patience: Duration) -> Option<File> {
     let deadline = Instant::now() + patience;
     while let Err(error) = FileExt::try_lock_exclusive(&file) {
         if error.kind() != std::io::ErrorKind::WouldBlock || Instant::now() >= deadline {
-            tracing::warn!("probing a server without its lock: {error}");
+            tracing::debug!("probing a server without its lock: {error}");
             return None;
         }
         sleep(Duration::from_millis(20)).await;

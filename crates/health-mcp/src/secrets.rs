@@ -6,7 +6,7 @@
 use health_core::Redactor;
 use reqwest::Url;
 
-use crate::launch::{Launch, Remote};
+use crate::launch::{Launch, Remote, is_script};
 
 const SECRET_WORDS: [&str; 9] =
     ["key", "token", "secret", "pass", "auth", "cred", "cookie", "session", "dsn"];
@@ -18,6 +18,9 @@ const HARMLESS_ENDINGS: [&str; 10] =
 pub(crate) fn learn_launch(launch: &Launch, redactor: &Redactor) {
     match launch {
         Launch::Local(local) => {
+            for pair in local.args.windows(2).filter(|pair| pair[0].starts_with('-')) {
+                learn(&pair[0], &pair[1], redactor);
+            }
             let words = local.args.iter().flat_map(|arg| arg.split_whitespace());
             let mut flag = "";
             for word in words.map(|word| word.trim_matches(['"', '\''])) {
@@ -40,8 +43,10 @@ pub(crate) fn learn_launch(launch: &Launch, redactor: &Redactor) {
             for (name, value) in &remote.headers {
                 // A header of any name can be a credential.
                 let plain = ["accept", "content-type", "user-agent", "mcp-protocol-version"];
-                if !plain.contains(&name.to_lowercase().as_str()) {
-                    redactor.learn(value.split_once(' ').map_or(value, |(_scheme, rest)| rest));
+                let bare = value.split_once(' ').map_or(value.as_str(), |(_scheme, rest)| rest);
+                redactor.learn_if_secret(name, bare);
+                if !plain.contains(&name.to_lowercase().as_str()) && !is_ordinary(bare) {
+                    redactor.learn(bare);
                 }
             }
         }
@@ -53,12 +58,11 @@ pub(crate) fn learn(name: &str, value: &str, redactor: &Redactor) {
     if let Some(url) = value.contains("://").then(|| Url::parse(value).ok()).flatten() {
         learn_url(&url, redactor);
     }
-    let is_path = value.starts_with(['/', '~']) || value.starts_with("./");
-    if matches!(value, "Bearer" | "Basic") || value.starts_with("${") {
+    if matches!(value, "Bearer" | "Basic") || value.starts_with("${") || value.starts_with("--") {
         return;
     }
     redactor.learn_if_secret(name, value);
-    if is_opaque(value) || is_secret_name(name) && !is_path {
+    if is_opaque(value) || is_secret_name(name) && !is_ordinary(value) {
         redactor.learn(value.strip_prefix("Bearer ").unwrap_or(value));
     }
 }
@@ -94,11 +98,42 @@ fn is_secret_name(name: &str) -> bool {
         && !HARMLESS_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
-/// A long run of letters and digits, as in a token or a UUID and unlike a package's name.
+/// A word, path or package. What is learnt is hidden everywhere, so `AUTH_PROVIDER=github` must
+/// not cost the name of the server beside it.
+fn is_ordinary(value: &str) -> bool {
+    value.len() < 12 && value.bytes().all(|byte| byte.is_ascii_lowercase())
+        || ["/", "~/", "./", "@"].iter().any(|start| value.starts_with(start))
+        || is_script(value)
+}
+
+/// Has a long run of letters and digits, as a token or a UUID has and a model's name has not.
 fn is_opaque(value: &str) -> bool {
-    let count = |test: fn(&u8) -> bool| value.bytes().filter(test).count();
+    let is_random = |run: &str| {
+        let digits = run.bytes().filter(u8::is_ascii_digit).count();
+        run.len() >= 12 && digits >= 2
+    };
     value.len() >= 16
-        && count(|byte| byte.is_ascii_alphanumeric() || b"_-+=".contains(byte)) == value.len()
-        && count(u8::is_ascii_digit) >= 3
-        && count(u8::is_ascii_alphabetic) >= 3
+        && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-+=".contains(&byte))
+        && value.split(['_', '-']).any(is_random)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_told_from_settings() {
+        let is_hidden = |name, value| {
+            let redactor = Redactor::new();
+            learn(name, value, &redactor);
+            redactor.redact(value) != value
+        };
+        assert!(is_hidden("DB_PASSWORD", "letmein"));
+        assert!(is_hidden("SESSION_ID", "s3cr3t-value"));
+        assert!(is_hidden("PROFILE", "3f2b8c1e-9a4d-4e6f-8b7a-1c2d3e4f5a6b"));
+        assert!(!is_hidden("AUTH_PROVIDER", "github"));
+        assert!(!is_hidden("MODEL", "claude-3-5-sonnet-20241022"));
+        assert!(!is_hidden("GOOGLE_APPLICATION_CREDENTIALS", "/etc/key.json"));
+        assert!(!is_hidden("--no-auth", "server.py"));
+    }
 }

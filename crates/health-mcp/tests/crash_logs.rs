@@ -50,6 +50,7 @@ impl Host {
 #[tokio::test]
 async fn a_fresh_hit_waits_for_its_line_to_end_and_then_stays_a_while() {
     let host = Host::new().await;
+    host.append("WARNING no speed-ups: No module named 'uvloop'\n");
     host.append(CRASH.trim_end());
     assert_eq!(host.watch().await.status, Status::Ok);
     host.append("\n");

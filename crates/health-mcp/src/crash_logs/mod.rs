@@ -35,6 +35,8 @@ const SIGNATURES: [&str; 7] = [
     "Error [ERR_MODULE_NOT_FOUND]",
     "does not provide an export named",
 ];
+/// Marks a line about an optional import, which the server goes on without.
+const SURVIVED: [&str; 4] = ["WARNING", "Warning:", "INFO", "DEBUG"];
 /// Hermes writes this before each start, with the server's name and a closing quote after it.
 const START_MARK: &str = "starting MCP server '";
 const MAX_FILES: usize = 200;
@@ -99,6 +101,7 @@ pub(crate) struct Suspect {
 
 pub(crate) struct CrashLogs {
     files: Vec<PathBuf>,
+    /// The user's own.
     signatures: Vec<String>,
     servers: Vec<Suspect>,
     state: StateFile<State>,
@@ -111,8 +114,7 @@ impl CrashLogs {
         servers: Vec<Suspect>,
         state_dir: &Path,
     ) -> Self {
-        let more = more_signatures.iter().filter(|text| !text.is_empty()).cloned();
-        let signatures = SIGNATURES.map(String::from).into_iter().chain(more).collect();
+        let signatures = more_signatures.iter().filter(|text| !text.is_empty()).cloned().collect();
         Self {
             files,
             signatures,
@@ -140,7 +142,10 @@ impl CrashLogs {
                 }
             }
         }
-        let worst = fresh.into_iter().max_by_key(|hit| self.policy(hit.server.as_deref()).severity);
+        // A graver hit that no watchdog has seen yet gives way to no lesser one.
+        let awaits_alert = |hit: &Hit| hit.seen_unattended.is_none() && cx.now() - hit.seen < HOLD;
+        let candidates = state.hit.clone().filter(awaits_alert).into_iter().chain(fresh);
+        let worst = candidates.max_by_key(|hit| self.policy(hit.server.as_deref()).severity);
         state.hit = worst.or(state.hit);
         let is_current =
             state.hit.as_mut().is_some_and(|hit| hit.is_current(cx.now(), cx.is_attended()));
@@ -174,7 +179,7 @@ impl CrashLogs {
                     started_again |= started == blamed;
                 } else if line.trim_start().starts_with("File \"") {
                     in_traceback = in_traceback.take().or_else(|| self.server_in(line));
-                } else if self.signatures.iter().any(|signature| line.contains(signature)) {
+                } else if self.is_crash(line) {
                     let server = in_traceback.take().or(started.clone());
                     let severity = self.policy(server.as_deref()).severity;
                     if found.as_ref().is_none_or(|(worst, ..)| severity >= *worst) {
@@ -201,6 +206,12 @@ impl CrashLogs {
         // The client has started the server anew. Should that crash too, it is a fresh hit.
         state.hit.take_if(|old| started_again && old.seen_unattended.is_some());
         Ok(hit)
+    }
+
+    fn is_crash(&self, line: &str) -> bool {
+        let has = |text: &&str| line.contains(text);
+        SIGNATURES.iter().any(has) && !SURVIVED.iter().any(has)
+            || self.signatures.iter().any(|text| line.contains(text))
     }
 
     /// The server whose script a traceback's frame is in.
