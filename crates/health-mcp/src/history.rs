@@ -6,15 +6,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use health_core::{
-    Redactor,
-    support::{state::StateFile, text},
-};
+use health_core::{Redactor, support::state::StateFile};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     launch::{Launch, Local, digest},
     probe::Evidence,
+    secrets::safe_line,
     verdict::named,
 };
 
@@ -43,7 +41,7 @@ impl Snapshot {
         evidence: &Evidence,
         redactor: &Redactor,
     ) -> Self {
-        let clean = |raw: &String| text::truncate(&redactor.redact(raw), 128).into_owned();
+        let clean = |raw: &String| safe_line(raw, 128, redactor);
         let executable = launch.local().and_then(Local::executable);
         let has_list = evidence.fault.is_none();
         Self {

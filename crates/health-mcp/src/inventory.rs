@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-use health_core::{Context, support::text};
+use health_core::Context;
 use serde::Serialize;
 
 use crate::{
     ProbeMode,
     config::{Problem, Refusal, Server, Standing},
     launch::Launch,
+    secrets::safe_line,
 };
 
 /// The servers in the clients' configs, and the files that could not be used.
@@ -89,8 +90,7 @@ impl fmt::Display for ServerState {
 }
 
 fn clean(raw: &str, cx: &Context) -> String {
-    let flat = text::one_line(&cx.redactor().redact(raw));
-    text::truncate(&cx.redactor().redact(&flat), 1_000).into_owned()
+    safe_line(raw, 1_000, cx.redactor())
 }
 
 impl ListedServer {

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use health_core::Redactor;
+use health_core::{Redactor, support::text::shell_word};
 use reqwest::Url;
 
 const CONTAINER_RUNNERS: [&str; 6] =
@@ -65,7 +65,7 @@ impl Launch {
     pub(crate) fn shown(&self, redactor: &Redactor) -> String {
         let whole = match self {
             Self::Local(local) => {
-                let words = local.words().map(|word| quote(&redactor.redact(word)));
+                let words = local.words().map(|word| shell_word(&redactor.redact(word)));
                 words.collect::<Vec<_>>().join(" ")
             }
             Self::Remote(Remote { url, .. }) => {
@@ -126,10 +126,6 @@ pub(crate) fn is_script(word: &str) -> bool {
 
 pub(crate) fn file_name(word: &str) -> &str {
     Path::new(word).file_name().and_then(|name| name.to_str()).unwrap_or(word)
-}
-
-pub(crate) fn quote(word: &str) -> String {
-    shlex::try_quote(word).map_or_else(|_| word.into(), Into::into)
 }
 
 /// A short digest, from which a secret in `bytes` cannot be read back.

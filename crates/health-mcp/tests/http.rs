@@ -109,11 +109,12 @@ async fn endless_and_dripping_replies_are_cut_off() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         thread::spawn(move || {
-            let (mut stream, _) = listener.accept().unwrap();
-            let _ = stream.read(&mut [0; 4096]);
-            write!(stream, "HTTP/1.1 200 OK\r\nContent-Type: {kind}\r\n\r\ndata: ").unwrap();
-            while stream.write_all(&vec![b'x'; bytes]).is_ok() {
-                thread::sleep(Duration::from_millis(pause));
+            for mut stream in listener.incoming().flatten() {
+                let _ = stream.read(&mut [0; 4096]);
+                write!(stream, "HTTP/1.1 200 OK\r\nContent-Type: {kind}\r\n\r\ndata: ").unwrap();
+                while stream.write_all(&vec![b'x'; bytes]).is_ok() {
+                    thread::sleep(Duration::from_millis(pause));
+                }
             }
         });
         Probe::url(url)

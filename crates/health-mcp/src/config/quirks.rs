@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use health_core::support::text::shell_word;
 use serde_json::Value;
 
 use super::{
@@ -10,7 +11,7 @@ use super::{
     entry::{Entry, Reader, Refusal, broken, strings, unverifiable},
     expand::{Reference, Syntax, expand},
 };
-use crate::launch::{Launch, Local, quote};
+use crate::launch::{Launch, Local};
 
 type Verdict = Result<(), Refusal>;
 
@@ -140,7 +141,7 @@ pub(super) fn adjust_zed(_: &mut Reader, launch: &mut Launch) -> Verdict {
         && local.executable().is_none()
     {
         let words =
-            std::iter::once(local.program.clone()).chain(local.args.iter().map(|a| quote(a)));
+            std::iter::once(local.program.clone()).chain(local.args.iter().map(|a| shell_word(a)));
         local.args = vec!["-c".into(), words.collect::<Vec<_>>().join(" ")];
         local.program = "/bin/sh".into();
     }

@@ -23,6 +23,7 @@ use crate::{
     ServerPolicy,
     cause::{self, Cause},
     launch::digest,
+    secrets::safe_line,
     verdict::sdk_break_fix,
 };
 
@@ -190,10 +191,7 @@ impl CrashLogs {
                 }
             }
         })?;
-        let clean = |raw: &str| {
-            let flat = text::one_line(&cx.redactor().redact(raw));
-            text::truncate(&cx.redactor().redact(&flat), 400).into_owned()
-        };
+        let clean = |raw: &str| safe_line(raw, 400, cx.redactor());
         let hit = found.map(|(_, line, server)| Hit {
             event: digest(format!("{key} {mark:?}")),
             file: cx.env().show(path),

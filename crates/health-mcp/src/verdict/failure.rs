@@ -2,13 +2,13 @@
 
 use std::io::ErrorKind;
 
-use health_core::support::{process::describe_exit, time};
+use health_core::support::{process::describe_exit, text::shell_word, time};
 use reqwest::StatusCode;
 
 use super::{Finding, Subject, Verdict, finding};
 use crate::{
     cause::{self, Cause},
-    launch::{Launch, Local, file_name, quote},
+    launch::{Launch, Local, file_name},
     probe::{Evidence, Fault, Stage},
     secrets,
 };
@@ -86,7 +86,7 @@ impl Subject<'_> {
             }
             Fault::CannotStart(error) => {
                 let fix = match error.kind() {
-                    ErrorKind::PermissionDenied => format!("Run: chmod +x {}", quote(program)),
+                    ErrorKind::PermissionDenied => format!("Run: chmod +x {}", shell_word(program)),
                     ErrorKind::NotFound => {
                         "The interpreter on its #! line is gone; reinstall it".into()
                     }
@@ -145,7 +145,8 @@ impl Subject<'_> {
         };
         let (entry, command) = (&self.entry, self.command());
         let program = self.plan.launch.local().map(|local| local.program.as_str());
-        let python = program.filter(|program| file_name(program).starts_with("python")).map(quote);
+        let python =
+            program.filter(|program| file_name(program).starts_with("python")).map(shell_word);
         let (kind, fix) = match (line.map_or(Cause::Unknown, cause::of), self.view.unset.first()) {
             (Cause::SdkBreak, _) => ("sdk_break", sdk_break_fix(python.as_deref())),
             (Cause::PythonModule(module), _) => {

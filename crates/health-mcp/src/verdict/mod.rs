@@ -14,6 +14,7 @@ use crate::{
     ServerPolicy, cause,
     config::ClientView,
     probe::{Evidence, Plan, Stage},
+    secrets::safe_line,
 };
 
 const MAX_QUOTE_CHARS: usize = 400;
@@ -195,7 +196,7 @@ impl Subject<'_> {
 
     /// A server's words, short enough to leave room for ours.
     fn quote(&self, outside: &str) -> String {
-        text::truncate(&text::one_line(&self.clean(outside)), MAX_QUOTE_CHARS).into_owned()
+        safe_line(outside, MAX_QUOTE_CHARS, self.cx.redactor())
     }
 
     fn command(&self) -> String {
