@@ -330,3 +330,41 @@ async fn a_variable_that_the_client_holds_back_is_named() {
     let fix = &report.checks()[0].fix_hint;
     assert!(fix.starts_with("MY_TOKEN is set here, but Hermes does not pass it on"), "{fix}");
 }
+
+#[tokio::test]
+async fn clients_treat_path_and_loader_variables_in_their_own_ways() {
+    let sandbox = Sandbox::new();
+    let tell = sandbox.script("tell", r#"echo "$1|$PATH|$NODE_OPTIONS|$FROM_FILE" >&2"#);
+    let tell = tell.to_str().unwrap();
+    let env = json!({"PATH": "/own", "NODE_OPTIONS": "-r x"});
+    let write = |file, content: serde_json::Value| sandbox.write(file, content.to_string());
+    sandbox.write("vars", "FROM_FILE=yes");
+    write(
+        ".config/Code/User/mcp.json",
+        json!({"servers": {"s": {"command": "~/tell", "env": env, "envFile": "${userHome}/vars"}}}),
+    );
+    write(
+        ".config/zed/settings.json",
+        json!({"context_servers": {"s": {"command": "$HOME/tell split"}}}),
+    );
+    write(
+        ".config/goose/config.yaml",
+        json!({"GOOSE_SEARCH_PATHS": ["/more"], "extensions": {"s": {"cmd": tell, "envs": env}}}),
+    );
+    write(
+        ".openclaw/openclaw.json",
+        json!({"mcp": {"servers": {"s": {"command": tell, "env": env}}}}),
+    );
+
+    let report = run(&sandbox, McpServers::new()).await;
+    let told: Vec<_> = report.checks().iter().map(|result| &result.details["stderr"]).collect();
+    assert_eq!(
+        told,
+        [
+            "|/usr/bin:/bin:/own|-r x|yes",
+            "split|/usr/bin:/bin||",
+            "|/more:/usr/bin:/bin||",
+            "|/own||"
+        ]
+    );
+}

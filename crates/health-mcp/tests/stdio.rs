@@ -221,4 +221,39 @@ mod needs_mcp_python2 {
         let plain = result(scripted("plain").import(true)).await;
         assert_eq!((plain.status, &plain.details["stage"]), (Status::Ok, &json!("tools/list")));
     }
+
+    #[tokio::test]
+    #[ignore = "needs mcp_python2"]
+    async fn an_upgrade_of_the_sdk_is_named_as_the_change() {
+        let sandbox = Sandbox::new();
+        let record = |version| {
+            sandbox.path(format!("venv/lib/python3/site-packages/mcp-{version}.dist-info"))
+        };
+        sandbox.write("venv/pyvenv.cfg", "");
+        sandbox.write(record("1.30.0"), "");
+        let body =
+            format!("test -e {} && exec {} {SCRIPTED} plain", record("1.30.0").display(), python());
+        let entries = json!({"s": {"command": sandbox.script("venv/bin/server", &body)}});
+        let engine = engine(&sandbox, entries, McpServers::new());
+        assert!(engine.run(Scope::all()).await.issues().is_empty());
+
+        std::fs::rename(record("1.30.0"), record("2.4.1")).unwrap();
+        let message = engine.run(Scope::all()).await.checks()[0].message.clone();
+        assert!(message.ends_with("last passed: the mcp SDK (1.30.0 to 2.4.1)"), "{message}");
+    }
+
+    #[tokio::test]
+    #[ignore = "needs mcp_python2"]
+    async fn a_required_tool_that_the_client_filters_out_is_missing() {
+        let sandbox = Sandbox::new();
+        let mut filtered = entry("paged", json!({}));
+        filtered["tools"] = json!({"exclude": ["b"]});
+        sandbox.write(".hermes/config.yaml", json!({"mcp_servers": {"s": filtered}}).to_string());
+        let servers = McpServers::new().server("s", ServerPolicy::new().require_tools(["a", "b"]));
+        let report = engine(&sandbox, json!({}), servers).run(Scope::all()).await;
+        assert_eq!(
+            report.checks()[0].message,
+            "Required tools are hidden by the entry's filter: b"
+        );
+    }
 }
