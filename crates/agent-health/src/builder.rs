@@ -40,6 +40,8 @@ pub struct Builder {
     mcp: health_mcp::McpServers,
     #[cfg(feature = "api")]
     teams: Option<health_monitor::TeamManager>,
+    #[cfg(feature = "fleet")]
+    fleet: Option<crate::fleet_host::FleetHost>,
     #[cfg(feature = "tools")]
     recent_errors: Vec<Box<dyn FnOnce(RecentErrors) -> RecentErrors + Send>>,
 }
@@ -63,6 +65,8 @@ impl Builder {
             mcp: health_mcp::McpServers::new(),
             #[cfg(feature = "api")]
             teams: None,
+            #[cfg(feature = "fleet")]
+            fleet: None,
             #[cfg(feature = "tools")]
             recent_errors: Vec::new(),
             env,
@@ -132,6 +136,14 @@ impl Builder {
     /// An id that ends in `*` stands for all that start so.
     pub fn cause(self, cause: impl Into<String>, effect: impl Into<String>) -> Self {
         Self { engine: self.engine.cause(cause, effect), ..self }
+    }
+
+    /// Makes this host part of a fleet. It gets the check `fleet_connection`, and reports from
+    /// [`AgentHealth::join_fleet`] on.
+    #[cfg(feature = "fleet")]
+    pub fn fleet(self, config: health_fleet::FleetConfig) -> Self {
+        config.teach(&self.redactor);
+        Self { fleet: Some(crate::fleet_host::FleetHost::new(config)), ..self }
     }
 
     /// Adds a check of the host's own.
@@ -222,6 +234,8 @@ impl Builder {
         });
         #[cfg(feature = "api")]
         let engine = engine.source(teams.clone());
+        #[cfg(feature = "fleet")]
+        let engine = self.fleet.iter().fold(engine, |it, host| it.source(host.fleet.checks()));
 
         let own = OwnFindings::new(errors.path());
         let playbooks = load_playbooks(self.playbook_file.as_deref(), &home, &own);
@@ -251,6 +265,8 @@ impl Builder {
             shared: Default::default(),
             #[cfg(feature = "api")]
             teams,
+            #[cfg(feature = "fleet")]
+            fleet: self.fleet,
         }
     }
 }

@@ -20,7 +20,10 @@ impl AgentHealth {
     /// ```
     pub fn daemon(&self) -> DaemonBuilder {
         let health = self.clone();
-        Daemon::builder(self.engine.clone())
+        let daemon = Daemon::builder(self.engine.clone());
+        #[cfg(feature = "fleet")]
+        let daemon = self.alert_through_fleet(daemon);
+        daemon
             .state_dir(self.home.state_dir())
             .errors(self.errors.clone())
             .playbooks(self.playbooks.clone())

@@ -29,6 +29,8 @@ pub struct AgentHealth {
     pub(crate) shared: SharedReport,
     #[cfg(feature = "api")]
     pub(crate) teams: health_monitor::TeamManager,
+    #[cfg(feature = "fleet")]
+    pub(crate) fleet: Option<crate::fleet_host::FleetHost>,
 }
 
 impl AgentHealth {

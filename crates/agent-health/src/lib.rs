@@ -25,6 +25,8 @@ mod builder;
 mod causes;
 #[cfg(feature = "api")]
 mod daemon;
+#[cfg(feature = "fleet")]
+mod fleet_host;
 mod health;
 mod home;
 mod own_findings;
@@ -33,6 +35,8 @@ mod shared_report;
 #[cfg(feature = "api")]
 pub use health_api as api;
 pub use health_core::*;
+#[cfg(feature = "fleet")]
+pub use health_fleet as fleet;
 #[cfg(feature = "hooks")]
 pub use health_hooks as hooks;
 #[cfg(feature = "llm")]

@@ -44,6 +44,9 @@ pub(crate) fn start_logging(env: &Environment) {
     let usual =
         Targets::new().with_default(LevelFilter::INFO).with_target("rmcp", LevelFilter::WARN);
     let targets = level.map_or(usual, |level: LevelFilter| Targets::new().with_default(level));
+    // The NATS client tells of each try to connect, and at finer levels of what it sends.
+    let nats = level.map_or(LevelFilter::OFF, |level| level.min(LevelFilter::INFO));
+    let targets = targets.with_target("async_nats", nats);
     logs.with_max_level(LevelFilter::TRACE)
         .log_internal_errors(false)
         .finish()

@@ -20,7 +20,8 @@ pub struct FleetConfig {
     pub(crate) host: String,
     pub(crate) pace: Pace,
     pub(crate) observe: bool,
-    pub(crate) token: Option<Result<SecretString, String>>,
+    pub(crate) token: Option<SecretString>,
+    pub(crate) unusable: Option<String>,
     pub(crate) credentials: Option<PathBuf>,
     pub(crate) ca: Option<PathBuf>,
     pub(crate) identity: Option<(PathBuf, PathBuf)>,
@@ -39,6 +40,7 @@ impl FleetConfig {
             pace: Pace(Duration::from_secs(10)),
             observe: true,
             token: None,
+            unusable: None,
             credentials: None,
             ca: None,
             identity: None,
@@ -60,7 +62,7 @@ impl FleetConfig {
 
     /// Teaches the redactor the token, and any secret in the address.
     pub fn teach(&self, redactor: &Redactor) {
-        self.token.iter().flatten().for_each(|token| redactor.learn(token.expose_secret()));
+        self.token.iter().for_each(|token| redactor.learn(token.expose_secret()));
         if let Some((user, password)) = self.user_info() {
             redactor.learn(&password.unwrap_or(user));
         }
@@ -115,12 +117,13 @@ impl FleetConfigBuilder {
 
     /// Logs in with a token.
     pub fn token(self, token: impl AsRef<str>) -> Self {
-        Self(FleetConfig { token: Some(Ok(token.as_ref().trim().into())), ..self.0 })
+        Self(FleetConfig { token: Some(token.as_ref().trim().into()), ..self.0 })
     }
 
-    /// Says why the token could not be had. That becomes a finding, and stops nothing else.
-    pub fn missing_token(self, cause: impl Into<String>) -> Self {
-        Self(FleetConfig { token: Some(Err(cause.into())), ..self.0 })
+    /// Says why the token or the address could not be had. No connection is tried, and the cause
+    /// becomes a finding.
+    pub fn unusable(self, cause: impl Into<String>) -> Self {
+        Self(FleetConfig { unusable: Some(cause.into()), ..self.0 })
     }
 
     /// Logs in with a `.creds` file, which is read again whenever the server refuses it.

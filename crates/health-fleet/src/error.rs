@@ -16,7 +16,7 @@ pub enum FleetError {
     #[error("NATS cannot be reached: {0}")]
     Unreachable(String),
     /// The credentials could not be read.
-    #[error("the NATS credentials cannot be used: {0}")]
+    #[error("cannot log in to NATS: {0}")]
     Credentials(String),
     /// The server does not accept the credentials, or wants some.
     #[error("NATS refused this host's credentials")]
@@ -67,7 +67,8 @@ impl FleetError {
         match self {
             Self::Setting { .. } => "Correct the setting in [fleet]",
             Self::Unreachable(_) => "Start the server (nats-server -js), or correct url in [fleet]",
-            Self::Credentials(_) | Self::Refused => "Correct token or credentials in [fleet]",
+            Self::Credentials(_) => "Provide what the message names, or correct [fleet]",
+            Self::Refused => "Correct token or credentials in [fleet]",
             Self::Tls(_) => "Check ca, cert and key in [fleet], and the name in the certificate",
             Self::NoJetStream => "Start the server with -js, and enable JetStream for the account",
             Self::NoAnswer => {

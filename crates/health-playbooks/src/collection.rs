@@ -25,6 +25,7 @@ const BUILTIN_FILES: &[&str] = &[
     include_str!("../playbooks/alerts.toml"),
     include_str!("../playbooks/mcp.toml"),
     include_str!("../playbooks/teams.toml"),
+    include_str!("../playbooks/fleet.toml"),
 ];
 
 /// Parsed at first use, which most short-lived commands never reach. A test keeps them valid.

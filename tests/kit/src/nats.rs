@@ -75,6 +75,11 @@ impl Nats {
         self.process = Some(process);
     }
 
+    /// Its process id, while it runs.
+    pub fn id(&self) -> u32 {
+        self.process.as_ref().expect("nats-server runs").id()
+    }
+
     /// What it has logged since its last start.
     pub fn log(&self) -> String {
         self.process.as_ref().map(Running::stderr).unwrap_or_default()

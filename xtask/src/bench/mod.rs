@@ -2,6 +2,7 @@
 
 mod doctor;
 mod errors;
+mod fleet;
 mod harness;
 mod hook;
 mod mcp;
@@ -16,6 +17,7 @@ type Suite = fn(&Bench) -> Result<Vec<Figure>>;
 const SUITES: &[(&str, Suite)] = &[
     ("doctor", doctor::run),
     ("errors", errors::run),
+    ("fleet", fleet::run),
     ("hook", hook::run),
     ("mcp", mcp::run),
     ("monitor", monitor::run),

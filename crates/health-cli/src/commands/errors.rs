@@ -1,5 +1,8 @@
 //! `errors`: reads, follows, appends to and clears the error log.
 
+#[cfg(feature = "fleet")]
+mod fleet;
+
 use std::{
     io::{self, Write},
     process::ExitCode,
@@ -55,6 +58,10 @@ struct View {
     /// Print whole tracebacks, and the context
     #[arg(long)]
     full: bool,
+    /// Read the errors of all hosts of the fleet
+    #[cfg(feature = "fleet")]
+    #[arg(long)]
+    fleet: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -110,6 +117,8 @@ pub(crate) fn run(Args { action, view }: Args, invocation: &Invocation) -> Resul
             store.clear()?;
             confirm(json, &json!({ "cleared": true }), "The error log is empty.")?;
         }
+        #[cfg(feature = "fleet")]
+        None if view.fleet => return fleet::run(&view, &health, json),
         None if view.follow => view.follow(&health, json)?,
         None if view.group => view.show_groups(&health, json)?,
         None => view.show_entries(&health, json)?,
@@ -167,12 +176,7 @@ impl View {
             let texts = found.groups.iter().map(|group| self.group_text(group, playbooks));
             self.print_list(texts.collect(), found.damaged, store)?;
         }
-        if found.left_out > 0 {
-            output::note(format_args!(
-                "Not shown: {} of other kinds.",
-                count(found.left_out, "error")
-            ));
-        }
+        note_left_out(found.left_out);
         note_damage(found.damaged, store);
         Ok(())
     }
@@ -267,6 +271,12 @@ fn advice(entry: &ErrorEntry, playbooks: &Playbooks) -> String {
 
 fn time_text(time: Option<DateTime<Utc>>) -> String {
     time.map_or("(no time)".into(), |time| time.format("%Y-%m-%d %H:%M:%SZ").to_string())
+}
+
+fn note_left_out(errors: usize) {
+    if errors > 0 {
+        output::note(format_args!("Not shown: {} of other kinds.", count(errors, "error")));
+    }
 }
 
 fn note_damage(lines: usize, store: &ErrorStore) {

@@ -5,6 +5,8 @@ mod beat;
 mod completions;
 mod doctor;
 mod errors;
+#[cfg(feature = "fleet")]
+mod fleet;
 pub(crate) mod hook;
 mod init;
 mod install;
@@ -57,6 +59,9 @@ pub(crate) enum Command {
     Hook(hook::Args),
     #[command(hide = true)]
     Refresh,
+    /// Show every host of the fleet, or retire one
+    #[cfg(feature = "fleet")]
+    Fleet(fleet::Args),
     /// Write a commented settings file
     Init(init::Args),
     /// Print completions for a shell
@@ -81,6 +86,8 @@ impl Command {
             Self::Uninstall(args) => install::uninstall(&args, invocation),
             Self::Hook(args) => Ok(hook::run(&args, invocation)),
             Self::Refresh => hook::refresh(invocation),
+            #[cfg(feature = "fleet")]
+            Self::Fleet(args) => fleet::run(&args, invocation),
             Self::Init(args) => init::run(&args, invocation),
             Self::Completions(args) => completions::run(&args),
         }

@@ -60,6 +60,8 @@ async fn serve(args: &Args, invocation: &Invocation) -> Result<()> {
     if current.settings.health_check_on_startup.unwrap_or(true) {
         tokio::spawn(print_startup_checks(current.health.engine().clone(), invocation.global.json));
     }
+    #[cfg(feature = "fleet")]
+    current.health.join_fleet(&daemon);
     notify(&[NotifyState::Ready]);
 
     let drive = async {
@@ -82,6 +84,8 @@ async fn serve(args: &Args, invocation: &Invocation) -> Result<()> {
     }
     notify(&[NotifyState::Stopping]);
     daemon.stop().await;
+    #[cfg(feature = "fleet")]
+    current.health.leave_fleet().await;
     Ok(())
 }
 
@@ -119,7 +123,11 @@ impl Args {
         }
         match self.load(invocation, Some(current)) {
             Ok((new, parts)) => {
+                #[cfg(feature = "fleet")]
+                current.health.leave_fleet().await;
                 daemon.reload(parts).await;
+                #[cfg(feature = "fleet")]
+                new.health.join_fleet(daemon);
                 *current = new;
                 tracing::info!("the settings were reloaded");
             }

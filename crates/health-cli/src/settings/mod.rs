@@ -4,6 +4,8 @@ mod alerts;
 mod app;
 mod checks;
 mod error;
+#[cfg(feature = "fleet")]
+mod fleet;
 mod llm;
 mod mcp;
 mod monitor;
@@ -23,6 +25,19 @@ pub(crate) use values::Span;
 
 pub(crate) const MAX_BYTES: u64 = 4 << 20;
 
+#[cfg(feature = "fleet")]
+macro_rules! fleet_template {
+    () => {
+        include_str!("template/fleet.toml")
+    };
+}
+#[cfg(not(feature = "fleet"))]
+macro_rules! fleet_template {
+    () => {
+        ""
+    };
+}
+
 /// What `init` writes. Lines that start with `## ` are prose, and those with `# ` are settings.
 pub(crate) const TEMPLATE: &str = concat!(
     include_str!("template/general.toml"),
@@ -31,6 +46,7 @@ pub(crate) const TEMPLATE: &str = concat!(
     include_str!("template/alerts.toml"),
     include_str!("template/monitor.toml"),
     include_str!("template/server.toml"),
+    fleet_template!(),
 );
 
 #[derive(Default, Deserialize)]
@@ -50,6 +66,8 @@ pub(crate) struct Settings {
     recent_errors: recent_errors::Section,
     alerts: alerts::Alerts,
     pub(crate) server: server::Server,
+    #[cfg(feature = "fleet")]
+    fleet: Option<fleet::Fleet>,
     /// The file's folder, where its relative paths start.
     #[serde(skip)]
     dir: PathBuf,
@@ -93,6 +111,10 @@ impl Settings {
         builder = builder.mcp(|servers| self.mcp.apply(servers, &paths));
         builder = self.recent_errors.apply(builder);
         builder = self.alerts.apply(builder, env);
+        #[cfg(feature = "fleet")]
+        if let Some(fleet) = &self.fleet {
+            builder = fleet.apply(builder, &paths);
+        }
         builder = self.server.teach(builder, env);
         self.checks.iter().fold(builder, |builder, check| check.apply(builder, &paths))
     }

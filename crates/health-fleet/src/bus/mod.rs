@@ -158,14 +158,17 @@ impl Bus {
 }
 
 fn login(config: &FleetConfig, redactor: &Redactor) -> Result<ConnectOptions, FleetError> {
+    if let Some(cause) = config.unusable.clone() {
+        return Err(FleetError::Credentials(cause));
+    }
     let mut options = ConnectOptions::new();
     match config.user_info() {
         Some((user, Some(password))) => options = options.user_and_password(user, password),
         Some((token, None)) => options = options.token(token),
         None => {}
     }
-    if let Some(token) = config.token.clone() {
-        options = options.token(token.map_err(FleetError::Credentials)?.expose_secret().into());
+    if let Some(token) = &config.token {
+        options = options.token(token.expose_secret().into());
     }
     if let Some(path) = &config.credentials {
         let unusable = |error| FleetError::Credentials(format!("{}: {error}", path.display()));
