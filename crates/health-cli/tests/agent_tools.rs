@@ -262,7 +262,10 @@ fn recent_errors_follows_its_settings() {
     assert_eq!(doctor()["checks"], json!([]));
 
     command(&sandbox, &["errors", "record", "Your credit balance is too low"]).run().exits(0);
-    assert_eq!(doctor()["issues"][0]["details"]["counts"], json!({"no_credit": 1}));
+    assert_eq!(
+        doctor()["issues"][0]["details"]["counts"],
+        json!([{"kind": "no_credit", "count": 1}])
+    );
     let explained = command(&sandbox, &["doctor", "--explain"]).run().exits(2).stdout;
     assert!(explained.contains("The prepaid credit is used up."), "{explained}");
 
@@ -270,4 +273,22 @@ fn recent_errors_follows_its_settings() {
     assert_eq!(doctor()["checks"][0]["status"], "ok");
     sandbox.settings("[recent_errors]\nignore = ['no_credit']");
     assert_eq!(doctor()["checks"], json!([]));
+}
+
+#[test]
+fn of_what_hooks_log_only_the_models_failures_are_an_issue() {
+    let sandbox = Sandbox::new();
+    let counts = |event: &str, error: &str| {
+        let input = json!({"session_id": "s", "hook_event_name": event, "tool_name": "Bash", "error": error});
+        command(&sandbox, &["hook", "claude-code"]).run_with_input(input.to_string()).exits(0);
+        command(&sandbox, &["doctor", "--json"]).run().json()["issues"][0]["details"]["counts"]
+            .clone()
+    };
+    assert_eq!(counts("PostToolUseFailure", "401 invalid x-api-key"), Value::Null);
+    assert_eq!(counts("StopFailure", "rate_limit"), Value::Null);
+    assert_eq!(
+        counts("StopFailure", "authentication_failed"),
+        json!([{"kind": "bad_key", "count": 1}])
+    );
+    assert_eq!(counts("StopFailure", "billing_error")[1]["kind"], "no_credit");
 }

@@ -12,7 +12,7 @@ use health_core::{
 };
 use health_playbooks::{Diagnosis, Playbooks};
 use health_store::{ErrorEntry, ErrorStore, Query, StoreError};
-use serde_json::Map;
+use serde_json::json;
 
 use crate::diagnose;
 
@@ -130,13 +130,15 @@ impl RecentErrors {
         };
 
         let causes: Vec<_> = all.iter().map(|series| series.diagnosis.cause).collect();
-        let counts = all.iter().map(|it| (it.diagnosis.kind.into(), it.times.len().into()));
+        // Not a map by kind: the value of a key named `bad_key` would be redacted.
+        let counts =
+            all.iter().map(|it| json!({"kind": it.diagnosis.kind, "count": it.times.len()}));
         let last_seen = all.iter().filter_map(|series| series.times.last()).max();
         let outcome =
             Outcome::new(worst.severity, format!("Seen in the log: {}", causes.join("; ")))
                 .fix(worst.diagnosis.fix())
                 .detail("playbook", worst.diagnosis.kind)
-                .detail("counts", Map::from_iter(counts))
+                .detail("counts", Vec::from_iter(counts))
                 .detail("last_seen", last_seen.map(time::iso));
         let section = match worst.diagnosis.kind {
             "bad_key" | "no_credit" => "api_keys",

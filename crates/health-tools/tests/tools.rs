@@ -223,7 +223,7 @@ async fn an_issue_is_steady_then_clears_then_leaves() {
     world.log(NewError::new("Error code: 402 - Pay up"));
     let second = world.judged_by(world.recent()).await.unwrap();
     assert_eq!((&first.message, &first.fix_hint), (&second.message, &second.fix_hint));
-    assert_eq!(second.details["counts"], json!({"no_credit": 2}));
+    assert_eq!(second.details["counts"], json!([{"kind": "no_credit", "count": 2}]));
 
     world.wait(16);
     assert_eq!(world.status().await, Some(Status::Ok));
