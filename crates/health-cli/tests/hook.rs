@@ -2,7 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
-use std::{net::TcpListener, process::Stdio, thread, time::Duration};
+use std::{io::Write, net::TcpListener, process::Stdio, thread, time::Duration};
 
 use health_testkit::{Run, Running, Sandbox, wait_until};
 use serde_json::{Value, json};
@@ -83,12 +83,10 @@ fn bad_arguments_exit_0_for_a_hook_alone() {
 #[test]
 fn bad_input_is_passed_over_in_silence() {
     let sandbox = checked(JAMMED);
-    let huge =
-        event("SessionStart", json!({})).into_bytes().into_iter().chain([b' '; 64].repeat(1 << 20));
+    let huge = event("SessionStart", json!({"pad": "PAD"})).replace("PAD", &"x".repeat(64 << 20));
     let deep = format!("{{\"a\": {}", "[".repeat(1 << 20));
     let unknown = event("Unheard", json!({}));
-    for input in
-        [&b""[..], b"\xff\0", b"[]", deep.as_bytes(), unknown.as_bytes(), &huge.collect::<Vec<_>>()]
+    for input in [&b""[..], b"\xff\0", b"[]", deep.as_bytes(), unknown.as_bytes(), huge.as_bytes()]
     {
         let ran = sandbox.command(BINARY).args(["hook", "gemini"]).run_with_input(input).exits(0);
         assert_eq!(ran.stdout + &ran.stderr, "");
@@ -96,6 +94,14 @@ fn bad_input_is_passed_over_in_silence() {
     let mut waiting =
         sandbox.command(BINARY).args(["hook", "gemini"]).stdin(Stdio::piped()).start();
     assert_eq!(waiting.wait().exits(0).stdout, "");
+}
+
+#[test]
+fn an_event_is_handled_even_if_stdin_is_never_closed() {
+    let (sandbox, (reader, mut writer)) = (checked(JAMMED), std::io::pipe().unwrap());
+    writer.write_all(event("SessionStart", json!({})).as_bytes()).unwrap();
+    let ran = sandbox.command(BINARY).args(["hook", "gemini"]).stdin(reader).run().exits(0);
+    assert!(ran.stdout.contains("Jammed"));
 }
 
 #[test]

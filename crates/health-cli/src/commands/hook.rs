@@ -5,13 +5,12 @@
 
 use std::{
     ffi::OsString,
-    io::{self, Read},
+    io,
     net::SocketAddr,
     os::unix::process::CommandExt,
     panic,
     process::{self, Command, ExitCode, Stdio},
-    thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use agent_health::{
@@ -20,6 +19,7 @@ use agent_health::{
 };
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::{
     invocation::{GlobalArgs, Invocation},
@@ -27,8 +27,8 @@ use crate::{
     settings::{Listen, Settings, Span},
 };
 
-/// Under the timeout that `install` gives the clients.
-const DEADLINE: Duration = Duration::from_secs(2);
+/// Well under the timeout that `install` gives the clients.
+const STDIN_PATIENCE: Duration = Duration::from_secs(1);
 /// A daemon that is this many rounds late is taken to be gone.
 const ROUNDS_UNTIL_OLD: u32 = 3;
 const SHORTEST_MAX_AGE: Duration = Duration::from_secs(60);
@@ -76,11 +76,6 @@ pub(crate) fn is_meant(words: &[OsString], cli: &clap::Command) -> bool {
 
 pub(crate) fn run(args: &Args, invocation: &Invocation) -> ExitCode {
     panic::set_hook(Box::new(|_| process::exit(0)));
-    // Against a stdin that is never closed, a stdout that is never read, and a disk that hangs.
-    let _ = thread::Builder::new().spawn(|| {
-        thread::sleep(DEADLINE);
-        process::exit(0);
-    });
     let mut invocation = invocation.clone();
     if let Some(home) = &args.home {
         invocation.env = invocation.env.with_var("AGENT_HEALTH_HOME", home);
@@ -93,8 +88,7 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> ExitCode {
 }
 
 fn handle(client: Client, invocation: &Invocation) -> Result<()> {
-    let mut event = Vec::new();
-    io::stdin().take(MAX_EVENT_BYTES as u64 + 1).read_to_end(&mut event)?;
+    let event = read_event()?;
     // The saved report is of use even when the settings are not.
     let settings = invocation.settings().inspect_err(|error| tracing::debug!("{error}"));
     let settings = settings.unwrap_or_default();
@@ -106,6 +100,22 @@ fn handle(client: Client, invocation: &Invocation) -> Result<()> {
         invocation.builder(&settings).error_log().record(failure)?;
     }
     Ok(printed.and(refreshed)?)
+}
+
+/// What comes on stdin until it is closed, too large or too late. A timer on a second thread would
+/// do the same, but on a busy machine the exit then waits for that thread's turn.
+fn read_event() -> Result<Vec<u8>> {
+    let (stdin, start, mut event) = (io::stdin(), Instant::now(), Vec::new());
+    while event.len() <= MAX_EVENT_BYTES {
+        let Some(left) = STDIN_PATIENCE.checked_sub(start.elapsed()) else { break };
+        event.reserve(64 << 10);
+        if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&left.try_into()?))? == 0
+            || rustix::io::read(&stdin, rustix::buffer::spare_capacity(&mut event))? == 0
+        {
+            break;
+        }
+    }
+    Ok(event)
 }
 
 fn hook(client: Client, invocation: &Invocation, settings: &Settings) -> Hook {
