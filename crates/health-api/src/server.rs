@@ -152,6 +152,8 @@ async fn refuse(mut stream: TcpStream, limit: usize) -> io::Result<u64> {
          content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
         body.len()
     );
+    // A client takes a reply that comes before its request for noise.
+    stream.peek(&mut [0]).await?;
     stream.write_all(reply.as_bytes()).await?;
     stream.shutdown().await?;
     // Closing on an unread request would reset the connection, and the reply could be lost.

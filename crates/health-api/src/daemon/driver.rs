@@ -76,10 +76,9 @@ impl Daemon {
             // For the runs that a host starts on the engine itself.
             schedule.listeners.push(self.spawn(async move {
                 while changes.next().await.is_some() {
-                    // A round that is under way publishes when it ends.
-                    if daemon.0.turn.try_lock().is_ok() {
-                        daemon.publish(Cause::Other);
-                    }
+                    // Half a round is not shown.
+                    let _turn = daemon.0.turn.lock().await;
+                    daemon.publish(Cause::Other);
                 }
             }));
             let events = parts.teams.iter().map(|teams| teams.subscribe());

@@ -13,6 +13,7 @@ use std::{
     convert::Infallible,
     fmt,
     sync::{Arc, Mutex, atomic::AtomicU64},
+    time::Duration,
 };
 
 use axum::Router;
@@ -31,6 +32,8 @@ pub(crate) use news::Topic;
 use view::View;
 
 use crate::http::{self, Quotas};
+
+const LAST_SAVE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Keeps an engine's results fresh, and serves them. Clones share one daemon.
 #[derive(Clone)]
@@ -56,6 +59,8 @@ pub(crate) struct Counts {
     pub(crate) beats: AtomicU64,
     pub(crate) rounds_started: AtomicU64,
     pub(crate) rounds_ended: AtomicU64,
+    /// The number of the last round that somebody asked for.
+    round_forced: AtomicU64,
 }
 
 impl Daemon {
@@ -145,7 +150,10 @@ impl Daemon {
         self.parts().engine.cancel().await;
         lock(&self.0.history).close(self.now().wall);
         let daemon = self.clone();
-        let _ = tokio::task::spawn_blocking(move || daemon.save_last()).await;
+        let saved = tokio::task::spawn_blocking(move || daemon.save_last());
+        if tokio::time::timeout(LAST_SAVE_TIMEOUT, saved).await.is_err() {
+            tracing::warn!("the disk does not answer, so the state was not saved");
+        }
     }
 
     pub(crate) fn parts(&self) -> Arc<Parts> {

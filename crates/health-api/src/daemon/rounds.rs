@@ -40,10 +40,10 @@ impl Daemon {
     /// Starts what [`check_all`](Self::check_all) waits for.
     pub(crate) fn force_round(&self) -> oneshot::Receiver<()> {
         let (done, ended) = oneshot::channel();
-        let daemon = self.clone();
+        let (daemon, wanted) = (self.clone(), self.next_round());
+        self.0.counts.round_forced.fetch_max(wanted, SeqCst);
         self.spawn(async move {
-            daemon.whole_round().await;
-            daemon.announce(Topic::Summary);
+            daemon.whole_round(wanted).await;
             let _ = done.send(());
         });
         ended
@@ -76,7 +76,7 @@ impl Daemon {
                 self.spawn(self.clone().save_soon());
             }
         }
-        self.whole_round().await;
+        self.whole_round(self.next_round()).await;
         if let Some(url) = self.parts().ping_url.clone() {
             self.spawn(async move {
                 if let Err(cause) = ping(&url).await {
@@ -86,12 +86,16 @@ impl Daemon {
         }
     }
 
-    async fn whole_round(&self) {
+    fn next_round(&self) -> u64 {
+        self.0.counts.rounds_started.load(SeqCst) + 1
+    }
+
+    /// Returns once the round with this number, or a later one, has ended.
+    async fn whole_round(&self, wanted: u64) {
         let counts = &self.0.counts;
-        let begun_before = counts.rounds_started.load(SeqCst);
         let _turn = self.0.turn.lock().await;
         // A round that a reload cancels is run again, on the new engine.
-        while counts.rounds_ended.load(SeqCst) <= begun_before && !self.has_stopped() {
+        while counts.rounds_ended.load(SeqCst) < wanted && !self.has_stopped() {
             let number = counts.rounds_started.fetch_add(1, SeqCst) + 1;
             // After a sleep, this ends the history where the watching did.
             self.shown();
@@ -103,8 +107,10 @@ impl Daemon {
                 parts.engine.run(Scope::all().category(Category::TEAM)).await;
             }
             if found.last_check().is_some() && Arc::ptr_eq(&parts, &self.parts()) {
-                counts.rounds_ended.store(number, SeqCst);
-                self.publish(Cause::WholeRound);
+                let ended_before = counts.rounds_ended.swap(number, SeqCst);
+                let forced =
+                    (ended_before + 1..=number).contains(&counts.round_forced.load(SeqCst));
+                self.publish(Cause::WholeRound { forced });
                 self.spawn(self.clone().alert(found, true));
                 // A caller may read the saved report next, but a hung disk must not stop the checks.
                 let _ =

@@ -42,7 +42,10 @@ impl Shown {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cause {
     Startup,
-    WholeRound,
+    /// One that was forced is broadcast even if nothing has changed.
+    WholeRound {
+        forced: bool,
+    },
     Other,
 }
 
@@ -120,11 +123,12 @@ impl Daemon {
         let (parts, now) = (self.parts(), self.now());
         let mut view = lock(&self.0.view);
         let before = view.shown.clone();
-        if cause == Cause::WholeRound {
+        let is_whole = matches!(cause, Cause::WholeRound { .. });
+        if is_whole {
             (view.verified, view.has_whole_round) = (now, true);
             view.inherited.clear();
         }
-        if cause == Cause::WholeRound || (cause == Cause::Startup && !view.has_whole_round) {
+        if is_whole || (cause == Cause::Startup && !view.has_whole_round) {
             view.shown.last_check = Some(now.wall);
         }
         view.compose(&parts, self.0.disk.failure(), now);
@@ -144,7 +148,8 @@ impl Daemon {
             tracing::info!("the system is now {is}, and was {was}");
         }
         let is_first = before.last_check.is_none() && after.last_check.is_some();
-        if is_first || !same_issues(&before.report, &after.report) {
+        let is_forced = cause == Cause::WholeRound { forced: true };
+        if is_first || is_forced || !same_issues(&before.report, &after.report) {
             self.announce(Topic::Summary);
         }
         self.announce(Topic::Checks);

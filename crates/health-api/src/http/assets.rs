@@ -24,6 +24,7 @@ macro_rules! embedded {
 }
 
 const FILES: &[(&str, &str)] = embedded![
+    "base.css",
     "connection.js",
     "dom.js",
     "element.js",
@@ -38,6 +39,7 @@ const FILES: &[(&str, &str)] = embedded![
     "views/servers.js",
     "views/teams.js",
     "views/timeline.js",
+    "views/views.css",
 ];
 
 pub(super) async fn page(OriginalUri(uri): OriginalUri) -> impl IntoResponse {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::{
     extract::{
         State, WebSocketUpgrade,
-        ws::{Message, WebSocket},
+        ws::{Message, WebSocket, rejection::WebSocketUpgradeRejection},
     },
     http::HeaderMap,
     response::Response,
@@ -36,8 +36,9 @@ enum Action {
 pub(super) async fn open(
     State(daemon): State<Daemon>,
     headers: HeaderMap,
-    upgrade: WebSocketUpgrade,
+    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Refusal> {
+    let upgrade = upgrade.map_err(|why| Refusal::new(why.status(), why.body_text()))?;
     let place = daemon.0.quotas.socket()?;
     let upgrade = upgrade
         .protocols([PROTOCOL])

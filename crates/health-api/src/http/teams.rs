@@ -44,7 +44,9 @@ pub(super) async fn progress(
 
 fn count(daemon: &Daemon, member: Member, beat: &Heartbeat) -> Result<Json<BeatReply>, Refusal> {
     let (team, id) = member?.0;
-    let reply = manager(daemon)?.beat(&team, &id, beat.into())?;
+    let reply = manager(daemon)?.beat(&team, &id, beat.into());
+    // A bad id is the better reason, as waiting for room would not help it.
+    let reply = reply.map_err(|error| validate_id(&id).err().unwrap_or(error))?;
     daemon.0.counts.beats.fetch_add(1, Relaxed);
     Ok(Json(reply))
 }

@@ -27,6 +27,8 @@ pub(crate) struct Args {
     /// The address and port; port 0 takes a free one [default: 127.0.0.1:8877]
     #[arg(long, value_name = "ADDR")]
     listen: Option<Listen>,
+    #[command(flatten)]
+    mcp: super::mcp::Discovery,
 }
 
 /// The settings in force, and what was made of them.
@@ -109,7 +111,8 @@ impl Args {
             old.map(|old| old.health.teams()).filter(|it| it.config() == thresholds).cloned();
         let teams =
             teams.unwrap_or_else(|| TeamManager::builder(thresholds.clone()).host_driven().build());
-        let health = invocation.builder(&settings).teams(teams).build();
+        let builder = invocation.builder(&settings).mcp(|servers| self.mcp.apply(servers));
+        let health = builder.teams(teams).build();
         let mut parts = settings.server.apply(health.daemon(), &invocation.env)?;
         if let Some(Span(interval)) = settings.interval {
             parts = parts.interval(interval);
