@@ -1,0 +1,49 @@
+"""Calls every operation in a daemon's OpenAPI schema, and holds each reply to it."""
+
+import json
+import sys
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+from jsonschema import Draft202012Validator
+from openapi_spec_validator import validate
+
+base = sys.argv[1]
+spec = json.load(urlopen(f"{base}/openapi.json"))
+validate(spec)
+
+# A field that the schema does not name is a mismatch too.
+for schema in spec["components"]["schemas"].values():
+    if "properties" in schema:
+        schema["additionalProperties"] = False
+
+BODIES = {"recordError": {"message": "Boom"}, "heartbeat": {"busy_for": 1.5}}
+REFUSED = {"getFleet": 404, "openSocket": 400}
+
+operations = [
+    (method, path, operation)
+    for path, item in spec["paths"].items()
+    for method, operation in item.items()
+]
+for method in ["get", "post", "delete"]:
+    for _, path, operation in (each for each in operations if each[0] == method):
+        name = operation["operationId"]
+        url = base + path.format(team="crew", id="coder", file="page.js")
+        body = json.dumps(BODIES[name]).encode() if name in BODIES else None
+        try:
+            reply = urlopen(Request(url, body, method=method.upper()))
+        except HTTPError as refusal:
+            reply = refusal
+        promised = operation["responses"].get(str(reply.status))
+        if name in REFUSED:
+            assert reply.status == REFUSED[name], (name, reply.status)
+            promised = spec["components"]["responses"]["Refusal"]
+        assert promised, (name, reply.status)
+
+        [(kind, content)] = promised["content"].items()
+        assert reply.headers["content-type"].startswith(kind.rstrip("*")), name
+        if kind == "application/json":
+            value = json.load(reply)
+            assert value, f"{name} has nothing to validate"
+            schema = {**content["schema"], "components": spec["components"]}
+            Draft202012Validator(schema).validate(value)
