@@ -1,5 +1,6 @@
 //! Measures the release build beside its peers, in turns and in the same run.
 
+mod daemon;
 mod doctor;
 mod errors;
 mod fleet;
@@ -15,6 +16,7 @@ use harness::{Bench, Figure};
 type Suite = fn(&Bench) -> Result<Vec<Figure>>;
 
 const SUITES: &[(&str, Suite)] = &[
+    ("daemon", daemon::run),
     ("doctor", doctor::run),
     ("errors", errors::run),
     ("fleet", fleet::run),
