@@ -79,7 +79,7 @@ function issue(result, all, now) {
 
 /**
  * A result's fix. Where it ends in a command, as in "Run: ...", the button copies that alone.
- * @param {Result} result
+ * @param {Pick<Result, "check_id" | "fix_hint">} result
  */
 export function fix({ check_id: id, fix_hint: hint }) {
   const [, advice = hint, command] = hint.match(/^(.*?\b(?:run|often):) (.+)/i) ?? [];

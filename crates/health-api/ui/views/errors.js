@@ -3,6 +3,7 @@
 import { coalesced } from "../connection.js";
 import { badge, empty, fold, h, patch, segments } from "../dom.js";
 import { age } from "../format.js";
+import { fix } from "./checks.js";
 
 /**
  * @typedef {object} Entry
@@ -13,7 +14,12 @@ import { age } from "../format.js";
  * @property {string} message
  * @property {string} traceback
  * @property {object} context
- * @typedef {{fingerprint: string, count: number, first_seen?: string, latest: Entry}} Group
+ * @typedef {object} Group
+ * @property {string} fingerprint
+ * @property {number} count
+ * @property {string} [first_seen]
+ * @property {Entry} latest
+ * @property {{cause: string, fix: string}} [diagnosis]
  */
 
 const LIMIT = 100;
@@ -81,7 +87,7 @@ function alone(entry) {
  * @param {number} now
  * @returns {HTMLElement}
  */
-function row({ fingerprint, count, first_seen, latest }, now) {
+function row({ fingerprint, count, first_seen, latest, diagnosis }, now) {
   const { severity, traceback, context } = latest;
   const repeats = count > 1 && h("span", { class: "count" }, `×${count.toLocaleString()}`);
   const since =
@@ -98,6 +104,8 @@ function row({ fingerprint, count, first_seen, latest }, now) {
       "div",
       { class: "detail" },
       h("p", { class: "message" }, latest.message),
+      diagnosis && h("p", { class: "muted" }, `Likely cause: ${diagnosis.cause}`),
+      diagnosis && fix({ check_id: fingerprint, fix_hint: diagnosis.fix }),
       (traceback || facts) && fold(fingerprint, traceback ? "Traceback" : "Context", ...more),
     ),
   );

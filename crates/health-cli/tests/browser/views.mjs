@@ -62,6 +62,11 @@ command = ["sh", "-c", "if [ -e ~/broken ]; then echo It is broken; exit 2; fi"]
   write(".agent-health/health/errors.jsonl", '{"id": "1", "message": "From outside"}\n');
   await page.getByText("From outside").waitFor();
 
+  // One that a playbook knows comes with its fix. A single rate limit is no issue.
+  await log({ message: "Error code: 429 - Slow down" });
+  await page.getByText("Likely cause: The LLM provider limits the rate").waitFor();
+  await page.getByText("Run fewer agents at once").waitFor();
+
   await page.getByRole("tab", { name: "Teams" }).click();
   const beat = (body) => daemon.post("/api/teams/crew/members/coder/heartbeat", body);
   await beat({ activity: "waiting" });
