@@ -46,6 +46,18 @@ mod needs_browser {
         play("connection", &[]);
     }
 
+    #[cfg(feature = "fleet")]
+    mod needs_nats {
+        use super::*;
+
+        #[test]
+        #[ignore = "needs browser and nats"]
+        fn the_fleet_tab_follows_a_host_and_the_connection() {
+            let port = health_testkit::free_port().to_string();
+            play("fleet", &[tool("nats", "bin/nats-server"), port.into()]);
+        }
+    }
+
     mod needs_mcp_python2 {
         use super::*;
 

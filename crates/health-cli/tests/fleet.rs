@@ -179,6 +179,9 @@ impl Fleet {
         assert!(noticed.elapsed() < 2 * INTERVAL, "it took {:?}", noticed.elapsed());
 
         self.chat.hears("db", &["failing: Database on 2 hosts"]);
+        for _ in 0..2 {
+            assert!(!sick.command("watchdog").run().exits(0).stdout.contains("Database"));
+        }
         self.hosts[..2].iter().for_each(|host| host.set_fault(false));
         self.chat.hears("db", &["failing: Database on 2 hosts", "recovered: Database on 2 hosts"]);
     }
@@ -202,7 +205,7 @@ impl Fleet {
         let silence = format!("failing: Silence on {dead}");
         self.chat.hears("db", &[&failing]);
         self.chat.hears("fleet_silent", &[&silence]);
-        assert!(self.running().all(|host| host.status_of(&dead) == "silent"));
+        wait_until("all see it", || self.running().all(|host| host.status_of(&dead) == "silent"));
         // Asked on the dead host, where no daemon runs.
         let view = self.hosts[leader].command("fleet --json").run().exits(2).json();
         assert_eq!(status_in(&view, &dead), "silent");
@@ -276,6 +279,26 @@ mod needs_nats {
 
     #[test]
     #[ignore = "needs nats"]
+    fn a_frozen_server_is_nobodys_silence_and_a_thawed_leader_repeats_nothing() {
+        let nats = [Nats::start()];
+        let fleet = Fleet::start(&nats);
+        nats[0].signal(Signal::STOP);
+        sleep(6 * INTERVAL);
+        let view = fleet.hosts[0].get("/api/fleet");
+        nats[0].signal(Signal::CONT);
+        assert!(view["connected"] == false && status_in(&view, "b") != "silent", "{view}");
+
+        let leader = &fleet.hosts[fleet.settles()];
+        let silence = format!("failing: Silence on {}", leader.name);
+        leader.daemon.as_ref().unwrap().signal(Signal::STOP);
+        fleet.chat.hears("fleet_silent", &[&silence]);
+        leader.daemon.as_ref().unwrap().signal(Signal::CONT);
+        fleet.settles();
+        fleet.chat.hears("fleet_silent", &[&silence, &silence.replace("failing", "recovered")]);
+    }
+
+    #[test]
+    #[ignore = "needs nats"]
     fn a_cluster_loses_the_node_that_leads_the_error_stream() {
         let mut nats = Nats::cluster();
         let mut fleet = Fleet::start(&nats);
@@ -292,6 +315,8 @@ mod needs_nats {
             }
         });
         assert_eq!(fleet.chat.alerts("fleet_silent"), [""; 0]);
+        // One consumer in three is put on the dead node.
+        (0..8).for_each(|_| drop(fleet.hosts[0].command("fleet").run().exits(0)));
         fleet.a_fault_shows_everywhere_and_a_shared_one_is_one_alert();
         fleet.killing_the_leader_loses_no_alert_and_it_is_silent_once();
     }

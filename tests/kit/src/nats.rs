@@ -63,6 +63,11 @@ impl Nats {
         }
     }
 
+    /// Signals it, as to freeze or thaw it.
+    pub fn signal(&self, signal: Signal) {
+        self.process.iter().for_each(|process| process.signal(signal));
+    }
+
     /// Stops it if it runs, and starts it again.
     pub fn restart(&mut self) {
         self.stop(Signal::INT);

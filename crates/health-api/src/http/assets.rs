@@ -35,6 +35,7 @@ const FILES: &[(&str, &str)] = embedded![
     "panel.js",
     "views/checks.js",
     "views/errors.js",
+    "views/fleet.js",
     "views/index.js",
     "views/servers.js",
     "views/teams.js",

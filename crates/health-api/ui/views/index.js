@@ -3,6 +3,7 @@
 /** @import { Connection, Result } from "../connection.js" */
 import { checks } from "./checks.js";
 import { errors } from "./errors.js";
+import { fleet } from "./fleet.js";
 import { servers } from "./servers.js";
 import { teams } from "./teams.js";
 import { timeline } from "./timeline.js";
@@ -18,4 +19,4 @@ import { timeline } from "./timeline.js";
  */
 
 /** @type {View[]} */
-export const VIEWS = [checks, timeline, servers, teams, errors];
+export const VIEWS = [checks, timeline, servers, teams, fleet, errors];

@@ -6,7 +6,7 @@ use async_nats::{Message, StatusCode, Subscriber};
 use chrono::{DateTime, Utc};
 use futures_util::StreamExt;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Bus, Stream, streams::nanos};
 use crate::FleetError;
@@ -73,8 +73,7 @@ impl Bus {
         }
         let name = stream.name(&self.config);
         let body = json!({ "stream_name": name, "config": config });
-        let created = self.api("CONSUMER.CREATE", stream, &body).await?;
-        let consumer: Consumer = created.map_err(|no| self.refused(stream, no))?;
+        let consumer = self.create_consumer(stream, &body).await?;
         let inbox = self.client.new_inbox();
         Ok(Feed {
             replies: self
@@ -90,6 +89,20 @@ impl Bus {
             opened: consumer.created,
             pending: consumer.num_pending,
         })
+    }
+
+    /// A cluster puts a consumer on any of the stream's servers, even one that has died, and
+    /// then never answers. So it is asked again, with growing patience.
+    async fn create_consumer(&self, stream: Stream, body: &Value) -> Result<Consumer, FleetError> {
+        for share in [20, 20, 10, 10, 10, 5, 5, 5, 2, 1] {
+            let patience = (self.timeout / share).max(Duration::from_millis(250));
+            let asked = tokio::time::timeout(patience, self.api("CONSUMER.CREATE", stream, body));
+            match asked.await {
+                Err(_) | Ok(Err(FleetError::NoAnswer)) => {}
+                Ok(answer) => return answer?.map_err(|no| self.refused(stream, no)),
+            }
+        }
+        Err(FleetError::NoAnswer)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{
     FleetError,
     bus::{Bus, Write},
     config::Pace,
-    findings::{self, Topic},
+    findings,
     names::{LEASE, LEDGER},
     reader,
     rules::{
@@ -154,7 +154,7 @@ pub(super) async fn lead(shared: Arc<Shared>) {
             Err(FleetError::Conflict | FleetError::NoAnswer | FleetError::Unreachable(_)) => {}
             Err(error) => {
                 let trouble = findings::warning("The fleet's alerts cannot be saved", &error);
-                shared.find(Topic::Alerts, Some(trouble), "");
+                shared.note_alerting(Some(trouble));
                 resign(&shared, &bus).await;
             }
         }
@@ -180,8 +180,13 @@ impl Book {
         Ok(book)
     }
 
-    async fn save(&mut self, bus: &Bus, ledger: Ledger) -> Result<(), FleetError> {
-        self.revision = bus.swap(LEDGER, self.revision, Write::Put(wire::encode(&ledger))).await?;
+    async fn save(&mut self, bus: &Bus, mut ledger: Ledger) -> Result<(), FleetError> {
+        // What one dead channel has missed must not crowd out what nobody has heard.
+        let mut bytes = wire::encode(&ledger);
+        while bytes.len() > bus.room() && ledger.outbox.shed() {
+            bytes = wire::encode(&ledger);
+        }
+        self.revision = bus.swap(LEDGER, self.revision, Write::Put(bytes)).await?;
         self.ledger = ledger;
         // A greater figure is from an earlier bucket.
         if self.ledger.taken > self.revision {

@@ -80,6 +80,6 @@ pub(super) fn note(shared: &Shared, attempts: &[Attempt]) {
         Some(outcome.fix(format!("{first}, then run: agent-health alerts test")))
     });
     if !attempts.is_empty() {
-        shared.find(crate::findings::Topic::Alerts, failure, "No alert is held up here");
+        shared.note_alerting(failure);
     }
 }

@@ -43,6 +43,8 @@ pub(super) struct Shared {
     pub(super) watchers: Mutex<Vec<Watcher>>,
     pub(super) report_now: Notify,
     pub(super) check_now: Notify,
+    /// When an alert was last held up here, unless one has gone out since.
+    held_up_at: Mutex<Option<Duration>>,
     started: Instant,
 }
 
@@ -94,6 +96,7 @@ impl Shared {
             watchers: Mutex::default(),
             report_now: Notify::new(),
             check_now: Notify::new(),
+            held_up_at: Mutex::default(),
             started: Instant::now(),
             config,
         }
@@ -138,6 +141,18 @@ impl Shared {
         let is_good = trouble.is_none();
         if self.findings.set(topic, trouble.unwrap_or_else(|| Outcome::ok(well)), is_good) {
             self.check_now.notify_one();
+        }
+    }
+
+    pub(super) fn note_alerting(&self, trouble: Option<Outcome>) {
+        *lock(&self.held_up_at) = trouble.is_some().then(|| self.now());
+        self.find(Topic::Alerts, trouble, "No alert is held up here");
+    }
+
+    /// A host that has handed the lease on may never send again, and so never learn better.
+    pub(super) fn forget_old_alerting_trouble(&self) {
+        if lock(&self.held_up_at).is_some_and(|at| self.now() >= at + self.pace.follow_up()) {
+            self.note_alerting(None);
         }
     }
 

@@ -47,7 +47,9 @@ impl Upkeep {
                 adjusted => Some(adjusted),
             };
         }
-        self.due = now + shared.pace.gathering();
+        // A write that fails brings the next look forward.
+        let is_settled = self.adjusted == Some(Ok(()));
+        self.due = now + if is_settled { shared.pace.follow_up() } else { shared.pace.silence() };
         Ok(())
     }
 

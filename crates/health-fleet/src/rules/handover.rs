@@ -129,9 +129,12 @@ impl Handover {
         }
     }
 
-    /// Hands what no channel of this host would take to the leader after all.
+    /// Hands what no channel of this host would take to the leader after all. An end stays here,
+    /// as the leader knows of no incident that it could close.
     pub(crate) fn disown(&mut self) {
-        self.offers.iter_mut().for_each(|offer| offer.own = false);
+        self.offers
+            .iter_mut()
+            .for_each(|offer| offer.own &= offer.notice.alert.reason.is_closing());
     }
 
     /// The open incidents that are this host's to tell.

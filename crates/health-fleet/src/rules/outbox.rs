@@ -37,11 +37,16 @@ impl Outbox {
         if alert.reason == Reason::Reminder && self.waiting.iter().any(is_same) {
             return;
         }
-        if self.waiting.len() >= MAX_WAITING {
-            let told = self.waiting.iter().position(|old| !old.delivered.is_empty());
-            self.waiting.remove(told.unwrap_or(0));
+        if self.waiting.len() >= MAX_WAITING && !self.shed() {
+            self.waiting.remove(0);
         }
         self.waiting.push(Waiting { alert, delivered: BTreeSet::new() });
+    }
+
+    /// Makes room by giving up the oldest alert that some channel has. Returns whether one had.
+    pub(crate) fn shed(&mut self) -> bool {
+        let told = self.waiting.iter().position(|old| !old.delivered.is_empty());
+        told.map(|index| self.waiting.remove(index)).is_some()
     }
 
     /// What this channel is to be sent, or `None` while it is left alone.
@@ -85,5 +90,27 @@ impl Outbox {
 
     pub(crate) fn alerts_mut(&mut self) -> impl Iterator<Item = &mut Alert> {
         self.waiting.iter_mut().map(|it| &mut it.alert)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::testing::failure;
+
+    #[test]
+    fn a_channel_that_failed_rests_and_then_gets_what_it_lacks() {
+        let (mut outbox, start, second) =
+            (Outbox::default(), DateTime::UNIX_EPOCH, Duration::from_secs(1));
+        outbox.push(failure("llm", "Down"));
+        let busy = Err(ChannelError::new("Too many requests").retry_after(second * 90));
+        outbox.settle(&[("a".into(), Ok(())), ("b".into(), busy)], &["a", "b"], second * 10, start);
+        assert!(!outbox.has_untold());
+        assert_eq!(outbox.due("a", start), Some(Vec::new()));
+        assert_eq!(outbox.due("b", start + second * 89), None);
+        assert_eq!(outbox.due("b", start + second * 90).unwrap().len(), 1);
+
+        outbox.push(failure("disk", "Full"));
+        assert!(outbox.shed() && !outbox.shed() && outbox.has_untold());
     }
 }

@@ -30,6 +30,7 @@ async fn a_leader_whose_channel_is_down_hands_the_alert_on() {
     mute.set_sick(false).await;
     until("the recovery arrives", async || working.count("[RECOVERED] Queue on mute") > 0).await;
     assert_eq!(working.count("[CRITICAL] Queue"), 1);
+    first.finds("fleet_alerts", Status::Ok, "").await;
 }
 
 #[tokio::test]
