@@ -74,6 +74,10 @@ fn settings_that_cannot_work_are_refused() {
         ("[[alerts.channels]]\ntype = 'pager'", "expected one of `telegram`"),
         ("[[alerts.channels]]\ntype = 'slack'", "needs `url` or `url_env`"),
         ("[[alerts.channels]]\ntype = 'slack'\nurl = 'x'\nchat_id = 1", "takes no `chat_id`"),
+        (
+            "[[alerts.channels]]\ntype = 'slack'\nurl = 'x'\n[[alerts.channels]]\ntype = 'ntfy'",
+            "line 4",
+        ),
     ] {
         sandbox.settings(settings);
         let stderr = alerts_test(&sandbox, &[]).exits(3).stderr;

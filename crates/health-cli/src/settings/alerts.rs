@@ -7,9 +7,9 @@ use agent_health::{
     alert::{Channel, ChannelError, Policy},
     notify::{Alertmanager, Discord, Ntfy, Slack, Telegram, Unusable, Webhook},
 };
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
-use super::values::{Secret, Span, Unset};
+use super::values::{Secret, Span, Unset, validated};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -58,8 +58,6 @@ impl Kind {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(try_from = "Table")]
 struct Entry {
     kind: Kind,
     name: Option<String>,
@@ -88,6 +86,12 @@ struct Table {
 enum ChatId {
     Text(String),
     Number(i64),
+}
+
+impl<'de> Deserialize<'de> for Entry {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        validated::<Table, _, _>(from)
+    }
 }
 
 impl TryFrom<Table> for Entry {

@@ -1,13 +1,18 @@
 //! `[monitor]`: the thresholds of team liveness and restarts.
 
 use agent_health::monitor::{ConfigError, HealthConfig};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
-use super::values::Span;
+use super::values::{Span, validated};
 
-#[derive(Default, Deserialize)]
-#[serde(try_from = "Keys")]
+#[derive(Default)]
 pub(crate) struct Monitor(pub(crate) HealthConfig);
+
+impl<'de> Deserialize<'de> for Monitor {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        validated::<Keys, _, _>(from)
+    }
+}
 
 /// Each key is the builder's method of the same name.
 macro_rules! keys {

@@ -10,9 +10,9 @@ use agent_health::{
     Builder, Environment,
     api::{Access, DaemonBuilder},
 };
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
-use super::values::{Secret, Unset};
+use super::values::{Secret, Unset, validated};
 
 const TOKEN_VARIABLE: &str = "AGENT_HEALTH_TOKEN";
 
@@ -45,8 +45,7 @@ impl TryFrom<String> for Listen {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(try_from = "Keys")]
+#[derive(Default)]
 pub(crate) struct Server {
     pub(crate) listen: Listen,
     pub(crate) max_connections: Option<NonZeroUsize>,
@@ -68,6 +67,12 @@ struct Keys {
     settings_url: Option<String>,
     allowed_hosts: Vec<String>,
     allowed_origins: Vec<String>,
+}
+
+impl<'de> Deserialize<'de> for Server {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        validated::<Keys, _, _>(from)
+    }
 }
 
 impl TryFrom<Keys> for Server {
