@@ -112,3 +112,18 @@ async fn damaged_state_and_a_fifo_are_findings() {
     assert!(host.sandbox.command("mkfifo").arg(fifo).status().unwrap().success());
     assert!(host.watch().await.message.ends_with("not a regular file"));
 }
+
+#[tokio::test]
+async fn only_a_level_before_the_signature_excuses_a_line() {
+    for (line, is_crash) in [
+        ("ImportError: cannot import name 'DEBUG' from 'settings'", true),
+        ("/opt/info/bin/python: No module named notes", true),
+        ("[warn] optional: Error: Cannot find module 'sharp'", false),
+        (r#"{"level":"info","event":"No module named 'uvloop'"}"#, false),
+        ("a.py:3: UserWarning: No module named 'uvloop'", false),
+    ] {
+        let host = Host::new().await;
+        host.append(&format!("{line}\n"));
+        assert_eq!(host.watch().await.is_issue(), is_crash, "{line}");
+    }
+}

@@ -36,8 +36,8 @@ const SIGNATURES: [&str; 7] = [
     "Error [ERR_MODULE_NOT_FOUND]",
     "does not provide an export named",
 ];
-/// Marks a line about an optional import, which the server goes on without.
-const SURVIVED: [&str; 4] = ["WARNING", "Warning:", "INFO", "DEBUG"];
+/// Before a signature, these mark an optional import, which the server goes on without.
+const SURVIVED: [&str; 4] = ["warning", "warn", "info", "debug"];
 /// Hermes writes this before each start, with the server's name and a closing quote after it.
 const START_MARK: &str = "starting MCP server '";
 const MAX_FILES: usize = 200;
@@ -207,8 +207,8 @@ impl CrashLogs {
     }
 
     fn is_crash(&self, line: &str) -> bool {
-        let has = |text: &&str| line.contains(text);
-        SIGNATURES.iter().any(has) && !SURVIVED.iter().any(has)
+        let signature = SIGNATURES.iter().filter_map(|text| line.find(text)).min();
+        signature.is_some_and(|at| !is_mild(&line[..at]))
             || self.signatures.iter().any(|text| line.contains(text))
     }
 
@@ -237,4 +237,12 @@ impl CrashLogs {
             failure.fix(fix).confirmed().detail("kind", "crash_log").detail("event", event);
         failure.detail("file", file).detail("server", server)
     }
+}
+
+/// Whether the start of a line has a log level below that of an error.
+fn is_mild(start: &str) -> bool {
+    let start = start.to_lowercase();
+    let mut words = start.split(|c: char| !c.is_alphanumeric() && !"/_.".contains(c));
+    // Python's are `UserWarning` and the like.
+    words.any(|word| SURVIVED.contains(&word) || word.ends_with("warning"))
 }
