@@ -3,8 +3,8 @@
 #![allow(clippy::unwrap_used)]
 
 use std::{
-    io::{Read, Write},
-    net::TcpListener,
+    io::{self, Read, Write},
+    net::{Shutdown, TcpListener, TcpStream},
     thread,
     time::Duration,
 };
@@ -124,4 +124,27 @@ async fn endless_and_dripping_replies_are_cut_off() {
         let dripping = serve(kind, 1, 20).timeout(Duration::from_millis(300));
         assert_eq!(result(dripping).await.details["kind"], "timeout", "{kind}");
     }
+}
+
+#[tokio::test]
+async fn a_legacy_server_may_hang_up_on_discover() {
+    let server = MockServer::start(legacy);
+    let behind = server.url().replace("http://", "");
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        // The first connection is dropped, and the others are passed on.
+        for near in listener.incoming().flatten().skip(1) {
+            let far = TcpStream::connect(&behind).unwrap();
+            let back = (far.try_clone().unwrap(), near.try_clone().unwrap());
+            for (mut from, mut to) in [(near, far), back] {
+                thread::spawn(move || {
+                    let _ = io::copy(&mut from, &mut to);
+                    to.shutdown(Shutdown::Write)
+                });
+            }
+        }
+    });
+    let result = result(Probe::url(url)).await;
+    assert_eq!(result.status, Status::Ok, "{result:#?}");
 }

@@ -50,7 +50,9 @@ mod needs_mcp_python2 {
     #[ignore = "needs mcp_python2"]
     async fn odd_servers_are_healthy() {
         let odd = ["modern", "exits-on-discover", "ignores-discover", "answers-empty", "curious"];
-        for mode in odd.into_iter().chain(["resources", "chatty", "stubborn", "slow"]) {
+        for mode in
+            odd.into_iter().chain(["resources", "chatty", "stubborn", "slow", "counts-lines"])
+        {
             let result = result(scripted(mode)).await;
             assert_eq!(result.status, Status::Ok, "{mode}: {result:#?}");
             let version = if mode == "modern" { "2026-07-28" } else { "2025-06-18" };
@@ -215,7 +217,11 @@ mod needs_mcp_python2 {
         assert_eq!(failed.message, "It exited with status 1 at import: OSError: locked");
         assert!(failed.details["stderr"].as_str().unwrap().contains("line 3, in list_tools"));
 
-        for shapeless in ["  return ctx.session", "  return []\nmain()"] {
+        for shapeless in [
+            "  return ctx.session",
+            "  return []\nmain()",
+            "  return []\ntry: main()\nfinally: pass",
+        ] {
             assert_eq!(import(format!("{lister}{shapeless}")).await.details["stage"], "handshake");
         }
         let plain = result(scripted("plain").import(true)).await;

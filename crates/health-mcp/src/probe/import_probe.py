@@ -31,6 +31,8 @@ def starts_serving(statement: ast.stmt) -> bool:
     """Whether a statement at the top of a script is a main that has no guard."""
     if isinstance(statement, (ast.For, ast.While)):
         return isinstance(statement, ast.While) or "stdin" in ast.dump(statement.iter)
+    if isinstance(statement, (ast.Try, ast.With)):
+        return any(map(starts_serving, statement.body))
     if not isinstance(statement, (ast.Expr, ast.Raise)):
         return False
     calls = (node.func for node in ast.walk(statement) if isinstance(node, ast.Call))

@@ -127,7 +127,10 @@ impl Plan {
         let first = self.start(local, Opening::BothEras).await;
         // Some healthy legacy servers end or sulk at anything before `initialize`.
         let may_be_our_doing = first.stage == Stage::Handshake
-            && matches!(first.fault, Some(Fault::Ended(_) | Fault::Refused(_)))
+            && matches!(
+                first.fault,
+                Some(Fault::Ended(_) | Fault::Refused(_) | Fault::Protocol(_))
+            )
             && !cause::is_import_crash(&first.stderr);
         if may_be_our_doing { self.start(local, Opening::Legacy).await } else { first }
     }
@@ -160,7 +163,14 @@ impl Plan {
         if remote.transport != Transport::Sse {
             let mut wire = Streamable::new(client.clone(), remote.url.clone());
             let talk = Session::new(&mut wire, evidence).run(Opening::BothEras);
-            let outcome = within(self.timeout, talk).await;
+            let mut outcome = within(self.timeout, talk).await;
+            // Some healthy legacy servers hang up on, or mistake, a method that they do not know.
+            if evidence.stage == Stage::Handshake
+                && matches!(outcome, Err(Fault::Network(_) | Fault::Protocol(_)))
+            {
+                let talk = Session::new(&mut wire, evidence).run(Opening::Legacy);
+                outcome = within(self.timeout, talk).await;
+            }
             wire.end().await;
             let may_be_sse = remote.transport == Transport::HttpThenSse
                 && evidence.stage == Stage::Handshake

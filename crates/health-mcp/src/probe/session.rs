@@ -137,6 +137,9 @@ impl<'a> Session<'a> {
             Ok(result) => {
                 let mut greeting: Greeting = serde_json::from_str(result.get()).unwrap_or_default();
                 let supported = greeting.supported_versions.take();
+                if supported.is_none() && greeting.protocol_version.is_some() {
+                    return Err(Fault::Protocol("took `server/discover` for `initialize`".into()));
+                }
                 supported.map_or(Ok(None), |supported| self.choose(&supported, greeting))
             }
             Err(Fault::Refused(error)) if error.is_modern() => {

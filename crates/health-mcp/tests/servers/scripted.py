@@ -107,6 +107,10 @@ def misbehave_at_start():
 
 note("pids", os.getpid())
 misbehave_at_start()
+if MODE == "counts-lines":
+    send(id=json.loads(input())["id"], result=answer("initialize", {}))
+    input()
+    send(id=json.loads(input())["id"], result=list_tools({}))
 for line in sys.stdin:
     request = json.loads(line)
     note("methods", request["method"])
