@@ -1,7 +1,8 @@
-//! Reads a server's stderr: the line that matters, and the kind of failure that it shows.
+//! Reads a server's stderr: the kind of failure that it shows.
 
 use std::sync::LazyLock;
 
+use health_core::support::stderr::telling_line;
 use regex::Regex;
 
 /// What a server written for the Python SDK 1.x says on 2.x.
@@ -61,23 +62,6 @@ pub(crate) fn without_our_noise(stderr: &str) -> String {
     let before_crash = rest.iter().take_while(|line| !line.contains("Traceback")).count();
     let length = rest[..before_crash].iter().rposition(is_ours).unwrap_or(0) + 1;
     [&lines[..start], &rest[length..]].concat().join("\n")
-}
-
-/// The exception if there is one, else the last complaint, else the last line.
-pub(crate) fn telling_line(stderr: &str) -> Option<&str> {
-    // Python frames the members of an exception group with bars.
-    let lines = || stderr.lines().map(|line| line.trim_start_matches([' ', '\t', '|']).trim_end());
-    let last = |pattern: Option<&Regex>| {
-        let is_wrapper = |line: &str| {
-            line.contains("ExceptionGroup") || line.contains("complete log of this run")
-        };
-        lines().rfind(|line| pattern.is_some_and(|p| p.is_match(line)) && !is_wrapper(line))
-    };
-    let after_panic = || lines().skip_while(|line| !line.contains("panicked at")).nth(1);
-    last(pattern!(r"^(?:[A-Za-z0-9_.]*(?:Error|Exception)(?: \[[A-Z_]+\])?(?::|$)|panic: )"))
-        .or_else(after_panic)
-        .or_else(|| last(pattern!(r"(?i-u)error|fatal|not found|missing|required|not set|denied|no such|cannot|can't|failed")))
-        .or_else(|| lines().rfind(|line| line.contains(char::is_alphanumeric)))
 }
 
 pub(crate) fn of(line: &str) -> Cause {
@@ -146,21 +130,7 @@ pub(crate) fn is_downloading(stderr: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-
-    #[test]
-    fn the_exception_is_picked_from_around_it() {
-        let node = "node:internal/x:1\n  throw err;\n  ^\n\nError [ERR_MODULE_NOT_FOUND]: Cannot find package 'zod' imported from /a\n    at f (node:x)\n  code: 'ERR_MODULE_NOT_FOUND'\n}\n\nNode.js v20.20.2\n";
-        assert_eq!(of(telling_line(node).unwrap()), Cause::NodeModule("zod".into()));
-        let group = "  | ExceptionGroup: unhandled errors (1 sub-exception)\n  +-+--- 1 ---\n    | ValueError: bad port\n    +-------\n";
-        assert_eq!(telling_line(group), Some("ValueError: bad port"));
-        let rust = "thread 'main' panicked at src/main.rs:2:5:\nno database\nnote: run with `RUST_BACKTRACE=1`";
-        assert_eq!(telling_line(rust), Some("no database"));
-        assert_eq!(telling_line("starting\nfatal: no repo\nbye\n"), Some("fatal: no repo"));
-        assert_eq!(telling_line("starting\nbye\n\n"), Some("bye"));
-    }
 
     #[test]
     fn common_lines_give_their_kind() {
@@ -173,22 +143,13 @@ mod tests {
                 "Error: BRAVE_API_KEY environment variable is required",
                 Cause::Variable("BRAVE_API_KEY".into()),
             ),
+            ("Error [ERR_X]: Cannot find package 'zod' in /a", Cause::NodeModule("zod".into())),
             ("KeyError: 'name'", Cause::Unknown),
             ("Error: Cannot find module '/srv/index.js'", Cause::File),
             ("/usr/bin/env: 'node': No such file or directory", Cause::Command),
             ("sh: 1: uvx: not found", Cause::Command),
         ] {
             assert_eq!(of(line), cause, "{line}");
-        }
-    }
-
-    proptest! {
-        #![proptest_config(health_testkit::seeded(128))]
-
-        #[test]
-        fn chatter_never_hides_the_exception(before in "[a-zé :\n]{0,200}", after in "[a-zé :\n]{0,200}") {
-            let stderr = without_our_noise(&format!("{before}\nOSError: full\n{after}"));
-            prop_assert_eq!(telling_line(&stderr), Some("OSError: full"));
         }
     }
 }

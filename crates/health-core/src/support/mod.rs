@@ -10,6 +10,7 @@ pub mod files;
 pub mod http;
 pub mod process;
 pub mod state;
+pub mod stderr;
 pub mod text;
 pub mod time;
 

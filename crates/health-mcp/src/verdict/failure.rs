@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use health_core::support::{process::describe_exit, text::shell_word, time};
+use health_core::support::{process::describe_exit, stderr::telling_line, text::shell_word, time};
 use reqwest::StatusCode;
 
 use super::{Finding, Subject, Verdict, finding};
@@ -48,7 +48,7 @@ impl Subject<'_> {
                 let noise = evidence.noise.as_deref().map(|noise| self.clean(noise));
                 self.crashed(
                     &format!("It {how} {during}"),
-                    cause::telling_line(&stderr).or(noise.as_deref()),
+                    telling_line(&stderr).or(noise.as_deref()),
                 )
             }
             Fault::Refused(error) => {
@@ -116,7 +116,7 @@ impl Subject<'_> {
         let what =
             format!("Timed out {during}, with no answer in {}", time::span(self.plan.timeout));
         let noise = evidence.noise.as_deref();
-        let message = match cause::telling_line(stderr).or(noise) {
+        let message = match telling_line(stderr).or(noise) {
             Some(line) => format!("{what}; it last said: {}", self.quote(line)),
             None => what,
         };

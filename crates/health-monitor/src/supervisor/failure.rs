@@ -4,7 +4,7 @@ use std::{fmt, time::Duration};
 
 use health_core::{
     Category, CheckInfo, NewError, Outcome,
-    support::{text, time},
+    support::{stderr::telling_line, text, time},
 };
 
 use super::Supervisor;
@@ -95,34 +95,5 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}. {}", self.member_id, self.cause, self.sequel())
-    }
-}
-
-/// The last line that is not a stack frame or a runtime's sign-off.
-fn telling_line(stderr: &str) -> Option<&str> {
-    const NOISE: [&str; 6] = [" ", "\t", "}", "Node.js v", "note: run with `RUST_", "exit status "];
-    let tells = |line: &&str| !line.is_empty() && !NOISE.iter().any(|it| line.starts_with(it));
-    // Go prints its frames unindented, below the cause.
-    let panic = stderr.lines().rfind(|line| line.starts_with("panic: "));
-    let panic = panic.filter(|_| stderr.contains("\ngoroutine "));
-    panic.or_else(|| stderr.lines().rfind(tells)).or_else(|| stderr.lines().next_back())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_cause_is_found_above_what_each_runtime_prints_last() {
-        for (before, cause, after) in [
-            ("Traceback:\n  File \"a.py\"\n", "KeyError: 'KEY'", ""),
-            ("a.js:1\n^\n\n", "Error: boom", "\n    at a.js {\n  code: 'E'\n}\n\nNode.js v22.1.0"),
-            ("thread 'main' panicked:\n", "boom", "\nnote: run with `RUST_BACKTRACE=1` to see"),
-            ("", "panic: boom", "\n\ngoroutine 1 [running]:\nmain.main()\n\ta.go:4\nexit status 2"),
-            ("", "java.io.IOException: boom", "\n\tat Main.main(Main.java:3)"),
-            ("", "  all indented", ""),
-        ] {
-            assert_eq!(telling_line(&format!("{before}{cause}{after}")), Some(cause));
-        }
     }
 }

@@ -1,0 +1,114 @@
+//! Picks the line of a program's stderr that says why it ended.
+
+/// Stack frames, and what runtimes and launchers print after the cause.
+const NOISE: [&str; 6] =
+    ["Node.js v", "note: run with `RUST_", "exit status ", "File \"", "at ", "ExceptionGroup"];
+const COMPLAINTS: [&str; 11] = [
+    "error",
+    "fatal",
+    "not found",
+    "missing",
+    "required",
+    "not set",
+    "denied",
+    "no such",
+    "cannot",
+    "can't",
+    "failed",
+];
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Weight {
+    Indented,
+    Plain,
+    Complaint,
+    Exception,
+}
+
+/// The last exception or panic if there is one, else the last complaint, else the last line.
+pub fn telling_line(stderr: &str) -> Option<&str> {
+    let mut is_announced = false;
+    let weighed = stderr.lines().filter_map(|raw| {
+        // Python frames the members of an exception group with bars.
+        let line = raw.trim_start_matches([' ', '\t', '|']).trim_end();
+        if is_noise(line) {
+            return None;
+        }
+        let is_indented = raw.starts_with([' ', '\t']);
+        let follows_header = !is_indented && std::mem::replace(&mut is_announced, is_header(line));
+        let lowered = line.to_lowercase();
+        let weight = if follows_header || is_exception(line) || lowered.starts_with("fatal") {
+            Weight::Exception
+        } else if COMPLAINTS.iter().any(|word| lowered.contains(word)) {
+            Weight::Complaint
+        } else if is_indented {
+            Weight::Indented
+        } else {
+            Weight::Plain
+        };
+        Some((weight, line))
+    });
+    weighed.max_by(|a, b| a.0.cmp(&b.0)).map(|(_, line)| line)
+}
+
+fn is_noise(line: &str) -> bool {
+    !line.contains(char::is_alphanumeric)
+        || NOISE.iter().any(|start| line.starts_with(start))
+        || line.contains("complete log of this run")
+}
+
+/// Whether the next line that is not indented is the cause, whatever it looks like.
+fn is_header(line: &str) -> bool {
+    line.starts_with("Traceback") || line.contains("panicked") && line.ends_with(':')
+}
+
+/// `KeyError: 'a'`, `java.io.IOException`, `Error [ERR_X]: no` and Go's `panic: no`.
+fn is_exception(line: &str) -> bool {
+    let head = line.split(':').next().unwrap_or(line);
+    let name = head.split_once(" [").map_or(head, |(name, _code)| name);
+    let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '.');
+    is_name && (name.ends_with("Error") || name.ends_with("Exception") || name == "panic")
+        || line.starts_with("Exception in thread \"")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn the_cause_is_found_among_what_each_runtime_prints() {
+        for (before, cause, after) in [
+            ("Traceback:\n  File \"a.py\"\n", "KeyError: 'KEY'", "\ncleanup failed"),
+            ("KeyError: 'a'\n\nTraceback:\n  File \"a.py\"\n    f()\n", "app.NoConfig: a", "\nbye"),
+            ("  | ExceptionGroup: 1 error\n  +-+-- 1 --\n    | ", "ValueError: port", "\n  +--"),
+            ("a.js:1\n^\n\n", "Error: boom", "\n    at a.js {\n  code: 'E'\n}\n\nNode.js v22.1.0"),
+            ("  throw err;\n", "Error [ERR_X]: no", "\n  errors: []\n"),
+            ("", "npm error 404 Not Found", "\nnpm error A complete log of this run is in: /a"),
+            (
+                "thread 'main' panicked at a.rs:2:5:\n",
+                "boom",
+                "\nnote: run with `RUST_BACKTRACE=1`",
+            ),
+            ("", "panic: boom", "\n\ngoroutine 1 [running]:\nmain.main()\n\ta.go:4\nexit status 2"),
+            ("", "Exception in thread \"main\" a.Bad: boom", "\n\tat Errors.main(Errors.java:3)"),
+            ("TimeoutError: retrying\nworking\n", "fatal: no repo", "\nbye\n"),
+            ("starting\n", "bye", "\n  and thanks\n\n"),
+            ("  ", "all indented", ""),
+        ] {
+            assert_eq!(telling_line(&format!("{before}{cause}{after}")), Some(cause));
+        }
+        assert_eq!(telling_line("\n---\n"), None);
+    }
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(128))]
+
+        #[test]
+        fn chatter_never_hides_the_exception(before in "[a-zé :\n]{0,200}", after in "[b-zé :\n]{0,200}") {
+            let stderr = format!("{before}\nOSError: full\n{after}");
+            prop_assert_eq!(telling_line(&stderr), Some("OSError: full"));
+        }
+    }
+}
