@@ -97,6 +97,9 @@ impl ListedServer {
     pub(crate) fn new(server: &Server, probe: ProbeMode, cx: &Context) -> Self {
         let (state, reason) = match (server.standing, &server.launch) {
             (Standing::Disabled, _) => (ServerState::Disabled, None),
+            (Standing::Untrusted, Err(Refusal::Broken(why))) if !server.client.merges => {
+                (ServerState::Broken, Some(why.clone()))
+            }
             (Standing::Untrusted, _) => (ServerState::Untrusted, None),
             (Standing::Shadowed, _) => (ServerState::Shadowed, None),
             (_, Ok(_) | Err(Refusal::BuiltIn)) => (ServerState::Enabled, None),

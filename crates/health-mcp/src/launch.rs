@@ -10,6 +10,8 @@ use std::{
 use health_core::{Redactor, support::text::shell_word};
 use reqwest::Url;
 
+/// Where programs are looked for when there is no `PATH`.
+pub(crate) const DEFAULT_PATH: &str = "/usr/bin:/bin";
 const CONTAINER_RUNNERS: [&str; 6] =
     ["docker", "docker-compose", "podman", "nerdctl", "finch", "kubectl"];
 const LOGIN_BRIDGES: [&str; 4] = ["mcp-remote", "mcp-proxy", "supergateway", "@smithery/cli"];
@@ -87,7 +89,7 @@ impl Local {
         if self.program.contains('/') {
             return Some(self.cwd.join(&self.program)).filter(|path| path.exists());
         }
-        let path = self.env.get("PATH").map_or("/usr/bin:/bin", String::as_str);
+        let path = self.env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
         which::which_in(&self.program, Some(path), &self.cwd).ok()
     }
 

@@ -81,8 +81,11 @@ pub(super) enum Tilde {
 #[derive(Clone, Copy)]
 pub(super) enum Inherits {
     All,
-    /// All but those whose name holds one of these.
-    AllBut(&'static [&'static str]),
+    /// All but those whose name holds one of `words`, or is one of `names`.
+    AllBut {
+        words: &'static [&'static str],
+        names: &'static [&'static str],
+    },
     /// A name that ends in `_` is a prefix.
     Only(&'static [&'static str]),
 }
@@ -91,7 +94,10 @@ impl Inherits {
     pub(super) fn passes(self, name: &str) -> bool {
         match self {
             Self::All => true,
-            Self::AllBut(words) => !words.iter().any(|word| name.to_uppercase().contains(word)),
+            Self::AllBut { words, names } => {
+                let name = name.to_uppercase();
+                !words.iter().any(|word| name.contains(word)) && !is_among(&name, names)
+            }
             Self::Only(names) => is_among(name, names),
         }
     }

@@ -99,6 +99,7 @@ static HERMES: Client = Client {
         ..KEYS
     },
     vet: quirks::vet_hermes,
+    adjust: quirks::adjust_hermes,
     syntax: &[Braced, Editor],
     dotenv: Some(".env"),
     tilde: Tilde::InCommand,
@@ -230,9 +231,36 @@ static GEMINI: Client = Client {
         tool_filter: Some(("/includeTools", "/excludeTools")),
         ..KEYS
     },
+    adjust: quirks::adjust_gemini,
     syntax: &[Bare, Braced, Fallback],
-    unset_is_empty: true,
-    inherits: Inherits::AllBut(&["TOKEN", "SECRET", "PASSWORD", "KEY", "AUTH", "CREDENTIAL"]),
+    inherits: Inherits::AllBut {
+        words: &[
+            "TOKEN",
+            "SECRET",
+            "PASSWORD",
+            "PASSWD",
+            "KEY",
+            "AUTH",
+            "CREDENTIAL",
+            "CREDS",
+            "PRIVATE",
+            "CERT",
+        ],
+        names: &[
+            "CLIENT_ID",
+            "DB_URI",
+            "DATABASE_URL",
+            "CONNECTION_STRING",
+            "AWS_DEFAULT_REGION",
+            "AZURE_CLIENT_ID",
+            "AZURE_TENANT_ID",
+            "SLACK_WEBHOOK_URL",
+            "TWILIO_ACCOUNT_SID",
+            "GOOGLE_CLOUD_PROJECT",
+            "GOOGLE_CLOUD_ACCOUNT",
+            "FIREBASE_PROJECT_ID",
+        ],
+    },
     start_limit: seconds(600),
     ..USUAL
 };

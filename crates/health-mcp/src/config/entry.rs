@@ -146,7 +146,10 @@ impl Reader<'_> {
     fn environment(&mut self, own: Variables) -> Result<Variables, Refusal> {
         let Client { keys, inherits, .. } = self.client;
         let mut env = Variables::new();
-        for (name, value) in self.site.env.vars() {
+        let Records { variables, overrides, .. } = self.records;
+        let below = variables.iter().map(|(name, value)| (&**name, &**value));
+        let above = overrides.iter().map(|(name, value)| (&**name, &**value));
+        for (name, value) in below.chain(self.site.env.vars()).chain(above) {
             if inherits.passes(name) {
                 env.insert(name.into(), value.into());
             } else {
@@ -267,7 +270,9 @@ impl Reader<'_> {
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<String> {
-        let value = self.dotenv.get(name).map(String::as_str).or(self.site.env.var(name))?;
+        let value = self.dotenv.get(name).or(self.records.overrides.get(name));
+        let value = value.map(String::as_str).or(self.site.env.var(name));
+        let value = value.or(self.records.variables.get(name).map(String::as_str))?;
         self.learn(name, value);
         Some(value.into())
     }
@@ -319,7 +324,7 @@ pub(super) fn string_set(value: Option<&Value>) -> BTreeSet<String> {
     strings(value).map(Into::into).collect()
 }
 
-fn scalar(value: &Value) -> Option<String> {
+pub(super) fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),

@@ -79,6 +79,8 @@ pub(crate) struct ClientView {
     pub(crate) unset: BTreeSet<String>,
     /// Variables that we have and that the client would not pass on.
     pub(crate) withheld: BTreeSet<String>,
+    /// Variables that the entry sets and that the client does not let it set.
+    pub(crate) ignored: BTreeSet<String>,
     /// Its program, script or folder is that of whichever project is open.
     runs_project_code: bool,
 }

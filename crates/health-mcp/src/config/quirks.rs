@@ -1,6 +1,6 @@
 //! What single clients do that the table in [`super::clients`] cannot say.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use health_core::support::text::shell_word;
 use serde_json::Value;
@@ -11,12 +11,31 @@ use super::{
     entry::{Entry, Reader, Refusal, broken, strings, unverifiable},
     expand::{Reference, Syntax, expand},
 };
-use crate::launch::{Launch, Local};
+use crate::launch::{DEFAULT_PATH, Launch, Local};
 
 type Verdict = Result<(), Refusal>;
 
 /// Variables that make a program load other code.
 const LOADER_VARIABLES: &[&str] = &["NODE_OPTIONS", "LD_", "DYLD_"];
+/// Those that Gemini CLI does not let an entry set.
+const GEMINI_BLOCKED: &[&str] = &[
+    "NODE_OPTIONS",
+    "NODE_PATH",
+    "ELECTRON_RUN_AS_NODE",
+    "PYTHONPATH",
+    "PYTHONSTARTUP",
+    "RUBYOPT",
+    "RUBYLIB",
+    "PERL5OPT",
+    "PERL5LIB",
+    "LD_",
+    "DYLD_",
+    "BASH_ENV",
+    "ENV",
+    "JAVA_TOOL_OPTIONS",
+    "_JAVA_OPTIONS",
+    "CLASSPATH",
+];
 
 fn kind(entry: &Entry) -> Option<&str> {
     entry.get("type")?.as_str()
@@ -32,6 +51,28 @@ pub(super) fn vet_hermes(entry: &Entry) -> Verdict {
     Ok(())
 }
 
+/// Hermes finds Node outside `PATH` too, and puts the program's folder first in it.
+pub(super) fn adjust_hermes(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+    if !reader.view.included_tools.is_empty() {
+        reader.view.excluded_tools.clear();
+    }
+    let Launch::Local(local) = launch else { return Ok(()) };
+    local.program = local.program.trim().into();
+    let mut program = local.executable();
+    if program.is_none() && ["node", "npm", "npx"].contains(&local.program.as_str()) {
+        let folders = ["${HERMES_HOME:-~/.hermes}/node/bin", "~/.local/bin", "/usr/local/bin"];
+        let folders = folders.iter().filter_map(|folder| reader.site.locate(folder));
+        program = folders.map(|folder| folder.join(&local.program)).find(|path| path.is_file());
+    }
+    if let Some(folder) = program.as_deref().and_then(Path::parent).and_then(Path::to_str) {
+        let path = local.env.entry("PATH".into()).or_insert_with(|| DEFAULT_PATH.into());
+        if !path.split(':').any(|known| known == folder) {
+            path.insert_str(0, &format!("{folder}:"));
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn vet_claude_code(entry: &Entry) -> Verdict {
     if entry.contains_key("url") && !entry.contains_key("command") && kind(entry).is_none() {
         return broken(r#"a `url` needs `"type": "http"` or `"type": "sse"` beside it"#);
@@ -40,13 +81,12 @@ pub(super) fn vet_claude_code(entry: &Entry) -> Verdict {
 }
 
 pub(super) fn adjust_claude_code(reader: &mut Reader, launch: &mut Launch) -> Verdict {
-    let env = reader.site.env;
-    if let Some(millis) = env.var("MCP_TIMEOUT").and_then(|text| text.parse().ok()) {
+    if let Some(millis) = reader.variable("MCP_TIMEOUT").and_then(|text| text.parse().ok()) {
         reader.view.stated_start_limit = Some(Duration::from_millis(millis));
         reader.view.start_limit = reader.view.stated_start_limit;
     }
     let Launch::Local(local) = launch else { return Ok(()) };
-    if env.var("CLAUDE_CODE_MCP_ALLOWLIST_ENV") == Some("1") {
+    if reader.variable("CLAUDE_CODE_MCP_ALLOWLIST_ENV").as_deref() == Some("1") {
         let own = reader.table("env")?;
         let stays = |name: &str| name == "BROWSER" || SDK_VARIABLES.contains(&name);
         let withheld = local.env.extract_if(.., |name, _| !stays(name) && !own.contains_key(name));
@@ -125,6 +165,32 @@ pub(super) fn adjust_codex(reader: &mut Reader, launch: &mut Launch) -> Verdict 
     Ok(())
 }
 
+/// A variable that is not set stays as written in a command, and is empty in `env` and `headers`.
+pub(super) fn adjust_gemini(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+    // `includeTools` may have `search(args)`.
+    for tool in &mut reader.view.included_tools {
+        tool.truncate(tool.find('(').unwrap_or(tool.len()));
+    }
+    let (key, values) = match launch {
+        Launch::Local(local) => ("env", &mut local.env),
+        Launch::Remote(remote) => ("headers", &mut remote.headers),
+    };
+    let own = reader.table(key)?;
+    for (name, value) in &own {
+        let blanked = expand(value, reader.client.syntax, |found| match found {
+            Reference::Variable { name, .. } if reader.view.unset.contains(name) => {
+                Some(String::new())
+            }
+            _ => None,
+        });
+        values.insert(name.clone(), blanked);
+    }
+    if let Launch::Local(local) = launch {
+        restore(reader, local, GEMINI_BLOCKED)?;
+    }
+    Ok(())
+}
+
 pub(super) fn vet_zed(entry: &Entry) -> Verdict {
     let is_extension = entry.is_empty()
         || ["settings", "source", "enabled"].iter().any(|key| entry.contains_key(*key));
@@ -174,8 +240,8 @@ pub(super) fn adjust_goose(reader: &mut Reader, launch: &mut Launch) -> Verdict 
     }
     match launch {
         Launch::Local(local) => {
-            restore(reader, local, LOADER_VARIABLES);
-            restore(reader, local, &["PATH", "PYTHONPATH", "PYTHONHOME"]);
+            restore(reader, local, LOADER_VARIABLES)?;
+            restore(reader, local, &["PATH", "PYTHONPATH", "PYTHONHOME"])?;
             let mut path = reader.records.search_paths.clone();
             path.iter_mut().for_each(|folder| *folder = reader.with_home(folder));
             if !path.is_empty() {
@@ -207,8 +273,11 @@ pub(super) fn adjust_openclaw(reader: &mut Reader, launch: &mut Launch) -> Verdi
 }
 
 /// Undoes what the entry did to these variables.
-fn restore(reader: &Reader, local: &mut Local, names: &[&str]) {
+fn restore(reader: &mut Reader, local: &mut Local, names: &[&str]) -> Verdict {
+    let own = reader.table(reader.client.keys.env)?;
+    reader.view.ignored.extend(own.into_keys().filter(|name| is_among(name, names)));
     local.env.retain(|name, _| !is_among(name, names));
     let inherited = reader.site.env.vars().filter(|(name, _)| is_among(name, names));
     local.env.extend(inherited.map(|(name, value)| (name.into(), value.into())));
+    Ok(())
 }

@@ -11,8 +11,10 @@ use serde_json::Value;
 use super::{
     Site,
     document::{Document, Format},
-    entry::{string_set, strings},
+    entry::{Variables, scalar, string_set, strings},
+    expand::dotenv,
 };
+use crate::secrets;
 
 #[derive(Debug, Default)]
 pub(super) struct Records {
@@ -25,6 +27,10 @@ pub(super) struct Records {
     pub(super) approves_all: bool,
     /// Folders that the client puts before `PATH`.
     pub(super) search_paths: Vec<String>,
+    /// Variables that the client loads for itself. The process's come first.
+    pub(super) variables: Variables,
+    /// Variables from its settings, which come before the process's.
+    pub(super) overrides: Variables,
 }
 
 impl Records {
@@ -73,6 +79,11 @@ pub(super) fn claude_code(site: &Site, documents: &[&Document]) -> Records {
             records.disabled.extend(string_set(settings.get("disabledMcpServers")));
             records.approved.extend(string_set(settings.get("enabledMcpjsonServers")));
             records.approves_all |= settings["enableAllProjectMcpServers"] == true;
+            for (name, value) in settings["env"].as_object().into_iter().flatten() {
+                let Some(value) = scalar(value) else { continue };
+                secrets::learn(name, &value, site.redactor);
+                records.overrides.insert(name.clone(), value);
+            }
         }
     }
     records
@@ -85,35 +96,51 @@ pub(super) fn codex(site: &Site, documents: &[&Document]) -> Records {
 }
 
 pub(super) fn gemini(site: &Site, documents: &[&Document]) -> Records {
-    let own_file = |name| {
-        let path = site.locate(&format!("${{GEMINI_CLI_HOME:-~}}/.gemini/{name}"));
-        path.map(|path| side_file(&path)).unwrap_or_default()
-    };
+    let own_path = |name| site.locate(&format!("${{GEMINI_CLI_HOME:-~}}/{name}"));
+    let own_file = |name| own_path(name).map(|path| side_file(&path)).unwrap_or_default();
     let mut records = Records::default();
 
-    let folders = own_file("trustedFolders.json");
-    let rules = folders.as_object().into_iter().flatten().filter_map(|(folder, rule)| {
-        let folder = Path::new(folder);
-        let folder = if rule == "TRUST_PARENT" { folder.parent()? } else { folder };
-        let trusts = rule == "TRUST_FOLDER" || rule == "TRUST_PARENT";
-        site.root().starts_with(folder).then(|| (folder.components().count(), !trusts))
-    });
-    records.approves_all = rules.max().is_some_and(|(_, refuses)| !refuses);
+    let moved = site.locate("${GEMINI_CLI_TRUSTED_FOLDERS_PATH:-}");
+    let rules = moved.map_or_else(|| own_file(".gemini/trustedFolders.json"), |it| side_file(&it));
+    records.approves_all = site.folders.iter().all(|folder| gemini_trusts(&rules, folder));
+    let trusted = || site.folders.iter().filter(|_| records.approves_all || site.trust_project);
 
-    let projects = site.folders.iter().filter(|_| records.approves_all || site.trust_project);
+    // Only the nearest file is loaded.
+    let names = [".gemini/.env", ".env"];
+    let paths = trusted().flat_map(|folder| names.map(|name| folder.join(name)));
+    let mut paths = paths.chain(names.into_iter().filter_map(own_path));
+    let text = paths.find_map(|path| files::read_text(&path, 1 << 20).ok());
+    records.variables = dotenv(&text.unwrap_or_default());
+    records.variables.iter().for_each(|(name, value)| secrets::learn(name, value, site.redactor));
+
     let projects: Vec<_> =
-        projects.map(|at| side_file(&at.join(".gemini/settings.json"))).collect();
+        trusted().map(|at| side_file(&at.join(".gemini/settings.json"))).collect();
     for settings in documents.iter().map(|document| &document.root).chain(&projects) {
-        records.disabled.extend(string_set(settings.pointer("/mcp/excluded")));
-        let allowed = string_set(settings.pointer("/mcp/allowed"));
+        let names = |at| strings(settings.pointer(at)).map(str::to_lowercase);
+        records.disabled.extend(names("/mcp/excluded"));
+        let allowed: BTreeSet<_> = names("/mcp/allowed").collect();
         if !allowed.is_empty() {
-            records.allowed = Some(allowed);
+            // A server must be on every list.
+            records.allowed = Some(records.allowed.map_or(allowed.clone(), |it| &it & &allowed));
         }
     }
-    let switches = own_file("mcp-server-enablement.json");
+    let switches = own_file(".gemini/mcp-server-enablement.json");
     let off = switches.as_object().into_iter().flatten().filter(|(_, it)| it["enabled"] == false);
     records.disabled.extend(off.map(|(name, _)| name.clone()));
     records
+}
+
+/// The longest rule that covers the folder decides.
+fn gemini_trusts(rules: &Value, folder: &Path) -> bool {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+    let folder = real(folder);
+    let covering = rules.as_object().into_iter().flatten().filter_map(|(written, rule)| {
+        let path = Path::new(written);
+        let path = if rule == "TRUST_PARENT" { path.parent()? } else { path };
+        let trusts = rule == "TRUST_FOLDER" || rule == "TRUST_PARENT";
+        (path.is_absolute() && folder.starts_with(real(path))).then_some((written.len(), !trusts))
+    });
+    covering.max().is_some_and(|(_, refuses)| !refuses)
 }
 
 pub(super) fn goose(_: &Site, documents: &[&Document]) -> Records {

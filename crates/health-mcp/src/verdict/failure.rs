@@ -37,9 +37,12 @@ impl Subject<'_> {
             Stage::Tools => "during tools/list",
         };
         let report = format!("Update {}, or report this to its authors", self.command());
+        let is_bridge = self.plan.launch.local().is_some_and(Local::is_login_bridge);
         Verdict::Failed(match fault {
             Fault::NoProgram | Fault::NoFolder | Fault::CannotStart(_) => self.unstarted(fault),
-            Fault::Timeout | Fault::Ended(_) if cause::awaits_login(&stderr) => {
+            Fault::Timeout if cause::awaits_login(&stderr) => return self.behind_login(),
+            // Any other server that ends for want of a login ends under its client too.
+            Fault::Ended(_) if is_bridge && cause::awaits_login(&stderr) => {
                 return self.behind_login();
             }
             Fault::Timeout => self.timed_out(during, &stderr, evidence),
@@ -182,7 +185,14 @@ impl Subject<'_> {
                 ),
             ),
         };
-        finding(kind, message, fix)
+        match self.view.ignored.first() {
+            Some(name) => finding(
+                kind,
+                format!("{message} ({} ignores the entry's {name})", self.client),
+                fix,
+            ),
+            None => finding(kind, message, fix),
+        }
     }
 
     fn lacks_variable(&self, message: String, name: &str) -> Finding {
