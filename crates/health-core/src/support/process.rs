@@ -18,12 +18,15 @@ pub use rustix::process::Signal;
 
 use crate::Environment;
 
-/// A child that leads its own process group. Dropping this kills the whole group.
+/// A child that leads its own process group. Dropping this kills the whole group, and so does the
+/// death of this process, even by SIGKILL.
 #[derive(Debug)]
 pub struct Group {
     /// The leader, for its pipes and its exit.
     pub child: Child,
     id: Option<Pid>,
+    /// It is killed on drop, before its input is closed.
+    _guard: Option<Child>,
 }
 
 impl Group {
@@ -31,7 +34,7 @@ impl Group {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         let child = command.process_group(0).kill_on_drop(true).spawn()?;
         let id = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Self { child, id })
+        Ok(Self { child, id, _guard: id.and_then(guard) })
     }
 
     /// Signals every process in the group. One that is gone already is no error.
@@ -46,6 +49,18 @@ impl Drop for Group {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
     }
+}
+
+/// A shell that kills the group when its input ends, which the system sees to however we die.
+/// A parent-death signal would reach the leader alone, and only on Linux.
+fn guard(group: Pid) -> Option<Child> {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", r#"read _; kill -s KILL -- "-$1""#, "agent-health-guard"]);
+    shell.arg(group.as_raw_pid().to_string()).env_clear().current_dir("/");
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    // In a group of its own, it outlives a kill of ours.
+    let started = shell.process_group(0).kill_on_drop(true).spawn();
+    started.inspect_err(|error| tracing::debug!("a child goes unguarded: {error}")).ok()
 }
 
 /// How a program ended, and the start of what it wrote.
@@ -100,5 +115,24 @@ pub fn describe_exit(status: ExitStatus) -> String {
         // The standard library knows the signal's name.
         (_, Some(_)) => format!("was killed by {}", status.to_string().replacen(':', "", 1)),
         _ => "ended".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_group_ends_when_our_descriptors_are_closed_with_no_drop() {
+        let mut command = Command::new("sh");
+        command.args(["-c", "trap '' TERM; sleep 300 & wait"]).stdout(Stdio::piped());
+        let mut group = Group::spawn(&mut command).unwrap();
+        group._guard.as_mut().unwrap().stdin = None;
+
+        // The pipe ends only when the grandchild is gone too.
+        let (mut pipe, mut rest) = (group.child.stdout.take().unwrap(), Vec::new());
+        let ended = tokio::time::timeout(Duration::from_secs(60), pipe.read_to_end(&mut rest));
+        ended.await.unwrap().unwrap();
+        assert_eq!(group.child.wait().await.unwrap().signal(), Some(9));
     }
 }
