@@ -142,6 +142,19 @@ fn refusal() -> Mood {
 }
 
 #[tokio::test]
+async fn an_open_alert_is_still_closed_after_its_state_was_deleted() {
+    let home = Home::new();
+    let alerter = home.alerter();
+    for _ in 0..2 {
+        alerter.observe(home.round_of([down()])).await;
+    }
+    fs::remove_dir_all(home.sandbox.path("state")).unwrap();
+    alerter.flush().await;
+    home.run(Outcome::ok("up")).await;
+    assert_eq!(home.pagers[0].reasons(), [[Reason::Failing], [Reason::Recovered]]);
+}
+
+#[tokio::test]
 async fn strikes_outlive_the_process_and_each_alert_is_logged() {
     let home = Home::new();
     assert_eq!(home.run(down()).await.suspects, ["check0"]);

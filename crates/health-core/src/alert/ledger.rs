@@ -80,7 +80,9 @@ impl Ledger {
         let _others_wait = self.file.lock(PATIENCE);
         let now = clock.now();
         let (before, dirty) = match self.load(&memory) {
-            Ok(state) => (state.unwrap_or_default(), memory.unsaved.is_some()),
+            Ok(Some(state)) => (state, memory.unsaved.is_some()),
+            // If the file was deleted under us, the alerts that are open must still be closed.
+            Ok(None) => (memory.state.clone(), memory.state != State::default()),
             Err(error) => {
                 let rebuilt = Some(Rebuilt { time: now, cause: error.to_string() });
                 (State { rebuilt, ..memory.state.clone() }, true)
