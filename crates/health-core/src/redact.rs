@@ -7,6 +7,8 @@ use std::{
 };
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::{Map, Value};
 
@@ -15,6 +17,10 @@ use crate::{Environment, support::text::printable};
 const MARK: &str = "[REDACTED]";
 /// A shorter value would match ordinary words.
 const MIN_SECRET_BYTES: usize = 6;
+/// A shorter line of a secret is its structure, as in a JSON key file.
+const MIN_LINE_BYTES: usize = 12;
+const URL_ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// A pattern whose first matching group is a secret. It is compiled and run only once one of its
 /// cues is seen, which keeps clean text and short-lived processes cheap.
@@ -151,17 +157,39 @@ impl Redactor {
         redactor
     }
 
-    /// Hides this value from now on. One under six bytes is ignored.
+    /// Hides this value from now on, also as JSON and URLs spell it, and line by line. One under
+    /// six bytes is ignored.
     pub fn learn(&self, secret: &str) {
         let secret = secret.trim().trim_matches(['"', '\'']);
+        if secret.len() < MIN_SECRET_BYTES {
+            return;
+        }
         let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
-        if secret.len() >= MIN_SECRET_BYTES && !known.iter().any(|other| other == secret) {
-            known.push(secret.into());
+        for spelling in spellings(secret) {
+            if !known.contains(&spelling) {
+                known.push(spelling);
+            }
         }
     }
 
-    /// Learns the value of a variable, header or setting if its name is that of a secret.
+    /// Learns the password in a URL, and the `Basic` credentials that a client makes of it.
+    fn learn_login(&self, url: &str) -> Option<()> {
+        let authority = url.split_once("://")?.1.split(['/', '?', '#', ' ']).next()?;
+        let login = authority.rsplit_once('@')?.0;
+        let password = login.split_once(':')?.1;
+        self.learn(&STANDARD_NO_PAD.encode(percent_decode_str(login).collect::<Vec<_>>()));
+        // In `postgres://postgres:postgres@db` it is a word that many a cause needs.
+        if !password.bytes().all(|byte| byte.is_ascii_lowercase()) {
+            self.learn(password);
+            self.learn(&percent_decode_str(password).decode_utf8_lossy());
+        }
+        Some(())
+    }
+
+    /// Learns the value of a variable, header or setting if its name is that of a secret, and
+    /// under any name the password in a URL.
     pub fn learn_if_secret(&self, name: &str, value: &str) {
+        self.learn_login(value);
         // `SSH_KEY=~/.ssh/id` names a file, which a fix may have to show. Base64 has no dot.
         let is_path = value.starts_with(['/', '~']) && value.contains('/') && value.contains('.');
         if is_secret_name(name) && !is_path {
@@ -265,6 +293,15 @@ impl fmt::Debug for Redactor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Redactor").finish_non_exhaustive()
     }
+}
+
+/// The ways in which a program that is given `secret` may print it.
+fn spellings(secret: &str) -> Vec<String> {
+    let json = Value::from(secret).to_string();
+    let in_url = utf8_percent_encode(secret, URL_ESCAPED).to_string();
+    let is_telling = |line: &&str| line.len() >= MIN_LINE_BYTES && !line.contains(' ');
+    let lines = secret.lines().map(str::trim).filter(is_telling);
+    [secret, &json[1..json.len() - 1], &in_url].into_iter().chain(lines).map(Into::into).collect()
 }
 
 fn pattern_spans(text: &str) -> Vec<(usize, usize)> {

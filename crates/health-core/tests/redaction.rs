@@ -147,8 +147,37 @@ fn a_flag_or_header_in_a_list_hides_the_item_after_it() {
     assert_eq!(context, with("[REDACTED]"));
 }
 
+#[test]
+fn a_known_value_is_hidden_however_a_program_spells_it() {
+    for (name, value, printed) in [
+        ("A_SECRET", r#"say "hi"\now"#, r#"say \"hi\"\\now"#),
+        ("A_SECRET", "wJal/rX+Ut", "wJal%2FrX%2BUt"),
+        ("SIGNING_KEY", "MIIEvQIBADANBg\nkqhkiG9w0BAQEF", "kqhkiG9w0BAQEF"),
+        ("DATABASE_URL", "postgres://app:s3cr%40t!@db/main", "s3cr@t!"),
+        ("PROXY", "http://bob:hunter@proxy:3128", "Ym9iOmh1bnRlcg"),
+    ] {
+        let redactor = Redactor::new();
+        redactor.learn_if_secret(name, value);
+        assert_eq!(redactor.redact(&format!("saw {printed}")), "saw [REDACTED]");
+    }
+    let redactor = Redactor::new();
+    redactor.learn_if_secret("DATABASE_URL", "postgres://postgres:postgres@db/main");
+    assert_eq!(redactor.redact("postgres is down"), "postgres is down");
+}
+
 proptest! {
     #![proptest_config(seeded(256))]
+
+    #[test]
+    fn a_secret_among_any_arguments_is_learnt(
+        noise in prop::collection::vec("(--|=|:|://|@|%|%4|/|é|key| ){0,6}", 0..4),
+        secret in "[A-Z][a-z0-9]{7}",
+        place in prop::sample::select(vec!["--token\n#", "--api-key=#", "A_TOKEN=#", "x://a:#@h"]),
+    ) {
+        let (redactor, planted) = (Redactor::new(), place.replace('#', &secret));
+        redactor.learn_arguments(noise.iter().map(String::as_str).chain(planted.lines()));
+        prop_assert_eq!(redactor.redact(&secret), "[REDACTED]");
+    }
 
     #[test]
     fn a_known_value_never_survives(

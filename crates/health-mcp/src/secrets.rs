@@ -68,6 +68,7 @@ pub(crate) fn learn(name: &str, value: &str, redactor: &Redactor) {
 }
 
 fn learn_url(url: &Url, redactor: &Redactor) {
+    redactor.learn_if_secret("url", url.as_str());
     match url.password() {
         Some(password) => redactor.learn(password),
         None if is_opaque(url.username()) => redactor.learn(url.username()),
@@ -75,8 +76,9 @@ fn learn_url(url: &Url, redactor: &Redactor) {
     }
     let segments = url.path_segments().into_iter().flatten();
     segments.filter(|segment| is_opaque(segment)).for_each(|segment| redactor.learn(segment));
-    let spelt = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
-    for ((name, decoded), (_, encoded)) in url.query_pairs().zip(spelt) {
+    let pairs = url.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty());
+    let spelt = pairs.map(|pair| pair.split_once('=').map_or("", |(_, value)| value));
+    for ((name, decoded), encoded) in url.query_pairs().zip(spelt) {
         if is_secret_name(&name) || is_opaque(&decoded) {
             redactor.learn(&decoded);
             redactor.learn(encoded);
@@ -126,6 +128,8 @@ fn is_opaque(value: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -142,5 +146,22 @@ mod tests {
         assert!(!is_hidden("MODEL", "claude-3-5-sonnet-20241022"));
         assert!(!is_hidden("GOOGLE_APPLICATION_CREDENTIALS", "/etc/key.json"));
         assert!(!is_hidden("--no-auth", "server.py"));
+    }
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(256))]
+
+        #[test]
+        fn a_secret_in_any_address_is_learnt(
+            noise in "([a-z&=%+é]|%4|%41){0,8}",
+            secret in "[A-Z]{8}[0-9]{8}",
+            place in prop::sample::select(vec![
+                "https://u:S@h/N", "https://S@h/?N", "https://h/N/S/mcp", "https://h/?N&key=S",
+            ]),
+        ) {
+            let redactor = Redactor::new();
+            learn("ADDRESS", &place.replace('N', &noise).replace('S', &secret), &redactor);
+            prop_assert_eq!(redactor.redact(&secret), "[REDACTED]");
+        }
     }
 }

@@ -70,6 +70,7 @@ impl Endpoint {
         if url.path() != "/" || url.query().is_some() {
             redactor.learn(self.url.expose_secret());
         }
+        redactor.learn_if_secret("url", url.as_str());
         redactor.learn(url.password().unwrap_or_default());
         let values = url.query_pairs().map(|(_, value)| value.into_owned());
         let parts = url.path().split('/').map(String::from).chain(values);
