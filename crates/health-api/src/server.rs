@@ -120,9 +120,7 @@ impl Server {
 /// A folder in which nothing can be locked is no reason not to serve.
 fn lock(state_dir: &Path) -> Result<Option<File>, ServeError> {
     let path = state_dir.join("daemon.lock");
-    let opened = files::create_private_dir(state_dir)
-        .and_then(|()| files::open(&path, File::options().create(true).append(true)));
-    let Ok(file) = opened else { return Ok(None) };
+    let Ok(file) = files::open_lock(&path) else { return Ok(None) };
     match FileExt::try_lock_exclusive(&file) {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
             Err(ServeError::AlreadyRunning(state_dir.into()))

@@ -77,8 +77,7 @@ fn command_key(local: &Local) -> String {
 
 /// Gives up after `patience`, since a run that is stuck must silence no other.
 async fn lock_file(dir: &Path, name: &str, patience: Duration) -> Option<File> {
-    files::create_private_dir(dir).ok()?;
-    let file = files::open(&dir.join(name), File::options().create(true).append(true)).ok()?;
+    let file = files::open_lock(&dir.join(name)).ok()?;
     let deadline = Instant::now() + patience;
     while let Err(error) = FileExt::try_lock_exclusive(&file) {
         if error.kind() != std::io::ErrorKind::WouldBlock || Instant::now() >= deadline {

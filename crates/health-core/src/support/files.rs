@@ -12,12 +12,23 @@ use std::{
 use rustix::fs::OFlags;
 
 const TEMP_PREFIX: &str = ".agent-health-tmp-";
+const ABANDONED: Duration = Duration::from_secs(600);
 
 /// Opens a regular file, and refuses anything else at once. A new file gets mode 0600.
 pub fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     // Without O_NONBLOCK, opening a FIFO waits for its other end.
     let file = options.mode(0o600).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path)?;
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+}
+
+/// Opens a file that is there only to be locked, creating it and its folder if need be.
+pub fn open_lock(path: &Path) -> io::Result<File> {
+    create_private_dir(path.parent().unwrap_or(Path::new(".")))?;
+    // Whatever else has its name would keep every process from the lock for good.
+    if path.symlink_metadata().is_ok_and(|meta| !meta.is_file()) {
+        let _ = fs::remove_file(path);
+    }
+    open(path, File::options().create(true).append(true))
 }
 
 /// Reads a regular file of at most `limit` bytes.
@@ -59,10 +70,10 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
 pub fn replace(path: &Path, content: &[u8], sync: bool) -> io::Result<()> {
     let dir = path.parent().unwrap_or(Path::new("."));
     create_private_dir(dir)?;
-    remove_abandoned_temps(dir);
     // Through the file itself, whose errors do not carry the random name: they reach the prompt.
     let create = |path: &Path| open(path, File::options().write(true).create_new(true));
     let mut temp = tempfile::Builder::new().prefix(TEMP_PREFIX).make_in(dir, create)?;
+    remove_abandoned_temps(dir, temp.as_file());
     temp.as_file_mut().write_all(content)?;
     if sync {
         temp.as_file().sync_data()?;
@@ -70,11 +81,13 @@ pub fn replace(path: &Path, content: &[u8], sync: bool) -> io::Result<()> {
     temp.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
-/// A writer that was killed leaves its temporary file behind.
-fn remove_abandoned_temps(dir: &Path) {
+/// A writer that was killed leaves its temporary file behind. Its age is told by a new file,
+/// since by our own clock a file server that is late would make every temporary file look old.
+fn remove_abandoned_temps(dir: &Path, new: &File) {
+    let Ok(now) = new.metadata().and_then(|meta| meta.modified()) else { return };
     let is_old = |entry: &fs::DirEntry| {
-        let age = entry.metadata().and_then(|meta| meta.modified()).map(|time| time.elapsed());
-        matches!(age, Ok(Ok(age)) if age > Duration::from_secs(600))
+        let written = entry.metadata().and_then(|meta| meta.modified());
+        written.is_ok_and(|time| now.duration_since(time).is_ok_and(|age| age > ABANDONED))
     };
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(TEMP_PREFIX) && is_old(&entry) {
@@ -86,6 +99,21 @@ fn remove_abandoned_temps(dir: &Path) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_temporary_file_is_old_only_by_the_clock_of_its_file_system() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = |name: &str| dir.path().join(format!("{TEMP_PREFIX}{name}"));
+        let written_at = |name, seconds| {
+            let file = File::create(path(name)).unwrap();
+            file.set_modified(std::time::UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
+            file
+        };
+        written_at("abandoned", 1_000);
+        written_at("in-use", 1_999);
+        remove_abandoned_temps(dir.path(), &written_at("new", 2_000));
+        assert!(!path("abandoned").exists() && path("in-use").exists() && path("new").exists());
+    }
 
     #[test]
     #[cfg(target_os = "linux")]

@@ -121,9 +121,7 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
     /// Blocks for up to `patience`. `None` means that the lock could not be had, and the caller
     /// should go on without it: a stopped process must not silence the others.
     pub fn lock(&self, patience: Duration) -> Option<File> {
-        files::create_private_dir(self.path.parent()?).ok()?;
-        let path = self.path.with_extension("lock");
-        let file = files::open(&path, File::options().create(true).append(true)).ok()?;
+        let file = files::open_lock(&self.path.with_extension("lock")).ok()?;
         let start = Instant::now();
         while FileExt::try_lock_exclusive(&file).is_err() {
             if start.elapsed() >= patience {
@@ -132,5 +130,19 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
             std::thread::sleep(Duration::from_millis(5));
         }
         Some(file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_that_is_no_file_is_replaced() {
+        let dir = tempfile::tempdir().unwrap();
+        std::os::unix::fs::symlink("a.lock", dir.path().join("a.lock")).unwrap();
+        let file = StateFile::<()>::new(dir.path().join("a.json"), 1);
+        let held = file.lock(Duration::ZERO);
+        assert!(held.is_some() && file.lock(Duration::ZERO).is_none());
     }
 }
