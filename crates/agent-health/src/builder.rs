@@ -274,7 +274,7 @@ impl Builder {
 /// A broken playbook file is a finding, and no reason to stop checking.
 fn load_playbooks(chosen: Option<&Path>, home: &Home, own: &OwnFindings) -> Playbooks {
     let usual = home.dir().join("playbooks.toml");
-    let Some(path) = chosen.or(usual.exists().then_some(&usual)) else {
+    let Some(path) = chosen.or(usual.symlink_metadata().is_ok().then_some(&usual)) else {
         return Playbooks::builtin();
     };
     Playbooks::builtin().with_file(path).unwrap_or_else(|error| {

@@ -68,3 +68,17 @@ async fn an_error_log_that_cannot_be_written_is_a_finding_until_it_can() {
     assert!(health.check(Scope::all()).await.get("error_log_writable").is_none());
     assert!(!obstacle.exists(), "the check creates nothing");
 }
+
+#[tokio::test]
+async fn a_link_that_leads_nowhere_is_a_finding_and_not_an_absence() {
+    let sandbox = Sandbox::new();
+    sandbox.settings("");
+    for link in [".agent-health/playbooks.toml", ".pocketpaw"].map(|it| sandbox.path(it)) {
+        std::os::unix::fs::symlink(&link, &link).unwrap();
+    }
+    let health = AgentHealth::builder(Environment::new(sandbox.home())).build();
+    let report = health.check(Scope::startup()).await;
+    for id in ["playbooks_valid", "config_exists"] {
+        assert!(report.get(id).is_some_and(CheckResult::is_issue), "{id}: {report:#?}");
+    }
+}

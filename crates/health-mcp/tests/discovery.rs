@@ -7,6 +7,7 @@ use std::{fs, sync::Arc};
 use health_core::{Context, Engine, Environment, Report, Scope, Severity, Status};
 use health_mcp::{McpServers, ProbeMode, ServerPolicy};
 use health_testkit::{MockServer, Reply, Sandbox};
+use proptest::prelude::*;
 use serde_json::json;
 
 const PLAIN: &str =
@@ -367,4 +368,34 @@ async fn clients_treat_path_and_loader_variables_in_their_own_ways() {
             "|/own||"
         ]
     );
+}
+
+#[test]
+fn variables_that_cannot_be_read_are_a_problem_of_their_own() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".hermes/config.yaml", "mcp_servers:\n  s: {command: x}\n");
+    std::os::unix::fs::symlink(".env", sandbox.path(".hermes/.env")).unwrap();
+    let found = McpServers::new().inventory(&Context::new(env(&sandbox)));
+    assert_eq!((found.servers.len(), &*found.problems[0].file), (1, "~/.hermes/.env"));
+}
+
+proptest! {
+    #![proptest_config(health_testkit::seeded(128))]
+
+    #[test]
+    fn an_entry_of_any_fields_is_listed_and_hides_no_other(
+        fields in prop::collection::btree_map(
+            "command|args|env|cwd|url|headers|type|timeout|envFile|disabled|includeTools",
+            r#"null|true|-1|1e300|"(\$\{|\}|env:|é|~/|http://| ){0,4}"|\[(1|"a"|\[\])?\]|\{("A":(1|null|\{\}|"\$\{"))?\}"#,
+            0..5,
+        ),
+        file in prop::sample::select(vec![".claude.json", ".cursor/mcp.json", ".gemini/settings.json"]),
+    ) {
+        let fields: Vec<_> = fields.iter().map(|(name, value)| format!("\"{name}\": {value}")).collect();
+        let sandbox = Sandbox::new();
+        let servers = format!(r#""odd": {{{}}}, "plain": {{"command": "x"}}"#, fields.join(","));
+        sandbox.write(file, format!(r#"{{"mcpServers": {{{servers}}}}}"#));
+        let listed = listed(&sandbox, &McpServers::new());
+        prop_assert!(listed.len() == 2 && listed[1].ends_with("plain user enabled x"), "{listed:?}");
+    }
 }

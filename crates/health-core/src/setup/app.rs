@@ -44,7 +44,9 @@ impl App {
 
     /// The first of `~/.pocketpaw`, `~/.mudabbir` and `~/.Mudabbir` that is there.
     pub fn find(env: &Environment) -> Option<Self> {
-        USUAL_DIRS.iter().map(|name| env.home().join(name)).find(|dir| dir.is_dir()).map(Self::at)
+        // A link that leads nowhere is a broken app, and not the lack of one.
+        let is_there = |dir: &PathBuf| dir.is_dir() || dir.is_symlink();
+        USUAL_DIRS.iter().map(|name| env.home().join(name)).find(is_there).map(Self::at)
     }
 
     /// Its data folder.

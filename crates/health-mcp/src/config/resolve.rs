@@ -1,6 +1,9 @@
 //! Decides, among one client's files, which entry of each name counts and whether it may run.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 use health_core::support::files;
 use serde_json::Value;
@@ -40,7 +43,9 @@ pub(super) fn servers(
     }
     let users = files.iter().filter(|file| file.project.is_none());
     let records = (client.records)(site, &users.map(|file| &file.document).collect::<Vec<_>>());
-    let dotenv = files.first().map(|file| variables_beside(site, client, file)).unwrap_or_default();
+    let dotenv = files.first().map(|file| variables_beside(site, client, file)).transpose();
+    let dotenv = dotenv.map_err(|problem| found.problems.push(problem));
+    let dotenv = dotenv.ok().flatten().unwrap_or_default();
 
     // An entry that is not trusted hides no other: a checkout must not blind the watchdog.
     let mut winners = HashMap::<&str, usize>::new();
@@ -198,12 +203,24 @@ fn fill_in(winner: &mut Value, loser: Value) {
 }
 
 /// The client's `.env`: the one beside this file, or else the one beside its usual file.
-fn variables_beside(site: &Site, client: &Client, file: &ConfigFile) -> Variables {
-    let Some(name) = client.dotenv else { return Variables::new() };
+fn variables_beside(
+    site: &Site,
+    client: &'static Client,
+    file: &ConfigFile,
+) -> Result<Variables, Problem> {
+    let Some(name) = client.dotenv else { return Ok(Variables::new()) };
     let usual = client.user_files.iter().filter_map(|usual| site.locate(usual));
     let mut configs = std::iter::once(file.path.clone()).chain(usual);
-    let text = configs.find_map(|path| files::read_text(&path.with_file_name(name), 1 << 20).ok());
-    let variables = dotenv(&text.unwrap_or_default());
+    let read =
+        |config: PathBuf| {
+            // A folder of this name is a virtualenv.
+            let path = Some(config.with_file_name(name)).filter(|path| !path.is_dir())?;
+            let text = files::optional(files::read_text(&path, 1 << 20)).transpose()?;
+            Some(text.map_err(|error| {
+                Problem::new(client, &path, None, format!("cannot be read: {error}"))
+            }))
+        };
+    let variables = dotenv(&configs.find_map(read).transpose()?.unwrap_or_default());
     variables.iter().for_each(|(name, value)| secrets::learn(name, value, site.redactor));
-    variables
+    Ok(variables)
 }
