@@ -57,3 +57,23 @@ pub(crate) fn clean_alert(alert: &mut Alert, message_chars: usize, redactor: &Re
     clean(&mut alert.fix_hint, MESSAGE_CHARS, redactor);
     clean_category(&mut alert.category, redactor);
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(64))]
+
+        #[test]
+        fn a_message_is_read_whole_and_never_in_part(data: Vec<String>, cut: prop::sample::Index) {
+            let bytes = encode(&data);
+            let read = decode::<Vec<String>>;
+            prop_assert_eq!(read(&bytes, bytes.len()), Ok(data));
+            prop_assert_eq!(read(&bytes, bytes.len() - 1), Err(Unreadable::Damaged));
+            prop_assert_eq!(read(&bytes[..cut.index(bytes.len())], usize::MAX), Err(Unreadable::Damaged));
+        }
+    }
+}

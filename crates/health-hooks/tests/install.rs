@@ -220,6 +220,23 @@ fn no_file_is_written_if_another_is_read_only_or_has_changed() {
 proptest! {
     #![proptest_config(seeded(200))]
 
+    #[test]
+    fn any_json_or_toml_is_refused_or_keeps_the_users_part(
+        json in r#"\{( |\n|// é\n|/\*\}\*/)?("(hooks|mcpServers|a)": ?(null|1|\[\]|\{\}|\{"AfterTool": ?(\[\]|1|\[\{\}\])\}),\n?){0,2}"mine":7,?\}"#,
+        toml in r"mine = 7\n((\[mcp_servers(\.a)?\]|\[\[b\]\]|mcp_servers = (1|\{\})|mcp_servers\.c\.d = 1|e = 'é'|# note|)\r?\n){0,4}",
+    ) {
+        for ((client, file), text, mine) in [(GEMINI, json, "\"mine\":7"), (CODEX, toml, "mine = 7")] {
+            let sandbox = with_file(file, &text);
+            let Ok(plan) = installer(client, &sandbox).install() else { continue };
+            plan.apply().unwrap();
+            prop_assert!(installer(client, &sandbox).install().unwrap().edits().is_empty());
+            fs::remove_file(sandbox.path(format!("{file}.agent-health.bak"))).unwrap();
+            uninstall(client, &sandbox);
+            let left = sandbox.read(file);
+            prop_assert!(left.contains(mine) && !left.contains("agent-health"), "{left}");
+        }
+    }
+
     /// Whatever the lines, an install is refused or can be undone, with or without its backup.
     #[test]
     fn any_yaml_is_refused_or_keeps_its_lines(lines in prop::collection::vec((0..3usize, prop::sample::select(vec![

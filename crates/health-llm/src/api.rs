@@ -148,7 +148,26 @@ fn parse_base(kind: ProviderKind, text: &str) -> Result<Url, Fault> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(256))]
+
+        #[test]
+        fn an_ollama_host_keeps_its_parts_and_any_text_is_http_or_refused(
+            host in r"[a-z]{1,6}|\[::1\]|10\.0\.0\.1",
+            port in prop::option::of(81..u16::MAX),
+            noise in r"([:/\[\]@é ]|http|file|a){0,10}",
+        ) {
+            let given = port.map_or(host.clone(), |port| format!("{host}:{port}"));
+            let url = parse_base(ProviderKind::Ollama, &given).unwrap();
+            prop_assert_eq!((url.host_str(), url.port()), (Some(&*host), port.or(Some(11_434))));
+            let other = parse_base(ProviderKind::Ollama, &noise).ok();
+            prop_assert!(other.is_none_or(|url| url.scheme().starts_with("http") && url.has_host()));
+        }
+    }
 
     #[test]
     fn ollama_hosts_are_read_as_ollama_reads_them() {

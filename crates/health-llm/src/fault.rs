@@ -95,3 +95,28 @@ impl Fault {
         matches!(self, Self::BadKey(_) | Self::Denied(_))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(256))]
+
+        #[test]
+        fn a_providers_words_are_found_in_each_shape_and_in_no_part_of_one(
+            words: String,
+            shape in prop::sample::select(vec![r#"{"error":{"message":#}}"#, r#"{"error":#}"#, r#"{"detail":#}"#]),
+        ) {
+            let said = |body: &str| match Fault::of_reply(500, body) {
+                Fault::Unexpected(reply) => Some(reply.message),
+                _ => None,
+            };
+            let body = shape.replace('#', &Value::from(&*words).to_string());
+            prop_assert_eq!(said(&body), Some(words));
+            prop_assert_eq!(said(&body[..body.len() - 1]), Some(String::new()));
+        }
+    }
+}

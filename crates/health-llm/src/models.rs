@@ -134,3 +134,23 @@ pub(crate) fn date(value: &Value) -> Option<DateTime<Utc>> {
         .ok()
         .or_else(|| Some(text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0)?.and_utc()))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(256))]
+
+        #[test]
+        fn each_spelling_of_a_day_is_the_same_time(day in 0..100_000i64, any_number: i64) {
+            let time = DateTime::from_timestamp(day * 86_400, 0).unwrap();
+            let spellings: [Value; 3] =
+                [time.timestamp().into(), time.to_rfc3339().into(), time.date_naive().to_string().into()];
+            prop_assert_eq!(spellings.map(|it| date(&it)), [Some(time); 3]);
+            prop_assert!(date(&any_number.into()).is_none_or(|it| it.timestamp() == any_number));
+        }
+    }
+}

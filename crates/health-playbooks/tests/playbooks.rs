@@ -3,6 +3,7 @@
 use health_core::{Category, CheckInfo, Context, Environment, Outcome};
 use health_playbooks::Playbooks;
 use health_testkit::Sandbox;
+use proptest::prelude::*;
 
 #[test]
 fn the_kind_of_failure_picks_the_playbook() {
@@ -42,5 +43,24 @@ fn a_bad_file_is_refused_with_its_line() {
             sandbox.write("p.toml", format!("[a]\nsymptom = ''\nfix_steps = []\n{last_line}"));
         let error = Playbooks::builtin().with_file(file).unwrap_err().to_string();
         assert!(error.contains(&format!("p.toml, line 4: {reason}")), "{error}");
+    }
+}
+
+proptest! {
+    #![proptest_config(health_testkit::seeded(64))]
+
+    #[test]
+    fn any_file_is_taken_or_refused_with_one_of_its_lines(
+        rest in r"((\[a\.errors\]|\[b\]|cause = 'é'|match = \['(\(|a\*|)'\]|after = (0|-1)|checks = \[\]|é|)\n){0,4}",
+    ) {
+        let sandbox = Sandbox::new();
+        let file = sandbox.write("p.toml", format!("[a]\nsymptom = 's'\nfix_steps = []\n{rest}"));
+        match Playbooks::builtin().with_file(file) {
+            Ok(all) => prop_assert!(all.for_check("a").is_some() || rest.contains("checks")),
+            Err(error) => {
+                let mut lines = 4..4 + rest.lines().count();
+                prop_assert!(lines.any(|n| error.to_string().contains(&format!("line {n}:"))), "{error}");
+            }
+        }
     }
 }

@@ -32,3 +32,30 @@ fn with_suggestion(message: &str) -> Option<String> {
     let nearest = quoted.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
     Some(format!("unknown key `{unknown}`; the nearest known key is `{nearest}`"))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(256))]
+
+        #[test]
+        fn a_mistyped_key_is_told_with_its_line_and_without_its_value(
+            before in "(# é\r?\n|\n){0,5}",
+            extra in "[a-z_]",
+            at in 1..8usize,
+        ) {
+            let key = format!("{}{extra}{}", &"interval"[..at], &"interval"[at..]);
+            let text = format!("{before}{key} = 'hunter2'");
+            let error = toml::from_str::<crate::settings::Settings>(&text).err().unwrap();
+            let line = before.lines().count() + 1;
+            prop_assert_eq!(
+                SettingsError::of_toml(Path::new("f"), &text, &error).to_string(),
+                format!("f, line {line}: unknown key `{key}`; the nearest known key is `interval`")
+            );
+        }
+    }
+}

@@ -115,7 +115,25 @@ pub(crate) struct Unset(pub(crate) String);
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(256))]
+
+        #[test]
+        fn a_duration_is_read_as_written_and_never_out_of_range(
+            seconds in 1..LONGEST.as_secs(),
+            noise in r"([0-9]{1,12}|[-.e ]|ns|s|m|h|y|inf|é){0,6}",
+        ) {
+            let duration = Duration::from_secs(seconds);
+            for text in [seconds.to_string(), humantime::format_duration(duration).to_string()] {
+                prop_assert_eq!(text.parse(), Ok(Span(duration)));
+            }
+            prop_assert!(noise.parse().ok().is_none_or(|Span(it)| !it.is_zero() && it <= LONGEST));
+        }
+    }
 
     #[test]
     fn durations_are_seconds_or_have_units() {

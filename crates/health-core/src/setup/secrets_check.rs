@@ -58,3 +58,21 @@ fn is_fernet_token(text: &str) -> bool {
         token.len() > FRAME && token[0] == 0x80 && (token.len() - FRAME).is_multiple_of(16)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(256))]
+
+        #[test]
+        fn a_token_passes_whole_and_not_cut_within_a_block(blocks in 1..9usize, fill: u8, cut in 1..16usize) {
+            let token = [vec![0x80], vec![fill; 56 + 16 * blocks]].concat();
+            prop_assert!(is_fernet_token(&URL_SAFE.encode(&token)));
+            prop_assert!(!is_fernet_token(&URL_SAFE.encode(&token[..token.len() - cut])));
+        }
+    }
+}

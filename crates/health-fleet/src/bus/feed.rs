@@ -177,3 +177,33 @@ fn parse(message: Message) -> Option<(u64, u64, Item)> {
     };
     Some((number.parse().ok()?, pending.parse().ok()?, item))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(256))]
+
+        #[test]
+        fn both_forms_of_a_reply_subject_give_the_same_figures(
+            [revision, number, pending]: [u64; 3],
+            nanos in 0..i64::MAX,
+            short in "[a-z.]{0,7}",
+        ) {
+            let read = |reply: String| {
+                let (subject, reply, payload) = ("s".into(), Some(reply.into()), Default::default());
+                let (headers, status, description) = (None, None, None);
+                let message = Message { subject, reply, payload, headers, status, description, length: 0 };
+                parse(message).map(|(number, pending, item)| [item.revision, number, pending])
+            };
+            let rest = format!("stream.consumer.1.{revision}.{number}.{nanos}.{pending}");
+            for subject in [format!("$JS.ACK.{rest}"), format!("$JS.ACK._.a.{rest}"), format!("$JS.ACK.d.a.{rest}.t")] {
+                prop_assert_eq!(read(subject), Some([revision, number, pending]));
+            }
+            prop_assert_eq!(read(short), None);
+        }
+    }
+}

@@ -119,3 +119,22 @@ impl fmt::Debug for Daemon {
         f.debug_struct("Daemon").field("address", &self.address).finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(256))]
+
+        #[test]
+        fn a_reply_is_read_whole_and_never_in_part(body: Vec<u8>, cut: prop::sample::Index) {
+            let head = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", body.len());
+            let reply = [head.as_bytes(), &body].concat();
+            prop_assert_eq!(whole_body(&reply).unwrap(), Some(&body[..]));
+            prop_assert_eq!(whole_body(&reply[..cut.index(reply.len())]).unwrap(), None);
+        }
+    }
+}

@@ -63,3 +63,34 @@ fn interpreter_of(script: &std::path::Path) -> Option<Vec<String>> {
     let start = String::from_utf8_lossy(&start);
     Some(start.lines().next()?.strip_prefix("#!")?.split_whitespace().map(Into::into).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(health_testkit::seeded(256))]
+
+        #[test]
+        fn the_loader_goes_right_before_the_script_or_nowhere(
+            before in prop::collection::vec("-u|-W|-Xdev|-m|-Ic|ignore|-|", 0..4),
+            after in prop::collection::vec("-c|s.py|python", 0..3),
+        ) {
+            let sandbox = health_testkit::Sandbox::new();
+            sandbox.write("s.py", "");
+            let args = [before.clone(), vec!["s.py".into()], after].concat();
+            let (env, cwd) = (Default::default(), sandbox.home().into());
+            let local = Local { program: "python3".into(), args: args.clone(), env, cwd };
+            let Some(Local { args: mut changed, .. }) = with_loader(&local) else {
+                prop_assert!(before.iter().any(|word| !["-u", "-Xdev"].contains(&word.as_str())));
+                return Ok(());
+            };
+            let at = changed.iter().position(|word| word == LOADER).unwrap();
+            prop_assert_eq!((&*changed[at - 1], &*changed[at + 1]), ("-c", "s.py"));
+            changed.drain(at - 1..=at);
+            prop_assert_eq!(changed, args);
+        }
+    }
+}

@@ -149,6 +149,20 @@ proptest! {
     }
 
     #[test]
+    fn each_spelling_of_a_time_is_read_as_that_time(
+        seconds in 1_000_000_000..4_000_000_000i64,
+        quarters in -48..56,
+        layout in prop::sample::select(vec![
+            "%+", "%a, %d %b %Y %T %z", "%s", "%s000", "%Y/%m/%d %T,000 %z", "%Y%m%dT%H%M%S%z",
+        ]),
+    ) {
+        let time = chrono::DateTime::from_timestamp(seconds, 0).unwrap();
+        let zoned = time.with_timezone(&chrono::FixedOffset::east_opt(quarters * 900).unwrap());
+        let line = json!({"message": "m", "timestamp": zoned.format(layout).to_string()});
+        prop_assert_eq!(Log::holding(format!("{line}\n")).all().entries[0].time(), Some(time));
+    }
+
+    #[test]
     fn any_part_of_a_message_finds_it(parts in ["(?s).{0,5}", "(?s).{1,8}", "(?s).{0,5}"]) {
         let log = Log::holding(format!("{}\n", json!({"message": parts.concat()})));
         log.record([parts.concat()]);
