@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::{
     layers,
     shell::{cargo, command, read, run},
+    soak,
     tools::Tool,
     workspace::Workspace,
 };
@@ -38,6 +39,7 @@ pub(crate) fn run_all() -> Result<()> {
         test.arg("--include-ignored");
         run(test.args(not_run.iter().map(|(name, _)| format!("--skip=needs_{name}"))))
     })?;
+    step("soak", || soak::run(&soak::Options::short()))?;
 
     for (name, error) in &not_run {
         println!("NOT RUN: all that needs {name} ({error:#})");

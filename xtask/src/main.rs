@@ -9,6 +9,7 @@ mod ci;
 mod install;
 mod layers;
 mod shell;
+mod soak;
 mod tools;
 mod workspace;
 
@@ -34,6 +35,8 @@ enum Task {
     DebianPackages,
     /// Measure the release build beside its peers
     Bench(bench::Options),
+    /// Put the binary through kills, full disks, floods, load and planted secrets
+    Soak(soak::Options),
 }
 
 fn main() -> Result<()> {
@@ -45,5 +48,6 @@ fn main() -> Result<()> {
         Task::Setup { names } => tools::setup(&names),
         Task::DebianPackages => tools::print_missing_debian_packages(),
         Task::Bench(options) => bench::run(&options),
+        Task::Soak(options) => soak::run(&options),
     }
 }
