@@ -46,10 +46,14 @@ pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 
 /// Reads a text file of at most `limit` bytes: UTF-8, or what its byte order mark says.
 pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
-    match encoding_rs::UTF_8.decode(&read(path, limit)?) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text")),
+    let not_text = || io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text");
+    let bytes = read(path, limit)?;
+    if encoding_rs::Encoding::for_bom(&bytes).is_none() {
+        // In place, as the file may be large.
+        return String::from_utf8(bytes).map_err(|_| not_text());
     }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed { Err(not_text()) } else { Ok(text.into_owned()) }
 }
 
 /// Turns "no such file" into `None`.
@@ -99,6 +103,19 @@ fn remove_abandoned_temps(dir: &Path, new: &File) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn text_is_utf_8_or_what_its_mark_says() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let text_of = |bytes: &[u8]| {
+            fs::write(&file, bytes).unwrap();
+            read_text(file.path(), 9).ok()
+        };
+        for bytes in [&b"\xc3\xa9"[..], b"\xef\xbb\xbf\xc3\xa9", b"\xff\xfe\xe9\0"] {
+            assert_eq!(text_of(bytes).as_deref(), Some("é"));
+        }
+        assert_eq!((text_of(b"\xe9"), text_of(b"\xef\xbb\xbf\xe9")), (None, None));
+    }
 
     #[test]
     fn a_temporary_file_is_old_only_by_the_clock_of_its_file_system() {
