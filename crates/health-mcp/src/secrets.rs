@@ -10,6 +10,7 @@ use crate::launch::{Launch, Remote, is_script};
 
 const SECRET_WORDS: [&str; 9] =
     ["key", "token", "secret", "pass", "auth", "cred", "cookie", "session", "dsn"];
+const SECRET_ENDINGS: [&str; 3] = ["pw", "pwd", "_pat"];
 const HARMLESS_ENDINGS: [&str; 10] =
     ["file", "path", "dir", "url", "mode", "type", "method", "name", "user", "tokens"];
 
@@ -44,6 +45,10 @@ pub(crate) fn learn_launch(launch: &Launch, redactor: &Redactor) {
                 // A header of any name can be a credential.
                 let plain = ["accept", "content-type", "user-agent", "mcp-protocol-version"];
                 let bare = value.split_once(' ').map_or(value.as_str(), |(_scheme, rest)| rest);
+                // A reference that was not filled in is no secret, and messages name it.
+                if bare.starts_with("${") {
+                    continue;
+                }
                 redactor.learn_if_secret(name, bare);
                 if !plain.contains(&name.to_lowercase().as_str()) && !is_ordinary(bare) {
                     redactor.learn(bare);
@@ -103,8 +108,9 @@ pub(crate) fn has_credential(remote: &Remote) -> bool {
 
 fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase();
-    SECRET_WORDS.iter().any(|word| name.contains(word))
-        && !HARMLESS_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    SECRET_WORDS.iter().any(|word| name.contains(word)) && !ends_in(&HARMLESS_ENDINGS)
+        || ends_in(&SECRET_ENDINGS)
 }
 
 /// A word, path or package. What is learnt is hidden everywhere, so `AUTH_PROVIDER=github` must
@@ -140,6 +146,8 @@ mod tests {
             redactor.redact(value) != value
         };
         assert!(is_hidden("DB_PASSWORD", "letmein"));
+        assert!(is_hidden("DB_PW", "hunter2x"));
+        assert!(!is_hidden("PWD", "/home/agent"));
         assert!(is_hidden("SESSION_ID", "s3cr3t-value"));
         assert!(is_hidden("PROFILE", "3f2b8c1e-9a4d-4e6f-8b7a-1c2d3e4f5a6b"));
         assert!(!is_hidden("AUTH_PROVIDER", "github"));

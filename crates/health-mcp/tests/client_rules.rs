@@ -111,3 +111,13 @@ fn a_broken_entry_is_listed_as_broken_in_any_project() {
     sandbox.write(sandbox.work().join(".mcp.json"), servers.to_string());
     assert_eq!(states(env(&sandbox)), ["untrusted", "broken"]);
 }
+
+#[tokio::test]
+async fn an_input_that_a_header_needs_is_named() {
+    let sandbox = Sandbox::new();
+    let headers = json!({"Authorization": "Bearer ${input:token}", "X-Team": "${input:team}"});
+    let entry = json!({"url": "http://127.0.0.1:9/mcp", "headers": headers});
+    sandbox.write(".config/Code/User/mcp.json", json!({"servers": {"s": entry}}).to_string());
+    let result = only_result(env(&sandbox)).await;
+    assert_eq!(result.message, "It needs ${input:team}, which only VS Code has");
+}
