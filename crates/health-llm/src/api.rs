@@ -3,7 +3,7 @@
 use health_core::{ApiKey, Environment, Provider, ProviderKind, Redactor, support::http};
 use reqwest::{
     Client, Url,
-    header::{AUTHORIZATION, HeaderMap, HeaderValue, LOCATION},
+    header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, LOCATION},
 };
 use serde_json::Value;
 
@@ -47,6 +47,7 @@ impl Api {
                 headers.insert(name, value);
             }
         }
+        headers.extend(custom_headers(kind, env));
         Ok(Self {
             kind,
             official: usual.is_some_and(|usual| usual.origin() == base.origin()),
@@ -61,9 +62,13 @@ impl Api {
         self.key_header.is_some()
     }
 
-    /// Teaches the login in the base URL, also as it is sent, since a refusal may echo it.
+    /// Teaches the secrets in the headers and the base URL, since a refusal may echo them.
     pub(crate) fn teach(&self, redactor: &Redactor) {
         redactor.learn(self.base.password().unwrap_or_default());
+        for (name, value) in self.headers.iter().filter(|(_, value)| value.is_sensitive()) {
+            let value = value.to_str().unwrap_or_default().trim_start_matches("Bearer ");
+            redactor.learn_if_secret(name.as_str(), value);
+        }
         let Ok(request) = self.client.get(self.base.clone()).build() else { return };
         let sent = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
         redactor.learn(sent.unwrap_or_default().trim_start_matches("Basic "));
@@ -100,7 +105,8 @@ impl Api {
 
     async fn request(&self, url: Url, key: Option<&(&str, HeaderValue)>) -> Result<Value, Fault> {
         let mut request = self.client.get(url.clone()).headers(self.headers.clone());
-        if let Some((name, value)) = key {
+        // As in the SDKs, a custom header takes the place of the key's.
+        if let Some((name, value)) = key.filter(|(name, _)| !self.headers.contains_key(*name)) {
             request = request.header(*name, value);
         }
         let response = request.send().await?;
@@ -117,6 +123,22 @@ impl Api {
             Err(Fault::of_reply(status.as_u16(), &String::from_utf8_lossy(&body)))
         }
     }
+}
+
+/// The `Name: value` lines that the provider's SDK adds to each request, as gateways may need.
+fn custom_headers(kind: ProviderKind, env: &Environment) -> HeaderMap {
+    let lines = match kind {
+        ProviderKind::Anthropic => env.var("ANTHROPIC_CUSTOM_HEADERS"),
+        ProviderKind::OpenAi => env.var("OPENAI_CUSTOM_HEADERS"),
+        _ => None,
+    };
+    let header = |line: &str| {
+        let (name, value) = line.split_once(':')?;
+        let mut value = HeaderValue::from_str(value.trim()).ok()?;
+        value.set_sensitive(true);
+        Some((HeaderName::try_from(name.trim()).ok()?, value))
+    };
+    lines.unwrap_or_default().lines().filter_map(header).collect()
 }
 
 fn key_header(kind: ProviderKind, key: &ApiKey) -> Result<(&'static str, HeaderValue), Fault> {

@@ -211,3 +211,19 @@ async fn a_login_in_the_base_url_is_not_echoed() {
     let result = run(ProviderCheck::new(Provider::new(Ollama).with_base_url(url))).await;
     assert_eq!(result.details["reply"], "Basic [REDACTED] ([REDACTED]) is wrong");
 }
+
+#[tokio::test]
+async fn the_custom_headers_of_an_sdk_are_sent_and_kept_secret() {
+    let server = MockServer::start(|request| {
+        let seen = ["x-team", "x-gateway-token"].map(|name| request.header(name).unwrap_or("-"));
+        Reply::json(401, json!({"error": {"message": format!("saw {}", seen.join(" "))}}))
+    });
+    for (kind, name) in [(Anthropic, "ANTHROPIC_CUSTOM_HEADERS"), (OpenAi, "OPENAI_CUSTOM_HEADERS")]
+    {
+        let lines = "X-Team: blue\nnoise\nX-Gateway-Token: planted-4711";
+        let cx = Context::new(Environment::new("/").with_var(name, lines));
+        let check = ProviderCheck::new(provider(kind, &server.url()));
+        let result = check.run(&cx).await.unwrap().into_result(&check.info(), &cx);
+        assert_eq!(result.details["reply"], "saw blue [REDACTED]");
+    }
+}
