@@ -32,7 +32,8 @@ impl Page {
 
     fn all() -> Vec<Self> {
         let top = ["README.md", "CONTRIBUTING.md"].map(|name| workspace_root().join(name));
-        let docs = fs::read_dir(workspace_root().join("docs")).unwrap().map(|it| it.unwrap().path());
+        let docs =
+            fs::read_dir(workspace_root().join("docs")).unwrap().map(|it| it.unwrap().path());
         top.into_iter().chain(docs.filter(|path| path.is_file())).map(Self::read).collect()
     }
 
@@ -129,8 +130,10 @@ mod needs_mcp_python2 {
         let phone = MockServer::start(|_| Reply::json(200, json!({"id": "1"})));
         let server = workspace_root().join("crates/health-mcp/tests/servers/decorators.py");
         let tasks = sandbox.write("tasks.py", fs::read(server).unwrap());
-        let [python, time] = ["bin/python", "bin/mcp-server-time"].map(|it| tool("mcp_python2", it));
-        let servers = json!({"time": {"command": time}, "tasks": {"command": python, "args": [tasks]}});
+        let [python, time] =
+            ["bin/python", "bin/mcp-server-time"].map(|it| tool("mcp_python2", it));
+        let servers =
+            json!({"time": {"command": time}, "tasks": {"command": python, "args": [tasks]}});
         sandbox.write(".claude.json", json!({"mcpServers": servers}).to_string());
         let run = |args: &str| {
             let mut command = cli(&sandbox);
