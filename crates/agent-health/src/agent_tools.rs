@@ -28,7 +28,7 @@ impl Checker for Saving {
     }
 
     fn latest(&self) -> Arc<Report> {
-        Arc::new(self.0.latest())
+        Arc::new(self.0.latest(None))
     }
 
     fn context(&self) -> &Context {

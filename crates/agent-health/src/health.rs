@@ -12,7 +12,7 @@ use health_store::ErrorStore;
 use crate::{
     Builder, Home,
     own_findings::{Fault, OwnFindings},
-    shared_report::SharedReport,
+    shared_report::{SharedReport, is_daemons, lies_in},
 };
 
 /// An engine with the built-in checks, an error log, playbooks and a saved report.
@@ -42,14 +42,15 @@ impl AgentHealth {
     /// Runs the checks in `scope`, saves the whole report and returns this run's results.
     /// If the report cannot be saved, the results say so, as `state_writable`.
     pub async fn check(&self, scope: Scope) -> Arc<Report> {
-        let report = self.engine.run(scope).await;
+        let report = self.engine.run(scope.clone()).await;
         self.shared.note_own(&report, self.engine.context().now());
-        if !self.save() {
+        if !self.save(&scope) {
             return report;
         }
         let id = Fault::StateNotSaved.check_id();
         let news = self.engine.run(Scope::all().category(Category::STORAGE).ids([id])).await;
-        self.save();
+        self.shared.note_own(&news, self.engine.context().now());
+        self.save(&scope);
         let others = report.checks().iter().filter(|result| result.check_id != id);
         let results = others.chain(news.checks()).cloned().collect();
         Arc::new(Report::new(results, self.engine.context().now()))
@@ -62,15 +63,27 @@ impl AgentHealth {
         self.alerter.observe(Round::whole(observer, report)).await
     }
 
+    /// Adds to a run's results those in its scope that only a daemon has, such as its teams, while
+    /// one serves this home.
+    pub fn with_daemon_results(&self, report: &Report, scope: &Scope) -> Report {
+        let is_served = self.home.state_dir().join("daemon.json").exists();
+        let latest = if is_served { self.latest(None) } else { Report::default() };
+        let theirs = latest.checks().iter().filter(|result| {
+            is_daemons(result) && lies_in(scope, result) && report.get(&result.check_id).is_none()
+        });
+        let results = report.checks().iter().chain(theirs).cloned().collect();
+        Report::new(results, report.last_check().unwrap_or_else(|| self.engine.context().now()))
+    }
+
     /// The engine's report, with what other processes have saved since.
-    pub(crate) fn latest(&self) -> Report {
+    pub(crate) fn latest(&self, ran: Option<&Scope>) -> Report {
         let saved = self.home.report_file().load().ok().flatten().unwrap_or_default();
-        self.shared.merge(&self.engine.report(), &saved, self.engine.context().now())
+        self.shared.merge(&self.engine.report(), &saved, ran, self.engine.context().now())
     }
 
     /// Returns whether saving has just begun, or ceased, to fail.
-    fn save(&self) -> bool {
-        let failure = self.home.report_file().save(&self.latest()).err();
+    fn save(&self, ran: &Scope) -> bool {
+        let failure = self.home.report_file().save(&self.latest(Some(ran))).err();
         self.own.set(Fault::StateNotSaved, failure.map(|why| format!("The report is lost: {why}")))
     }
 

@@ -82,3 +82,43 @@ async fn a_link_that_leads_nowhere_is_a_finding_and_not_an_absence() {
         assert!(report.get(id).is_some_and(CheckResult::is_issue), "{id}: {report:#?}");
     }
 }
+
+#[tokio::test]
+async fn a_run_keeps_the_saved_results_outside_its_scope_that_it_does_not_know() {
+    let sandbox = Sandbox::new();
+    let builder = || AgentHealth::builder(Environment::new(sandbox.home()));
+    let info = CheckInfo::new("db", "Database", Category::CONNECTIVITY).connectivity();
+    builder()
+        .check(sync_check(info, |_| Outcome::critical("Down")))
+        .build()
+        .check(Scope::all())
+        .await;
+
+    let saved_after = async |scope| {
+        let health = builder().build();
+        health.check(scope).await;
+        health.home().report_file().load().unwrap().unwrap().status()
+    };
+    assert_eq!(saved_after(Scope::startup()).await, HealthStatus::Unhealthy);
+    assert_eq!(saved_after(Scope::all().section("mcp")).await, HealthStatus::Unhealthy);
+    assert_eq!(saved_after(Scope::all()).await, HealthStatus::Healthy);
+}
+
+#[tokio::test]
+async fn the_teams_of_a_daemon_are_added_while_it_serves() {
+    let sandbox = Sandbox::new();
+    let builder = || AgentHealth::builder(Environment::new(sandbox.home()));
+    let info = CheckInfo::new("team:crew", "Team crew", Category::TEAM);
+    builder()
+        .check(sync_check(info, |_| Outcome::critical("Dead")))
+        .build()
+        .check(Scope::all())
+        .await;
+
+    let health = builder().build();
+    let own = health.check(Scope::all()).await;
+    let count = |scope| health.with_daemon_results(&own, &scope).issues().len();
+    assert_eq!(count(Scope::all()), 0);
+    sandbox.write(".agent-health/state/daemon.json", "");
+    assert_eq!((count(Scope::all().section("team")), count(Scope::all().section("mcp"))), (1, 0));
+}

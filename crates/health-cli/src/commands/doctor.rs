@@ -63,7 +63,8 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let health = invocation.builder(&settings).mcp(|servers| args.mcp.apply(servers)).build();
     runtime::run(async {
         let fixed = if args.fix { Some(fix(&health, &scope).await) } else { None };
-        let report = runtime::with_progress(health.engine(), health.check(scope)).await;
+        let report = runtime::with_progress(health.engine(), health.check(scope.clone())).await;
+        let report = health.with_daemon_results(&report, &scope);
         if invocation.global.json {
             output::print_json(&Json { report: &report, fixed: fixed.as_deref() })?;
         } else {

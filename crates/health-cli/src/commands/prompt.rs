@@ -2,13 +2,20 @@
 
 use std::process::ExitCode;
 
+use agent_health::{Clock, SystemClock};
 use anyhow::Result;
+use health_core::support::time;
 use serde_json::json;
 
 use crate::{invocation::Invocation, output};
 
 pub(crate) fn run(invocation: &Invocation) -> Result<ExitCode> {
     let report = super::status::saved_report(invocation)?;
+    // On stderr, since the block must stay the same.
+    let now = SystemClock.now();
+    if let Some(then) = report.last_check().filter(|&then| (now - then).num_minutes() >= 15) {
+        output::note(format_args!("agent-health: the report is from {}", time::ago(then, now)));
+    }
     if invocation.global.json {
         output::print_json(&json!({ "status": report.status(), "prompt": report.prompt_block() }))?;
     } else {

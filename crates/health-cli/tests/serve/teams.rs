@@ -34,13 +34,15 @@ fn beat_finds_the_daemon_and_team_shows_the_members() {
 }
 
 #[test]
-fn after_doctor_the_saved_report_soon_has_the_teams_again() {
+fn doctor_shows_the_teams_of_a_daemon_and_leaves_them_in_the_report() {
     let sandbox = Sandbox::new();
     let _served = Served::start(&sandbox);
     make_loop(&sandbox);
     let is_told = || cli(&sandbox, "prompt").run().stdout.contains("coder is stuck (looping)");
     wait_until("the prompt tells", is_told);
-    assert!(!cli(&sandbox, "doctor").run().exits(0).stdout.contains("crew"));
+    assert!(cli(&sandbox, "doctor").run().exits(1).stdout.contains("[WARN] Team crew"));
+    assert!(is_told());
+    std::fs::remove_file(sandbox.path(".agent-health/state/report.json")).unwrap();
     wait_until("the prompt tells again", is_told);
 }
 

@@ -56,7 +56,8 @@ impl Scope {
         self.category.as_ref().is_none_or(|wanted| wanted == category)
     }
 
-    pub(super) fn takes(&self, check: &CheckInfo) -> bool {
+    /// Whether a run of this scope takes the check.
+    pub fn takes(&self, check: &CheckInfo) -> bool {
         let in_section =
             |name: &String| check.section.as_ref() == Some(name) || check.category.as_str() == name;
         (check.startup || !self.startup_only)
