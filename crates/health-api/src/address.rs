@@ -28,3 +28,12 @@ impl Address {
         Self { url: format!("http://{listening}"), pid: std::process::id() }
     }
 }
+
+#[cfg(test)]
+#[test]
+fn what_a_release_stored_opens_whole() {
+    let dir = health_testkit::stored_sample("v1/state");
+    health_testkit::assert_opens_whole("v1/state/daemon.json", |_| {
+        Address::file(&dir).load().unwrap()
+    });
+}

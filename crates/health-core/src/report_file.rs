@@ -24,3 +24,12 @@ impl ReportFile {
         self.0.save(report)
     }
 }
+
+#[cfg(test)]
+#[test]
+fn what_a_release_stored_opens_whole() {
+    let dir = health_testkit::stored_sample("v1/state");
+    health_testkit::assert_opens_whole("v1/state/report.json", |_| {
+        ReportFile::in_dir(&dir).load().unwrap()
+    });
+}

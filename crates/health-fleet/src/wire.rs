@@ -77,3 +77,22 @@ mod tests {
         }
     }
 }
+
+#[cfg(test)]
+#[test]
+fn what_a_release_put_on_the_bus_opens_whole() {
+    use crate::{
+        report::HostReport,
+        rules::{lease::Claim, ledger::Ledger},
+    };
+
+    fn opens<T: Serialize + DeserializeOwned>(name: &str) {
+        health_testkit::assert_opens_whole(&format!("v1/bus/{name}.json"), |path| {
+            decode::<T>(&std::fs::read(path).unwrap(), usize::MAX).unwrap()
+        });
+    }
+    opens::<HostReport>("report");
+    opens::<Claim>("lease");
+    opens::<Ledger>("ledger");
+    opens::<health_store::ErrorEntry>("error");
+}

@@ -121,3 +121,12 @@ fn python_sdk(executable: &Path) -> Option<String> {
         .next()?;
     Some(record.file_stem()?.to_str()?.strip_prefix("mcp-")?.into())
 }
+
+#[cfg(test)]
+#[test]
+fn what_a_release_stored_opens_whole() {
+    let dir = health_testkit::stored_sample("v1/state/mcp");
+    let record = file(&dir, Path::new("/home/agent/.hermes/config.yaml"), "tasks");
+    let sample = record.path().to_str().unwrap();
+    health_testkit::assert_opens_whole(sample, |_| record.load().unwrap());
+}

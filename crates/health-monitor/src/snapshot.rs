@@ -91,3 +91,11 @@ impl TeamsSnapshot {
         StateFile::new(path.as_ref(), VERSION).load().map(Option::unwrap_or_default)
     }
 }
+
+#[cfg(test)]
+#[test]
+fn what_a_release_stored_opens_whole() {
+    health_testkit::assert_opens_whole("v1/state/teams.json", |path| {
+        TeamsSnapshot::load(path).unwrap()
+    });
+}

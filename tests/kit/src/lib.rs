@@ -3,6 +3,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, reason = "a failure here should fail the test")]
 
+mod formats;
 mod mock;
 mod nats;
 mod process;
@@ -16,6 +17,7 @@ use std::{
 
 use proptest::test_runner::{Config, RngSeed};
 
+pub use formats::{assert_opens_whole, stored_sample};
 pub use mock::{MockServer, Reply, Request};
 pub use nats::Nats;
 pub use process::{Finished, Run, Running, Signal, is_alive};

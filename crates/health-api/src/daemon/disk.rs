@@ -171,3 +171,12 @@ fn take_newer(ours: &mut [CheckResult], theirs: &Report) -> bool {
     }
     differs
 }
+
+#[cfg(test)]
+#[test]
+fn what_a_release_stored_opens_whole() {
+    let dir = health_testkit::stored_sample("v1/state");
+    health_testkit::assert_opens_whole("v1/state/history.json", |_| {
+        history_file(&dir).load().unwrap()
+    });
+}

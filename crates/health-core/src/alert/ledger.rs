@@ -101,3 +101,12 @@ impl Ledger {
         change(&mut memory.state, Saving::Fails, now)
     }
 }
+
+#[cfg(test)]
+#[test]
+fn what_a_release_stored_opens_whole() {
+    let dir = health_testkit::stored_sample("v1/state");
+    health_testkit::assert_opens_whole("v1/state/alerts.json", |_| {
+        Ledger::in_dir(&dir).file.load().unwrap()
+    });
+}

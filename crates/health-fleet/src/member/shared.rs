@@ -63,6 +63,10 @@ pub(super) struct Office {
     pub(super) leader: Option<(String, Duration)>,
 }
 
+fn handover_file(state_dir: &Path) -> StateFile<Handover> {
+    StateFile::new(state_dir.join("fleet-alerts.json"), 1).synced()
+}
+
 impl Shared {
     pub(super) fn new(
         findings: &Findings,
@@ -71,7 +75,7 @@ impl Shared {
         state_dir: &Path,
     ) -> Self {
         let config = Arc::clone(&findings.config);
-        let file = StateFile::new(state_dir.join("fleet-alerts.json"), 1).synced();
+        let file = handover_file(state_dir);
         // Starting afresh can only repeat an alert.
         let saved = file.load().inspect_err(|error| tracing::warn!("{error}; starting afresh"));
         findings.set(Topic::Connection, Outcome::skipped("Connecting"), false);
@@ -191,4 +195,13 @@ impl Shared {
 pub(super) fn not_saved(error: &StateError) -> Outcome {
     Outcome::warning(format!("A restart would repeat work: {error}"))
         .fix("Free some disk space, or make the folder writable")
+}
+
+#[cfg(test)]
+#[test]
+fn what_a_release_stored_opens_whole() {
+    let dir = health_testkit::stored_sample("v1/state");
+    health_testkit::assert_opens_whole("v1/state/fleet-alerts.json", |_| {
+        handover_file(&dir).load().unwrap()
+    });
 }

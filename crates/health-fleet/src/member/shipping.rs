@@ -1,7 +1,7 @@
 //! Copies the local error log to the fleet's stream. The cursor moves only past what the server
 //! has acknowledged, so an outage or a crash repeats entries and loses none.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use health_core::{ErrorSeverity, NewError, Outcome, support::state::StateFile};
@@ -33,9 +33,12 @@ struct Shipper {
     gap_at: Option<Duration>,
 }
 
+fn cursor_file(state_dir: &Path, fleet: &str) -> StateFile<Cursor> {
+    StateFile::new(state_dir.join(format!("fleet-{fleet}-errors.json")), 1).synced()
+}
+
 pub(super) async fn run(shared: Arc<Shared>, errors: ErrorStore) {
-    let name = format!("fleet-{}-errors.json", shared.config.name);
-    let file = StateFile::new(shared.state_dir.join(name), 1).synced();
+    let file = cursor_file(&shared.state_dir, &shared.config.name);
     // Without a cursor the whole log is shipped again, and readers drop the repeats.
     let saved = file.load().inspect_err(|error| tracing::warn!("{error}; starting afresh"));
     let cursor = saved.ok().flatten().unwrap_or_default();
@@ -117,4 +120,13 @@ impl Shipper {
             Box::new(outcome.fix("Make the error log a file that this user can read"))
         })
     }
+}
+
+#[cfg(test)]
+#[test]
+fn what_a_release_stored_opens_whole() {
+    let dir = health_testkit::stored_sample("v1/state");
+    health_testkit::assert_opens_whole("v1/state/fleet-default-errors.json", |_| {
+        cursor_file(&dir, "default").load().unwrap()
+    });
 }

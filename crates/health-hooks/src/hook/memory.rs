@@ -22,13 +22,17 @@ pub(super) struct Memory {
     sessions: Vec<(String, Heard)>,
 }
 
+fn file(state_dir: &Path) -> StateFile<Memory> {
+    StateFile::new(state_dir.join("hooks.json"), 1)
+}
+
 impl Memory {
     /// Applies `change`, and returns its result and whether the change is on disk.
     ///
     /// Most events change nothing, and take no lock. The others run `change` again under it, so
     /// that of several hooks at once only one speaks, and only one refreshes.
     pub(super) fn update<T>(state_dir: &Path, change: impl Fn(&mut Self) -> T) -> (T, bool) {
-        let file = StateFile::<Self>::new(state_dir.join("hooks.json"), 1);
+        let file = file(state_dir);
         let attempt = || {
             // What cannot be read is replaced at the next save.
             let before = file.load().ok().flatten().unwrap_or_default();
@@ -76,4 +80,11 @@ impl Memory {
         }
         may
     }
+}
+
+#[cfg(test)]
+#[test]
+fn what_a_release_stored_opens_whole() {
+    let dir = health_testkit::stored_sample("v1/state");
+    health_testkit::assert_opens_whole("v1/state/hooks.json", |_| file(&dir).load().unwrap());
 }

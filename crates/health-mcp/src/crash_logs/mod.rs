@@ -246,3 +246,12 @@ fn is_mild(start: &str) -> bool {
     // Python's are `UserWarning` and the like.
     words.any(|word| SURVIVED.contains(&word) || word.ends_with("warning"))
 }
+
+#[cfg(test)]
+#[test]
+fn what_a_release_stored_opens_whole() {
+    let dir = health_testkit::stored_sample("v1/state");
+    health_testkit::assert_opens_whole("v1/state/mcp/crash_logs.json", |_| {
+        CrashLogs::new(vec![], &[], vec![], &dir.join("mcp")).state.load().unwrap()
+    });
+}
