@@ -41,6 +41,14 @@ impl Story {
         ReportFile::in_dir(self.sandbox.home()).save(&report).unwrap();
     }
 
+    fn report_of(&self, id: &str, status: &str) {
+        let now = self.clock.now();
+        let check = json!({"check_id": id, "name": id, "category": "storage", "status": status,
+                           "message": "", "fix_hint": "", "timestamp": now});
+        let report = serde_json::from_value(json!({"checks": [check], "last_check": now})).unwrap();
+        ReportFile::in_dir(self.sandbox.home()).save(&report).unwrap();
+    }
+
     fn send(&self, name: &str, mut event: Value) -> Response {
         event["hook_event_name"] = name.into();
         event.as_object_mut().unwrap().entry("session_id").or_insert("s1".into());
@@ -69,7 +77,7 @@ fn the_block_is_given_at_the_start_on_a_change_and_when_the_trouble_is_over() {
 
     story.report(&[("It is gone", 0)]);
     let changed = story.told("PostToolUse");
-    story.report(&[]);
+    story.report_of("It is gone", "ok");
     let over = story.told("UserPromptSubmit");
     assert_eq!(story.told("UserPromptSubmit"), "");
     insta::assert_snapshot!(first + &changed + &over);
@@ -136,7 +144,7 @@ fn sessions_are_forgotten_at_their_end_and_are_bounded_in_number() {
         story.send("SessionStart", json!({"session_id": format!("../{}", "x".repeat(n))}));
     }
     assert_eq!(remembered(), 256);
-    assert!(story.sandbox.read("hooks.json").len() < 20_000);
+    assert!(story.sandbox.read("hooks.json").len() < 256 * 100);
 }
 
 #[test]
@@ -274,4 +282,28 @@ proptest! {
         let output = story.hook.handle(event.as_bytes()).unwrap_or_default().output;
         prop_assert!(output.is_empty() || serde_json::from_str::<Value>(&output).is_ok());
     }
+}
+
+#[test]
+fn only_a_check_that_passes_again_counts_as_resolved() {
+    for (id, then, words) in [
+        ("queue", "ok", "are resolved"),
+        ("queue", "skipped", "not all were verified"),
+        ("other", "ok", "not all were verified"),
+    ] {
+        let story = Story::new(Client::ClaudeCode);
+        story.report_of("queue", "critical");
+        assert!(story.told("SessionStart").contains("UNHEALTHY"));
+        story.report_of(id, then);
+        assert!(story.told("UserPromptSubmit").contains(words), "{id} {then}");
+    }
+}
+
+#[test]
+fn one_session_is_not_told_of_the_loop_of_another() {
+    let story = Story::new(Client::ClaudeCode);
+    story.report_of("team:codex", "warning");
+    assert_eq!(story.told("SessionStart"), "");
+    story.report_of("team:crew", "warning");
+    assert!(story.told("SessionStart").contains("DEGRADED"));
 }

@@ -3,14 +3,19 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use health_core::{CheckResult, Report};
+use health_core::{CheckResult, Report, Status};
 use serde::{Deserialize, Serialize};
 
 use super::event::{Kind, fingerprint};
+use crate::Client;
 
 const ALL_CLEAR: &str = "# System Health Status\n\
     System is currently: HEALTHY\n\n\
     The issues reported earlier are resolved.\n";
+const NO_LONGER_SEEN: &str = "# System Health Status\n\
+    The issues reported earlier no longer show, though not all were verified to be resolved.\n";
+/// As many as a block has room for.
+const MAX_ISSUES_TOLD: usize = 40;
 const OUT_OF_DATE: &str = "# System Health Status\n\
     The last health check found issues, but it is too old to rely on.\n\
     The `health_check` tool gives the current state.\n";
@@ -19,9 +24,13 @@ const LOOP: &str = "agent-health has noticed a loop in this session: the same to
     approach, or a question to the user, may.\n";
 
 /// What the saved report is good for.
+#[derive(Default)]
 pub(super) struct Standing {
     /// Empty when there is nothing to tell.
     block: String,
+    /// Fingerprints of the ids of the checks that fail, and of those that pass.
+    failing: Vec<String>,
+    passing: Vec<String>,
     /// Issues were left out for their age, so the block does not tell that any is over.
     is_partial: bool,
     pub(super) is_old: bool,
@@ -33,20 +42,28 @@ impl Standing {
         let is_recent =
             |time: DateTime<Utc>| (now - time).abs().to_std().is_ok_and(|age| age <= max_age);
         let Some((report, last_check)) = report.and_then(|it| Some((it, it.last_check()?))) else {
-            return Self { block: String::new(), is_partial: true, is_old: true };
+            return Self { is_partial: true, is_old: true, ..Self::default() };
         };
         let is_old = |result: &CheckResult| !is_recent(last_check) || !is_recent(result.timestamp);
-        let (old, current): (Vec<_>, Vec<_>) = report.issues().into_iter().partition(|r| is_old(r));
-        let block = match (old.is_empty(), current.is_empty()) {
-            (true, _) => report.prompt_block(),
-            (false, true) => OUT_OF_DATE.into(),
-            (false, false) => {
-                Report::new(current.into_iter().cloned().collect(), last_check).prompt_block()
-            }
+        let mut issues = report.issues();
+        issues.retain(|issue| !is_about_sessions(issue));
+        let (old, current): (Vec<_>, Vec<_>) = issues.iter().copied().partition(|r| is_old(r));
+        let block = if current.is_empty() && !old.is_empty() {
+            OUT_OF_DATE.into()
+        } else {
+            Report::new(current.into_iter().cloned().collect(), last_check).prompt_block()
         };
+        let id = |result: &CheckResult| fingerprint(&result.check_id);
+        let failing = issues.into_iter().take(MAX_ISSUES_TOLD).map(id).collect();
+        let passing = report.checks().iter().filter(|it| it.status == Status::Ok).map(id).collect();
         let is_old = !is_recent(last_check) || report.checks().iter().any(is_old);
-        Self { block, is_partial: !old.is_empty(), is_old }
+        Self { block, failing, passing, is_partial: !old.is_empty(), is_old }
     }
+}
+
+/// A session that loops gets a notice of its own, and is no concern of the others.
+fn is_about_sessions(issue: &CheckResult) -> bool {
+    issue.check_id.strip_prefix("team:").is_some_and(|team| team.parse::<Client>().is_ok())
 }
 
 /// What one session has been told.
@@ -55,6 +72,8 @@ impl Standing {
 pub(super) struct Heard {
     /// The fingerprint of the last block; empty after an all-clear.
     block: String,
+    /// The fingerprints of the ids in it.
+    issues: Vec<String>,
     looping: Looping,
 }
 
@@ -78,13 +97,16 @@ impl Heard {
                 return String::new();
             }
             self.block.clear();
-            return ALL_CLEAR.into();
+            // A run that lacks the key, or may not start the server, has not seen the fault end.
+            let is_over = self.issues.drain(..).all(|id| standing.passing.contains(&id));
+            return if is_over { ALL_CLEAR } else { NO_LONGER_SEEN }.into();
         }
         let block = fingerprint(&standing.block);
         if knows_of_trouble && !forgot && (standing.is_partial || block == self.block) {
             return String::new();
         }
         self.block = block;
+        self.issues.clone_from(&standing.failing);
         standing.block.clone()
     }
 
