@@ -208,7 +208,7 @@ impl Book {
             if !roster.is_hearing(now) {
                 return Ok(());
             }
-            next.step(&roster, terms, roster.server_time(now));
+            next.step(&roster, terms, bus.room(), roster.server_time(now));
             roster.server_time(now)
         };
         if next != self.ledger {

@@ -76,7 +76,9 @@ impl Incident {
     }
 
     pub(crate) fn leave(&mut self, reason: Reason, message: &str, sent: bool) {
-        self.end = Some((reason, message.into(), sent));
+        // One host's own word of its recovery does not speak for another's.
+        let all_sent = sent && self.end.as_ref().is_none_or(|earlier| earlier.2);
+        self.end = Some((reason, message.into(), all_sent));
     }
 
     pub(crate) fn firing(&self) -> Option<&Alert> {
@@ -129,7 +131,9 @@ impl Incident {
     fn tell(&mut self, reason: Reason, present: &Sufferers<'_>, now: DateTime<Utc>) -> Alert {
         let new = self.news.take().map(|news| news.hosts).unwrap_or_default();
         let others = present.hosts.iter().copied().filter(|host| !new.contains(*host));
-        let hosts: Vec<_> = new.iter().map(String::as_str).chain(others).collect();
+        let is_over = |host: &&str| !present.hosts.is_empty() && !present.hosts.contains(host);
+        let (over, mut hosts): (Vec<_>, Vec<_>) = new.iter().map(String::as_str).partition(is_over);
+        hosts.extend(others);
 
         let mut alert = self.sample.clone();
         (alert.reason, alert.since, alert.timestamp) = (reason, self.since, now);
@@ -146,6 +150,9 @@ impl Incident {
                 0 => format!(" (hosts: {names})"),
                 more => format!(" (hosts: {names} and {more} more)"),
             };
+        }
+        if !over.is_empty() {
+            alert.message += &format!(" (over by now on {})", over.join(", "));
         }
         self.told = Some(Told { alert: alert.clone(), hosts: hosts.len() });
         alert

@@ -74,9 +74,16 @@ impl Ledger {
         Ok(ledger)
     }
 
-    /// Takes in what the hosts say, and puts the alerts that are due in the outbox.
-    pub(crate) fn step(&mut self, roster: &Roster, terms: &Terms, now: DateTime<Utc>) {
-        self.take_notices(roster, now);
+    /// Takes in what the hosts say, and puts the alerts that are due in the outbox. `room` is the
+    /// most bytes that can be saved.
+    pub(crate) fn step(&mut self, roster: &Roster, terms: &Terms, room: usize, now: DateTime<Utc>) {
+        let mut grown = self.clone();
+        grown.take_notices(roster, now);
+        // Telling an incident triples it. A notice that is left lying is sent by its host, but one
+        // that was taken and then does not fit would be lost.
+        if grown.incidents.len() == self.incidents.len() || 3 * wire::encode(&grown).len() <= room {
+            *self = grown;
+        }
         let mut sufferers = self.take_open(roster, now);
         sufferers.insert(SILENT, self.take_silence(roster, terms, now));
 

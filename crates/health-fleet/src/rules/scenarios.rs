@@ -40,6 +40,7 @@ struct Sim {
     revision: u64,
     roster: Roster,
     ledger: Ledger,
+    room: usize,
     has_leader: bool,
     channel_works: bool,
     /// Each message, and whether the leader sent it.
@@ -59,6 +60,7 @@ impl Sim {
             bucket: BTreeMap::new(),
             revision: 0,
             ledger: Ledger::default(),
+            room: 1 << 20,
             has_leader: true,
             channel_works: true,
             sent: Vec::new(),
@@ -156,7 +158,7 @@ impl Sim {
             }
             self.roster.caught_up(now);
             if self.has_leader && self.roster.is_hearing(now) {
-                self.ledger.step(&self.roster, &terms, time);
+                self.ledger.step(&self.roster, &terms, self.room, time);
                 self.deliver();
             }
         }
@@ -280,6 +282,29 @@ fn with_no_leader_a_host_alerts_after_eight_intervals() {
     sim.has_leader = true;
     sim.run(100);
     assert_eq!(sim.news(), ["host Failing LLM"]);
+}
+
+#[test]
+fn what_the_ledger_has_no_room_for_is_left_to_its_host() {
+    let mut sim = Sim::new(2);
+    sim.room = 1_000;
+    sim.fail(1);
+    sim.run(120);
+    assert!(matches!(&sim.sent[..], [(false, _)]), "{:?}", sim.sent);
+}
+
+#[test]
+fn a_host_that_came_and_went_between_alerts_is_not_counted_as_failing() {
+    let mut sim = Sim::new(3);
+    sim.fail(1);
+    sim.run(60);
+    sim.fail(2);
+    sim.run(60);
+    sim.mend(2);
+    sim.run(300);
+    let (_, last) = sim.sent.last().unwrap();
+    assert!(last[0].name.ends_with(" on h1"), "{last:?}");
+    assert!(last[0].message.ends_with("(over by now on h2)"), "{last:?}");
 }
 
 #[test]
