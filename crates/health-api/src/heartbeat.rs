@@ -16,6 +16,7 @@ pub struct Heartbeat {
     /// What the member is doing.
     pub activity: Option<Activity>,
     /// A number that grows at each start of the member.
+    #[serde(deserialize_with = "whole_number")]
     pub incarnation: Option<u64>,
     /// The seconds that a long step, which begins now, may take.
     #[serde(deserialize_with = "seconds")]
@@ -58,4 +59,19 @@ fn seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> 
         }
         seconds => Ok(seconds),
     }
+}
+
+/// A start time in seconds, as Python gives it, has a fraction.
+fn whole_number<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+    let Some(number) = Option::<serde_json::Number>::deserialize(from)? else { return Ok(None) };
+    let whole = number.as_u64().or(number.as_f64().filter(|it| *it >= 0.0).map(|it| it as u64));
+    whole.map(Some).ok_or_else(|| de::Error::custom("`incarnation` cannot be negative"))
+}
+
+#[cfg(test)]
+#[test]
+fn an_incarnation_may_have_a_fraction() {
+    let read = |json| serde_json::from_str::<Heartbeat>(json).ok().map(|beat| beat.incarnation);
+    assert_eq!(read(r#"{"incarnation": 1766696400.5}"#), Some(Some(1_766_696_400)));
+    assert_eq!((read("{}"), read(r#"{"incarnation": -1}"#)), (Some(None), None));
 }

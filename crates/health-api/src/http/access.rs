@@ -117,7 +117,7 @@ impl Access {
         if bearer.is_some_and(is_right) || offered().as_deref().is_some_and(is_right) {
             return Ok(());
         }
-        let reason = "the token is missing or wrong; send it as `Authorization: Bearer <token>`";
+        let reason = "the token is missing or wrong; send it as a bearer token";
         Err(Refusal::new(StatusCode::UNAUTHORIZED, reason))
     }
 }

@@ -29,6 +29,11 @@ macro_rules! keys {
 
             fn try_from(keys: Keys) -> Result<Self, ConfigError> {
                 let mut config = HealthConfig::builder();
+                // A short threshold would go unnoticed until the usual check.
+                if let Some(Span(stale)) = keys.stale_threshold {
+                    let usual = HealthConfig::default().check_interval();
+                    config = config.check_interval(usual.min(stale / 2));
+                }
                 $(if let Some(Span(value)) = keys.$span {
                     config = config.$span(value);
                 })*
@@ -52,6 +57,13 @@ keys! {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_short_threshold_is_checked_in_time() {
+        let Monitor(config) =
+            toml::from_str("heartbeat_interval = 1\nstale_threshold = 4").unwrap();
+        assert_eq!(config.check_interval().as_secs(), 2);
+    }
 
     #[test]
     fn the_template_shows_the_defaults() {
