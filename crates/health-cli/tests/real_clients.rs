@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used)]
 
 use std::{
+    io::Write,
     process::Command,
     sync::atomic::{AtomicUsize, Ordering},
 };
@@ -194,7 +195,20 @@ mod needs_netns {
         offline(|| {
             let trial = Trial::new(anthropic_messages, true);
             let mut claude = trial.client("claude_code", "claude");
-            claude.args(["-p", "Hello", "--allowedTools", "Bash"]).envs([
+            // It does not wait for its StopFailure hook, so an open stdin keeps it up meanwhile.
+            let (stdin, mut typed) = std::io::pipe().unwrap();
+            let prompt = json!({"type": "user", "message": {"role": "user", "content": "Hello"}});
+            writeln!(typed, "{prompt}").unwrap();
+            let log = trial.sandbox.path(".agent-health/health/errors.jsonl");
+            std::thread::spawn(move || {
+                let is_logged = |text: String| text.contains("claude-code.api");
+                wait_until("the 401 is logged", || {
+                    std::fs::read_to_string(&log).is_ok_and(is_logged)
+                });
+                drop(typed);
+            });
+            claude.stdin(stdin).args(["--input-format=stream-json", "--output-format=stream-json"]);
+            claude.args(["-p", "--verbose", "--allowedTools", "Bash"]).envs([
                 ("ANTHROPIC_BASE_URL", &*trial.model.url()),
                 ("ANTHROPIC_API_KEY", KEY),
                 ("CLAUDE_CODE_MAX_RETRIES", "0"),
