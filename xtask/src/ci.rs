@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::{
-    layers,
+    api, layers,
     shell::{cargo, command, read, run},
     soak,
     tools::Tool,
@@ -29,10 +29,22 @@ pub(crate) fn run_all() -> Result<()> {
     if has("python_lint") {
         step("ruff and mypy", lint_python)?;
     }
+    if has("js_lint") {
+        step("biome and tsc", lint_javascript)?;
+    }
     step("rustdoc", || {
         let mut doc = cargo("doc --locked --workspace --lib --no-deps --all-features");
         run(doc.env("RUSTDOCFLAGS", "-D warnings"))
     })?;
+    // The form of rustdoc's JSON changes with the compiler.
+    if read(command("rustc").arg("--version"))?.contains(env!("CARGO_PKG_RUST_VERSION")) {
+        step("public API", || api::check(&api::Options::default()))?;
+    } else {
+        println!(
+            "NOT RUN: the public API check, which needs Rust {}",
+            env!("CARGO_PKG_RUST_VERSION")
+        );
+    }
     step("each crate alone", each_crate_alone)?;
     step("tests", || {
         let mut test = cargo("test --locked --workspace --all-features --no-fail-fast --");
@@ -73,4 +85,10 @@ fn lint_python() -> Result<()> {
         run(command(bin.join("mypy")).args(flags).arg(source))?;
     }
     Ok(())
+}
+
+fn lint_javascript() -> Result<()> {
+    let bin = Tool::named("js_lint")?.install()?.join("bin");
+    run(command(bin.join("biome")).args(["ci", "--error-on-warnings", "."]))?;
+    run(command(bin.join("tsc")).args(["--project", "crates/health-api/ui"]))
 }

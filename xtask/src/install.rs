@@ -54,7 +54,7 @@ pub(crate) fn check() -> Result<()> {
         let manifest = write_project(&scratch, package, &dir, example)?;
         let mut build = cargo_outside("build --quiet --manifest-path");
         run(build.arg(manifest).arg("--config").arg(&packages.patches))?;
-        Sandbox::new().command(target.join("debug/user")).start().wait().exits(0);
+        Sandbox::new().command(target.join("debug/user")).run().exits(0);
     }
     println!("Every way of installing works.");
     Ok(())

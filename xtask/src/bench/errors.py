@@ -13,9 +13,7 @@ def append(store: ErrorStore, count: int, samples: list[list[str]]) -> float:
     """Records errors, and returns how many a second."""
     start = time.perf_counter()
     for n, (source, message, traceback) in zip(range(count), itertools.cycle(samples)):
-        store.record(
-            f"Job {n}: {message}", source, traceback=traceback, context={"job": n}
-        )
+        store.record(f"Job {n}: {message}", source, traceback=traceback, context={"job": n})
     return count / (time.perf_counter() - start)
 
 
