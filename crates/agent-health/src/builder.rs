@@ -183,6 +183,7 @@ impl Builder {
     }
 
     /// The error log alone, with all secrets known to it, for a process that has little time.
+    #[doc(hidden)]
     pub fn error_log(mut self) -> ErrorStore {
         self.log_and_alerter().0
     }

@@ -65,6 +65,7 @@ impl AgentHealth {
 
     /// Adds to a run's results those in its scope that only a daemon has, such as its teams, while
     /// one serves this home.
+    #[doc(hidden)]
     pub fn with_daemon_results(&self, report: &Report, scope: &Scope) -> Report {
         let is_served = self.home.state_dir().join("daemon.json").exists();
         let latest = if is_served { self.latest(None) } else { Report::default() };

@@ -199,6 +199,7 @@ impl Redactor {
 
     /// Learns the secrets among a program's arguments, as in `--api-key VALUE` or `TOKEN=VALUE`.
     /// A program that fails may print them.
+    #[doc(hidden)]
     pub fn learn_arguments(&self, args: impl IntoIterator<Item = impl AsRef<str>>) {
         let mut flag = String::new();
         for arg in args {

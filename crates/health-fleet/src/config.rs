@@ -61,6 +61,7 @@ impl FleetConfig {
     }
 
     /// Teaches the redactor the token, and any secret in the address.
+    #[doc(hidden)]
     pub fn teach(&self, redactor: &Redactor) {
         self.token.iter().for_each(|token| redactor.learn(token.expose_secret()));
         if let Some((user, password)) = self.user_info() {
@@ -122,6 +123,7 @@ impl FleetConfigBuilder {
 
     /// Says why the token or the address could not be had. No connection is tried, and the cause
     /// becomes a finding.
+    #[doc(hidden)]
     pub fn unusable(self, cause: impl Into<String>) -> Self {
         Self(FleetConfig { unusable: Some(cause.into()), ..self.0 })
     }

@@ -6,6 +6,7 @@
 pub enum FleetError {
     /// A setting cannot work.
     #[error("`{key}` {reason}")]
+    #[non_exhaustive]
     Setting {
         /// The setting.
         key: &'static str,
@@ -35,6 +36,7 @@ pub enum FleetError {
     Missing(String),
     /// There are too few servers for the replicas.
     #[error("NATS cannot keep {replicas} replicas: {reason}")]
+    #[non_exhaustive]
     Replicas {
         /// How many were asked for.
         replicas: usize,

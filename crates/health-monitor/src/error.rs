@@ -3,6 +3,7 @@
 use health_core::support::text;
 
 /// The longest member id or team name.
+#[doc(hidden)]
 pub const MAX_ID_BYTES: usize = 128;
 
 /// Why a call was refused.
@@ -49,6 +50,7 @@ impl MonitorError {
 }
 
 /// Tells whether `id` can be a member id or a team name.
+#[doc(hidden)]
 pub fn validate_id(id: &str) -> Result<(), MonitorError> {
     if id.len() > MAX_ID_BYTES {
         return Err(MonitorError::IdTooLong(id.len()));

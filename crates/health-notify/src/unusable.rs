@@ -8,6 +8,7 @@ use health_core::{
 /// Stands in for a channel whose secret is missing. It shows as a finding, and its alerts wait in
 /// the outbox for a run that has the secret.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Unusable {
     kind: String,
     why: ChannelError,

@@ -21,6 +21,7 @@ const AUTO_FIXABLE: &str = "config_permissions";
 pub enum PlaybookError {
     /// The file could not be read.
     #[error("cannot read {path}: {source}")]
+    #[non_exhaustive]
     Read {
         /// The file.
         path: PathBuf,
@@ -29,6 +30,7 @@ pub enum PlaybookError {
     },
     /// The file is not a set of playbooks.
     #[error("{path}, line {line}: {reason}")]
+    #[non_exhaustive]
     Invalid {
         /// The file.
         path: PathBuf,

@@ -65,6 +65,7 @@ impl Access {
     }
 
     /// Whether it is safe to listen on this address: any but loopback needs a token.
+    #[doc(hidden)]
     pub fn permits(&self, address: SocketAddr) -> Result<(), ServeError> {
         let is_safe = self.token.is_some() || address.ip().to_canonical().is_loopback();
         is_safe.then_some(()).ok_or(ServeError::NeedsToken(address))

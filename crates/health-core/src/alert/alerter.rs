@@ -139,11 +139,13 @@ impl Alerter {
     }
 
     /// Each channel and its name.
+    #[doc(hidden)]
     pub fn channels(&self) -> impl Iterator<Item = (&str, &Arc<dyn Channel>)> {
         self.0.channels.iter().map(|named| (named.name.as_str(), &named.channel))
     }
 
     /// When it alerts.
+    #[doc(hidden)]
     pub fn policy(&self) -> Policy {
         self.0.policy
     }

@@ -43,6 +43,7 @@ impl Policy {
     }
 
     /// What [`repeat`](Self::repeat) has set.
+    #[doc(hidden)]
     pub fn repeat_after(&self) -> Duration {
         self.repeat
     }

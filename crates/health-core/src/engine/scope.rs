@@ -57,6 +57,7 @@ impl Scope {
     }
 
     /// Whether a run of this scope takes the check.
+    #[doc(hidden)]
     pub fn takes(&self, check: &CheckInfo) -> bool {
         let in_section =
             |name: &String| check.section.as_ref() == Some(name) || check.category.as_str() == name;

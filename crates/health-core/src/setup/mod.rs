@@ -53,6 +53,7 @@ impl Setup {
     }
 
     /// Whether there is a primary provider to check, visible or not.
+    #[doc(hidden)]
     pub fn has_provider(&self, env: &Environment) -> bool {
         self.app.is_some() || !self.listed(env).is_empty()
     }
@@ -81,6 +82,7 @@ impl Setup {
     }
 
     /// Teaches a redactor the providers' keys and the secrets in the app's config.
+    #[doc(hidden)]
     pub fn teach(&self, redactor: &Redactor, env: &Environment) {
         for provider in &self.providers {
             if let Credential::Key(key) = provider.credential(env) {

@@ -22,6 +22,7 @@ const MAX_BYTES: u64 = 256 << 20;
 pub enum StateError {
     /// The file could not be read.
     #[error("cannot read {path}: {source}")]
+    #[non_exhaustive]
     Read {
         /// The file.
         path: PathBuf,
@@ -30,6 +31,7 @@ pub enum StateError {
     },
     /// The file could not be written.
     #[error("cannot write {path}: {source}")]
+    #[non_exhaustive]
     Write {
         /// The file.
         path: PathBuf,
@@ -38,6 +40,7 @@ pub enum StateError {
     },
     /// The content is not what we write.
     #[error("{path} is damaged: {source}")]
+    #[non_exhaustive]
     Damaged {
         /// The file.
         path: PathBuf,
@@ -46,6 +49,7 @@ pub enum StateError {
     },
     /// Another release wrote the file, in a format that this one does not know.
     #[error("{path} has format version {version}, which this release cannot read")]
+    #[non_exhaustive]
     UnknownVersion {
         /// The file.
         path: PathBuf,

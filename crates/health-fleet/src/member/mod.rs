@@ -100,6 +100,7 @@ impl Member {
 
     /// Reports what `source` gives in place of the engine's own report, as a daemon knows better
     /// which results are fresh.
+    #[doc(hidden)]
     pub fn report_from(&self, source: impl Fn() -> Arc<Report> + Send + Sync + 'static) {
         *lock(&self.shared.source) = Some(Box::new(source));
     }

@@ -29,6 +29,7 @@ use crate::{Client, client::Place};
 pub enum InstallError {
     /// A file could not be read.
     #[error("cannot read {path}: {source}")]
+    #[non_exhaustive]
     Read {
         /// The file.
         path: PathBuf,
@@ -37,6 +38,7 @@ pub enum InstallError {
     },
     /// A file is not valid JSON, TOML or YAML.
     #[error("cannot parse {path}{}: {reason}", line.map(|n| format!(", line {n}")).unwrap_or_default())]
+    #[non_exhaustive]
     Syntax {
         /// The file.
         path: PathBuf,
@@ -47,6 +49,7 @@ pub enum InstallError {
     },
     /// A file is valid, but there is no safe way to make the change.
     #[error("cannot change {path}: {reason}")]
+    #[non_exhaustive]
     Layout {
         /// The file.
         path: PathBuf,
@@ -55,6 +58,7 @@ pub enum InstallError {
     },
     /// A file or its backup could not be written.
     #[error("cannot write {path}: {source}")]
+    #[non_exhaustive]
     Write {
         /// The file.
         path: PathBuf,

@@ -86,6 +86,7 @@ pub enum SupervisorError {
     Timeout,
     /// The program could not be started the first time.
     #[error("cannot start {program}: {source}")]
+    #[non_exhaustive]
     Start {
         /// The program.
         program: String,
