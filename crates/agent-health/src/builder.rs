@@ -22,7 +22,7 @@ use crate::{
 
 /// Builds an [`AgentHealth`].
 #[must_use]
-pub struct Builder {
+pub struct AgentHealthBuilder {
     env: Environment,
     home: Home,
     clock: Arc<dyn Clock>,
@@ -46,7 +46,7 @@ pub struct Builder {
     recent_errors: Vec<Box<dyn FnOnce(RecentErrors) -> RecentErrors + Send>>,
 }
 
-impl Builder {
+impl AgentHealthBuilder {
     pub(crate) fn new(env: Environment) -> Self {
         Self {
             home: Home::locate(&env),
@@ -106,7 +106,6 @@ impl Builder {
     }
 
     /// Sets the teams that the daemon watches, in place of a manager with the default thresholds.
-    /// It must be [`host_driven`](health_monitor::TeamManagerBuilder::host_driven).
     #[cfg(feature = "api")]
     pub fn teams(self, teams: health_monitor::TeamManager) -> Self {
         Self { teams: Some(teams), ..self }

@@ -1,10 +1,13 @@
 //! Hands the wired parts to the daemon.
 
 use health_api::{Daemon, DaemonBuilder};
-use health_core::Scope;
+use health_core::{Report, Scope};
 use health_monitor::TeamManager;
 
-use crate::AgentHealth;
+use crate::{
+    AgentHealth,
+    shared_report::{is_daemons, lies_in},
+};
 
 impl AgentHealth {
     /// Starts building a daemon that has all these parts, and keeps its state in the home.
@@ -19,20 +22,34 @@ impl AgentHealth {
     /// # }
     /// ```
     pub fn daemon(&self) -> DaemonBuilder {
-        let health = self.clone();
-        let daemon = Daemon::builder(self.engine.clone());
-        #[cfg(feature = "fleet")]
-        let daemon = self.alert_through_fleet(daemon);
-        daemon
+        let (health, observer) = (self.clone(), self.clone());
+        Daemon::builder(self.engine.clone())
             .state_dir(self.home.state_dir())
             .errors(self.errors.clone())
             .playbooks(self.playbooks.clone())
             .teams(self.teams.clone())
             .alerter(self.alerter.clone())
+            .alert_step(move |round| {
+                let health = observer.clone();
+                async move { health.observe(round).await }
+            })
             .fixer(move || {
                 let health = health.clone();
                 async move { health.mend(&Scope::all()).await }
             })
+    }
+
+    /// Adds to a run's results those in its scope that only a daemon has, such as its teams, while
+    /// one serves this home.
+    #[doc(hidden)]
+    pub fn with_daemon_results(&self, report: &Report, scope: &Scope) -> Report {
+        let is_served = Daemon::is_serving(&self.home.state_dir());
+        let latest = if is_served { self.latest(None) } else { Report::default() };
+        let theirs = latest.checks().iter().filter(|result| {
+            is_daemons(result) && lies_in(scope, result) && report.get(&result.check_id).is_none()
+        });
+        let results = report.checks().iter().chain(theirs).cloned().collect();
+        Report::new(results, report.last_check().unwrap_or_else(|| self.engine.context().now()))
     }
 
     /// The teams that the daemon watches, for members in this process.

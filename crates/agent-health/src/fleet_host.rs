@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use health_api::{Daemon, DaemonBuilder};
+use health_api::Daemon;
 use health_core::support::lock;
 use health_fleet::{Fleet, FleetConfig, Member};
 
@@ -22,7 +22,7 @@ impl FleetHost {
 }
 
 impl AgentHealth {
-    /// The settings that [`Builder::fleet`](crate::Builder::fleet) was given.
+    /// The settings that [`AgentHealthBuilder::fleet`](crate::AgentHealthBuilder::fleet) was given.
     pub fn fleet_config(&self) -> Option<&FleetConfig> {
         self.fleet.as_ref().map(|host| host.fleet.config())
     }
@@ -48,17 +48,7 @@ impl AgentHealth {
         }
     }
 
-    pub(crate) fn alert_through_fleet(&self, daemon: DaemonBuilder) -> DaemonBuilder {
-        let Some(host) = self.fleet.clone() else { return daemon };
-        let alerter = self.alerter.clone();
-        daemon.alert_step(move |round| {
-            let (member, alerter) = (lock(&host.member).clone(), alerter.clone());
-            async move {
-                match member {
-                    Some(member) => member.observe(round).await,
-                    None => alerter.observe(round).await,
-                }
-            }
-        })
+    pub(crate) fn fleet_member(&self) -> Option<Member> {
+        lock(&self.fleet.as_ref()?.member).clone()
     }
 }

@@ -3,16 +3,17 @@
 use std::{io, sync::Arc};
 
 use health_core::{
-    Category, Engine, Environment, Report, Scope, Setup,
+    Category, CheckInfo, Engine, Environment, Outcome, Report, Scope, Setup,
     alert::{Alerter, Dispatch, Round},
+    support::state,
 };
 use health_playbooks::Playbooks;
 use health_store::ErrorStore;
 
 use crate::{
-    Builder, Home,
+    AgentHealthBuilder, Home,
     own_findings::{Fault, OwnFindings},
-    shared_report::{SharedReport, is_daemons, lies_in},
+    shared_report::SharedReport,
 };
 
 /// An engine with the built-in checks, an error log, playbooks and a saved report.
@@ -35,8 +36,8 @@ pub struct AgentHealth {
 
 impl AgentHealth {
     /// Starts from what `env` shows: an app in its usual folder, or keys in its variables.
-    pub fn builder(env: Environment) -> Builder {
-        Builder::new(env)
+    pub fn builder(env: Environment) -> AgentHealthBuilder {
+        AgentHealthBuilder::new(env)
     }
 
     /// Runs the checks in `scope`, saves the whole report and returns this run's results.
@@ -47,7 +48,7 @@ impl AgentHealth {
         if !self.save(&scope) {
             return report;
         }
-        let id = Fault::StateNotSaved.check_id();
+        let id = state::UNSAVED;
         let news = self.engine.run(Scope::all().category(Category::STORAGE).ids([id])).await;
         self.shared.note_own(&news, self.engine.context().now());
         self.save(&scope);
@@ -60,20 +61,25 @@ impl AgentHealth {
     /// `observer` names the caller, as in [`Round`].
     pub async fn watch(&self, observer: &str) -> Dispatch {
         let report = self.check(Scope::all().unattended()).await;
-        self.alerter.observe(Round::whole(observer, report)).await
+        self.observe(Round::whole(observer, report)).await
     }
 
-    /// Adds to a run's results those in its scope that only a daemon has, such as its teams, while
-    /// one serves this home.
-    #[doc(hidden)]
-    pub fn with_daemon_results(&self, report: &Report, scope: &Scope) -> Report {
-        let is_served = self.home.state_dir().join("daemon.json").exists();
-        let latest = if is_served { self.latest(None) } else { Report::default() };
-        let theirs = latest.checks().iter().filter(|result| {
-            is_daemons(result) && lies_in(scope, result) && report.get(&result.check_id).is_none()
-        });
-        let results = report.checks().iter().chain(theirs).cloned().collect();
-        Report::new(results, report.last_check().unwrap_or_else(|| self.engine.context().now()))
+    /// Gives results from a schedule of the host's own to the alert rule, and sends what is due.
+    pub async fn observe(&self, round: Round) -> Dispatch {
+        #[cfg(feature = "fleet")]
+        if let Some(member) = self.fleet_member() {
+            return member.observe(round).await;
+        }
+        self.alerter.observe(round).await
+    }
+
+    /// Sends an alert that has no check behind it.
+    pub async fn raise(&self, about: &CheckInfo, outcome: Outcome) -> Dispatch {
+        #[cfg(feature = "fleet")]
+        if let Some(member) = self.fleet_member() {
+            return member.raise(about, outcome).await;
+        }
+        self.alerter.raise(about, outcome).await
     }
 
     /// The engine's report, with what other processes have saved since.
@@ -117,7 +123,8 @@ impl AgentHealth {
         &self.errors
     }
 
-    /// The alerter, for results from a schedule of the host's own and for one-off alerts.
+    /// The alerter. In a fleet it only logs, so give alerts to [`observe`](Self::observe) and
+    /// [`raise`](Self::raise).
     pub fn alerter(&self) -> &Alerter {
         &self.alerter
     }

@@ -16,8 +16,9 @@
 //! # }
 //! ```
 //!
-//! The core's items are re-exported here, and each other crate is a module. Those that bring an
-//! HTTP stack or start processes are behind a feature of the module's name, on by default.
+//! The core's items are re-exported here, and each other crate is a module. All but `store` and
+//! `playbooks` are behind a feature of the module's name, and `mcp-server` adds the MCP server of
+//! `tools`. All features are on by default.
 
 #[cfg(feature = "tools")]
 mod agent_tools;
@@ -52,6 +53,6 @@ pub use health_store as store;
 #[cfg(feature = "tools")]
 pub use health_tools as tools;
 
-pub use builder::Builder;
+pub use builder::AgentHealthBuilder;
 pub use health::AgentHealth;
 pub use home::Home;

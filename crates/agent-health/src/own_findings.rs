@@ -9,7 +9,7 @@ use std::{
 
 use health_core::{
     Category, Check, CheckInfo, CheckSource, Context, Outcome, async_trait,
-    support::{files, lock},
+    support::{files, lock, state},
     sync_check,
 };
 
@@ -21,25 +21,19 @@ pub(crate) enum Fault {
 }
 
 impl Fault {
-    pub(crate) fn check_id(self) -> &'static str {
-        self.facts().0
-    }
-
-    /// The check's id, its name and the fix.
-    fn facts(self) -> (&'static str, &'static str, &'static str) {
+    fn finding(self, message: &str) -> (CheckInfo, Outcome) {
+        let warning = |id, name, fix| {
+            (CheckInfo::new(id, name, Category::STORAGE), Outcome::warning(message).fix(fix))
+        };
         match self {
-            Self::StateNotSaved => (
-                "state_writable",
-                "State Writable",
-                "Free some space, or point AGENT_HEALTH_HOME at a folder that can be written",
-            ),
-            Self::LogNotWritable => (
+            Self::StateNotSaved => state::unsaved(message),
+            Self::LogNotWritable => warning(
                 "error_log_writable",
                 "Error Log Writable",
                 "Give the file and its folder to this user, or move it away",
             ),
             Self::PlaybooksInvalid => {
-                ("playbooks_valid", "Playbooks Valid", "Correct the file, or move it away")
+                warning("playbooks_valid", "Playbooks Valid", "Correct the file, or move it away")
             }
         }
     }
@@ -59,7 +53,11 @@ impl OwnFindings {
     /// Recording an error never fails its host, so nothing else would tell. It creates nothing.
     fn log_fault(&self, cx: &Context) -> Option<String> {
         let opened = files::open(&self.error_log, File::options().read(true).append(true));
-        let error = files::optional(opened).err()?;
+        let error = match files::optional(opened) {
+            Ok(Some(_)) => return None,
+            Ok(None) => files::check_folder_of(&self.error_log).err()?,
+            Err(error) => error,
+        };
         Some(format!("Errors are lost: cannot write {}: {error}", cx.env().show(&self.error_log)))
     }
 
@@ -83,11 +81,8 @@ impl CheckSource for OwnFindings {
     async fn checks(&self, cx: &Context) -> Vec<Arc<dyn Check>> {
         self.set(Fault::LogNotWritable, self.log_fault(cx));
         let check = |(fault, message): (&Fault, &String)| -> Arc<dyn Check> {
-            let (id, name, fix) = fault.facts();
-            let outcome = Outcome::warning(message).fix(fix);
-            Arc::new(sync_check(CheckInfo::new(id, name, self.category()), move |_| {
-                outcome.clone()
-            }))
+            let (info, outcome) = fault.finding(message);
+            Arc::new(sync_check(info, move |_| outcome.clone()))
         };
         lock(&self.raised).iter().map(check).collect()
     }

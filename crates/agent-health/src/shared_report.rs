@@ -61,7 +61,10 @@ pub(crate) fn is_daemons(result: &CheckResult) -> bool {
 /// A result does not say whether its check runs at startup, so that is judged by its kind.
 pub(crate) fn lies_in(scope: &Scope, result: &CheckResult) -> bool {
     let info = CheckInfo::new(&result.check_id, &result.name, result.category.clone());
-    let is_probe = result.category == Category::CONNECTIVITY || result.check_id.starts_with("mcp:");
+    let is_probe = match result.check_id.as_str() {
+        "recent_errors" => false,
+        id => result.category == Category::CONNECTIVITY || id.starts_with("mcp:"),
+    };
     scope.takes(&if is_probe || is_daemons(result) { info.connectivity() } else { info })
 }
 

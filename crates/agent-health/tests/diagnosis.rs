@@ -6,8 +6,8 @@
 use std::sync::{Arc, Mutex};
 
 use agent_health::{
-    AgentHealth, Builder, Category, CheckInfo, Environment, ManualClock, NewError, Outcome,
-    Provider, ProviderKind, Scope,
+    AgentHealth, AgentHealthBuilder, Category, CheckInfo, Environment, ManualClock, NewError,
+    Outcome, Provider, ProviderKind, Scope,
     alert::{Channel, ChannelError, Message},
     async_trait,
     monitor::{HealthConfig, TeamManager},
@@ -32,7 +32,7 @@ impl Channel for Inbox {
     }
 }
 
-fn builder(sandbox: &Sandbox) -> Builder {
+fn builder(sandbox: &Sandbox) -> AgentHealthBuilder {
     AgentHealth::builder(Environment::new(sandbox.home()))
 }
 
@@ -76,6 +76,24 @@ async fn used_up_credit_leads_although_the_probe_passes() {
     let (prompt, alerts) = incident(200, "400 Your credit balance is too low").await;
     assert_eq!(alerts.len(), 1);
     insta::assert_snapshot!(format!("{prompt}\n=====\n{}", alerts[0]));
+}
+
+#[tokio::test]
+async fn a_full_disk_is_not_blamed_on_the_provider() {
+    let (prompt, _) = incident(401, "No space left on device").await;
+    assert_eq!(prompt.matches("[CRITICAL]").count(), 3, "{prompt}");
+    assert_eq!(prompt.matches("Probably caused by").count(), 1, "{prompt}");
+}
+
+#[tokio::test]
+async fn a_startup_run_ends_the_issue_of_a_log_that_was_cleared() {
+    let sandbox = Sandbox::new();
+    let (first, later) = (builder(&sandbox).build(), builder(&sandbox).build());
+    first.errors().record(NewError::new("No space left on device")).unwrap();
+    assert_eq!(first.check(Scope::all()).await.issues().len(), 1);
+    first.errors().clear().unwrap();
+    later.check(Scope::startup()).await;
+    assert!(later.home().report_file().load().unwrap().unwrap().issues().is_empty());
 }
 
 fn clock() -> Arc<ManualClock> {

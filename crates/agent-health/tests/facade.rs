@@ -104,6 +104,7 @@ async fn a_run_keeps_the_saved_results_outside_its_scope_that_it_does_not_know()
     assert_eq!(saved_after(Scope::all()).await, HealthStatus::Healthy);
 }
 
+#[cfg(feature = "api")]
 #[tokio::test]
 async fn the_teams_of_a_daemon_are_added_while_it_serves() {
     let sandbox = Sandbox::new();

@@ -2,9 +2,12 @@
 
 use std::{path::Path, time::Duration};
 
-use health_core::support::{
-    http::{self, HttpFailure},
-    text,
+use health_core::{
+    Environment,
+    support::{
+        http::{self, HttpFailure},
+        text,
+    },
 };
 use health_monitor::{BeatReply, TeamHealth};
 use reqwest::{Method, RequestBuilder, Url};
@@ -59,16 +62,17 @@ pub struct Client {
 impl Client {
     /// A client of the daemon at `url`, which includes the prefix that it is mounted under.
     pub fn new(url: &str) -> Result<Self, ClientError> {
-        let base = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let base = base.ok_or(ClientError::InvalidUrl)?;
+        let base = http::parse_url(url).ok_or(ClientError::InvalidUrl)?;
         let http = http::builder(&base).and_then(|builder| Ok(builder.build()?));
         let http = http.map_err(|cause| unreachable(&base, cause))?;
         Ok(Self { http, base, token: None, timeout: Duration::from_secs(10) })
     }
 
-    /// The URL of the daemon that serves from this state folder, if one does or was killed.
-    pub fn locate(state_dir: impl AsRef<Path>) -> Option<String> {
-        Some(Address::file(state_dir.as_ref()).load().ok()??.url)
+    /// The URL in `AGENT_HEALTH_URL`, else that of the daemon that serves from this state folder,
+    /// if one does or was killed.
+    pub fn locate(env: &Environment, state_dir: impl AsRef<Path>) -> Option<String> {
+        let chosen = env.var("AGENT_HEALTH_URL").map(Into::into);
+        chosen.or_else(|| Some(Address::file(state_dir.as_ref()).load().ok()??.url))
     }
 
     /// Sends this token with each request.

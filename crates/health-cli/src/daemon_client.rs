@@ -8,8 +8,7 @@ use crate::{invocation::Invocation, settings::Settings};
 /// The daemon at `AGENT_HEALTH_URL`, else the one that runs on this home, else the one that the
 /// settings describe.
 pub(crate) fn find(invocation: &Invocation, settings: &Settings) -> Result<Client> {
-    let url = (invocation.env.var("AGENT_HEALTH_URL").map(Into::into))
-        .or_else(|| Client::locate(invocation.home().state_dir()))
+    let url = Client::locate(&invocation.env, invocation.home().state_dir())
         .unwrap_or_else(|| format!("http://{}", settings.server.listen.0));
     let token = settings.server.token(&invocation.env)?;
     Ok(token.into_iter().fold(Client::new(&url)?, Client::token))

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use agent_health::{AgentHealth, App, Builder, Environment, Home};
+use agent_health::{AgentHealth, AgentHealthBuilder, App, Environment, Home};
 
 use crate::settings::{Settings, SettingsError};
 
@@ -50,7 +50,7 @@ impl Invocation {
     }
 
     /// A builder that has the settings, and the global flags on top of them.
-    pub(crate) fn builder(&self, settings: &Settings) -> Builder {
+    pub(crate) fn builder(&self, settings: &Settings) -> AgentHealthBuilder {
         let builder = settings.apply(AgentHealth::builder(self.env.clone()), &self.env);
         match &self.global.app_dir {
             Some(dir) => builder.app(App::at(self.env.resolve(dir))),

@@ -1,6 +1,6 @@
 //! Runs a command's async work so that a signal leaves no probe behind.
 
-use std::{process::ExitCode, time::Duration};
+use std::{io, process::ExitCode, time::Duration};
 
 use agent_health::Engine;
 use anyhow::Result;
@@ -10,8 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 /// Runs `work` to its end, or until SIGINT, SIGTERM or SIGHUP. Either way every task is dropped
 /// before this returns, which kills the process groups that they started.
 pub(crate) fn run(work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let code = runtime.block_on(async {
+    block_on(async {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
         let mut hangup = signal(SignalKind::hangup())?;
@@ -21,10 +20,16 @@ pub(crate) fn run(work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCo
             _ = interrupt.recv() => Ok(130.into()),
             _ = terminate.recv() => Ok(143.into()),
         }
-    });
+    })?
+}
+
+/// Runs `work` on this thread and then drops every task. Signals are left to `work`.
+pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let value = runtime.block_on(work);
     // A DNS lookup cannot be cancelled, and must not keep us waiting.
     runtime.shutdown_background();
-    code
+    Ok(value)
 }
 
 /// Shows on a terminal which checks `work` is still waiting for.

@@ -327,7 +327,9 @@ mod needs_nats {
         let nats = Nats::with(&format!("jetstream {{}}\nauthorization {{ token: \"{TOKEN}\" }}"));
         let [mut a, mut b] =
             ["a", "web-1.eu"].map(|name| Host::new(name, &nats.url(), "token_env = 'NATS_TOKEN'"));
-        assert!(a.command("fleet").run().exits(3).stderr.contains("start a host with"));
+        assert!(
+            a.command("fleet").run().exits(3).stderr.contains("a host runs `agent-health serve`")
+        );
         b.sandbox.write("fault", format!("Refused \x1b[2J{TOKEN}"));
         [&mut a, &mut b].into_iter().for_each(Host::start);
         wait_until("it shows", || {

@@ -103,3 +103,14 @@ fn the_installed_command_finds_our_files_from_anywhere() {
     assert!(hook.stdout.contains("queue"), "{hook:?}");
     assert!(sandbox.read(sandbox.work().join("app/health/errors.jsonl")).contains("No route"));
 }
+
+#[test]
+fn the_tools_get_the_variables_that_other_servers_need() {
+    let sandbox = Sandbox::new();
+    let entry = r#"{"command": "notes", "env": {"A": "${env:NOTES_KEY}", "B": "${env:UNSET}"}}"#;
+    sandbox.write(".cursor/mcp.json", format!(r#"{{"mcpServers": {{"notes": {entry}}}}}"#));
+    let variables = [("NOTES_KEY", "plum"), ("HERMES_HOME", "~/h"), ("OTHER", "pear")];
+    sandbox.command(BINARY).envs(variables).args(["install", "codex"]).run().exits(0);
+    let written = sandbox.read(".codex/config.toml");
+    assert!(written.contains(r#"env_vars = ["HERMES_HOME", "NOTES_KEY"]"#), "{written}");
+}

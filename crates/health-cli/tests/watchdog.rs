@@ -104,6 +104,24 @@ fn the_second_failure_alerts_once_and_the_recovery_once() {
 }
 
 #[test]
+fn broken_settings_are_an_alert_and_their_repair_a_recovery() {
+    let host = Host::new();
+    host.mend();
+    let good = host.sandbox.read(".agent-health/config.toml");
+    host.sandbox.settings(good.replace("timeout = 60", "timeuot = 60"));
+    for _ in 0..3 {
+        let refused = host.command("watchdog").run();
+        assert!(refused.stderr.contains("timeuot"), "{}", refused.stderr);
+    }
+    let texts = host.texts();
+    assert!(matches!(&texts[..], [only] if only.contains("line 1 is invalid")), "{texts:?}");
+
+    host.sandbox.settings(good);
+    host.watchdog();
+    assert_eq!(host.texts().len(), 2);
+}
+
+#[test]
 fn with_nothing_set_up_it_is_silent() {
     let finished = Sandbox::new().command(BINARY).arg("watchdog").run().exits(0);
     assert_eq!(finished.stdout + &finished.stderr, "");

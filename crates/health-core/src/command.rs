@@ -32,7 +32,7 @@ impl CommandCheck {
 
     /// Sets the fix that is shown when it fails.
     #[must_use]
-    pub fn fix_hint(mut self, hint: impl Into<String>) -> Self {
+    pub fn fix(mut self, hint: impl Into<String>) -> Self {
         self.fix_hint = hint.into();
         self
     }

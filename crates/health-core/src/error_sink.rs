@@ -22,6 +22,7 @@ impl<S: ErrorSink + ?Sized> ErrorSink for Arc<S> {
 /// How bad a logged error is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum ErrorSeverity {
     /// Something failed.
     #[default]

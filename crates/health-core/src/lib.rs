@@ -18,12 +18,14 @@
 //! ```
 
 pub mod alert;
+mod blocking;
 mod check;
 mod clock;
 mod command;
 mod engine;
 mod environment;
 mod error_sink;
+mod outcome;
 mod prompt;
 mod provider;
 mod redact;
@@ -31,21 +33,26 @@ mod report;
 mod report_file;
 mod result;
 mod setup;
+mod state_error;
 #[doc(hidden)]
 pub mod support;
 
 pub use async_trait::async_trait;
 
-pub use check::{BoxError, Check, CheckInfo, CheckSource, Context, Outcome, sync_check};
+pub use blocking::sync_check;
+pub use check::{BoxError, Check, CheckInfo, CheckSource, Context};
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use command::CommandCheck;
 pub use engine::{Change, Changes, Engine, EngineBuilder, Scope, Transition};
 pub use environment::Environment;
 pub use error_sink::{ErrorSeverity, ErrorSink, NewError};
-pub use provider::{ApiKey, Credential, Provider, ProviderKind};
+pub use outcome::Outcome;
+#[doc(hidden)]
+pub use provider::{ApiKey, Credential};
+pub use provider::{Provider, ProviderKind};
 pub use redact::Redactor;
 pub use report::{HealthStatus, Report, Summary};
 pub use report_file::ReportFile;
 pub use result::{Category, CheckResult, Severity, Status};
 pub use setup::{App, Setup};
-pub use support::state::StateError;
+pub use state_error::StateError;

@@ -242,6 +242,7 @@ impl Provider {
     }
 
     /// Its key, or why there is none.
+    #[doc(hidden)]
     pub fn credential(&self, env: &Environment) -> Credential {
         let read = |name: &str| env.var(name).map(|key| Credential::Key(ApiKey::new(key, name)));
         let usual = self.kind.facts().key_vars;

@@ -14,6 +14,11 @@ impl ReportFile {
         Self(StateFile::new(state_dir.as_ref().join("report.json"), 1))
     }
 
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
     /// The saved report, or `None` before the first save.
     pub fn load(&self) -> Result<Option<Report>, StateError> {
         self.0.load()

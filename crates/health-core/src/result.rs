@@ -132,7 +132,7 @@ pub struct CheckResult {
     pub message: String,
     /// What to do about it; empty when there is nothing to do.
     pub fix_hint: String,
-    /// When the check ended.
+    /// When the run that made it ended.
     #[serde(serialize_with = "time::serialize")]
     pub timestamp: DateTime<Utc>,
     /// Facts for programs.
@@ -150,6 +150,9 @@ pub struct CheckResult {
     /// The wording that the prompt keeps while only the figures in `message` move.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) first_message: Option<String>,
+    /// No other failure explains this one.
+    #[serde(default, rename = "root_cause", skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_root: bool,
 }
 
 impl CheckResult {
@@ -159,6 +162,7 @@ impl CheckResult {
     }
 
     /// The message in a wording that stays the same for as long as the issue does.
+    #[doc(hidden)]
     pub fn steady_message(&self) -> &str {
         self.first_message.as_deref().unwrap_or(&self.message)
     }

@@ -115,6 +115,7 @@ fn the_key_of_the_selected_provider_is_looked_for_everywhere() {
         (json!({"agent_backend": "Mudabbir_native", "openai_api_key": "sk-1"}), Ok, "OpenAI"),
         (json!({"agent_backend": "Mudabbir_native"}), Ok, "Ollama"),
         (json!({"agent_backend": "codex_cli"}), Skipped, "signs in by itself"),
+        (json!({"claude_sdk_provider": "openai_compatible"}), Skipped, "can tell if it needs one"),
         (json!({"agent_backend": "novel"}), Skipped, "Unknown backend \"novel\""),
     ] {
         Folder::with_config(config).gives(id, status, words);

@@ -1,16 +1,19 @@
-//! Where the server is, who this host is, and the spans that follow from the report interval.
+//! Where the server is, and who this host is.
 
 use std::{path::PathBuf, time::Duration};
 
 use async_nats::ServerAddr;
-use health_core::{Redactor, support::time};
+use health_core::{
+    Redactor,
+    support::{host_name, time},
+};
 use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{FleetError, names};
-
-pub(crate) const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
-pub(crate) const LONGEST_INTERVAL: Duration = Duration::from_secs(3_600);
+use crate::{
+    FleetError, names,
+    pace::{LONGEST_INTERVAL, Pace, SHORTEST_INTERVAL},
+};
 
 /// The settings of one host in a fleet.
 #[derive(Clone, Debug)]
@@ -36,7 +39,7 @@ impl FleetConfig {
         FleetConfigBuilder(Self {
             url: url.into().into(),
             name: "default".into(),
-            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            host: host_name(),
             pace: Pace(Duration::from_secs(10)),
             observe: true,
             token: None,
@@ -175,7 +178,6 @@ impl FleetConfigBuilder {
             &format!("must be from 100ms to 1h, not {}", time::span(interval)),
         )?;
         let replicas = config.replicas.unwrap_or(1);
-
         require((1..=5).contains(&replicas), "replicas", "must be from 1 to 5")?;
         let is_kept = |age: Duration| (120..=100 * 366 * 86_400).contains(&age.as_secs());
         require(config.max_age.is_none_or(is_kept), "max_age", "must be from 2m to 100 years")?;
@@ -184,56 +186,5 @@ impl FleetConfigBuilder {
         let is_twice = config.token.is_some() && config.credentials.is_some();
         require(!is_twice, "token", "cannot be used together with `credentials`")?;
         Ok(config)
-    }
-}
-
-/// The report interval, and every span that is a multiple of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Pace(pub(crate) Duration);
-
-impl Pace {
-    /// The pace that another host says it keeps.
-    pub(crate) fn of_millis(millis: u64) -> Self {
-        Self(Duration::from_millis(millis).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL))
-    }
-
-    pub(crate) fn millis(self) -> u64 {
-        self.0.as_millis() as u64
-    }
-
-    /// How often each loop looks for work.
-    pub(crate) fn tick(self) -> Duration {
-        (self.0 / 4).min(Duration::from_secs(1))
-    }
-
-    /// How long a request may take. A lost one must not make its host silent.
-    pub(crate) fn timeout(self) -> Duration {
-        self.0.clamp(Duration::from_secs(1), Duration::from_secs(5))
-    }
-
-    /// Makes a host silent, a lease void, and a host without a connection cut off.
-    pub(crate) fn silence(self) -> Duration {
-        self.0 * 3
-    }
-
-    /// How long an incident must have gained no host before it is told.
-    pub(crate) fn quiet(self) -> Duration {
-        self.0 * 2
-    }
-
-    /// The longest that an incident gathers hosts.
-    pub(crate) fn gathering(self) -> Duration {
-        self.0 * 6
-    }
-
-    /// How long a host waits for a leader to take its alert. An election fits in twice.
-    pub(crate) fn patience(self) -> Duration {
-        self.0 * 8
-    }
-
-    /// The least time between two alerts that add hosts to one incident. It is also how long a
-    /// mishap that has healed stays a finding.
-    pub(crate) fn follow_up(self) -> Duration {
-        self.0 * 30
     }
 }

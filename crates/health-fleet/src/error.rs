@@ -45,6 +45,7 @@ pub enum FleetError {
     },
     /// Another host wrote the same key first.
     #[error("another host wrote the same key first")]
+    #[doc(hidden)]
     Conflict,
     /// A message is over the server's `max_payload`.
     #[error("a message is larger than the server's max_payload")]
@@ -54,7 +55,11 @@ pub enum FleetError {
     Server(String),
     /// The record of alerts is in a format that this release does not know.
     #[error("a later release has written the record of alerts")]
+    #[doc(hidden)]
     LaterRelease,
+    /// The text cannot be searched for.
+    #[error("{0}")]
+    Search(String),
     /// The fleet has no host of this name.
     #[error("the fleet has no host `{0}`")]
     UnknownHost(String),
@@ -76,12 +81,17 @@ impl FleetError {
             Self::NoAnswer => {
                 "Check that most of the NATS servers run, and that this user may use JetStream"
             }
-            Self::Missing(_) => "Check name in [fleet], or start a host with: agent-health serve",
+            Self::Missing(_) => {
+                "Check name in [fleet], and that a host runs `agent-health serve` and lists no fleet issue"
+            }
             Self::Replicas { .. } => "Start more NATS servers, or lower replicas in [fleet]",
             Self::Conflict => "Try again",
             Self::TooLarge => "Raise max_payload in the server's configuration",
-            Self::Server(_) => "Give JetStream more storage, or lower max_mib in [fleet]",
+            Self::Server(_) => {
+                "Raise that limit of JetStream; for storage, you can lower max_mib in [fleet]"
+            }
             Self::LaterRelease => "Upgrade agent-health on this host",
+            Self::Search(_) => "Search for a shorter text",
             Self::UnknownHost(_) => "List the hosts with: agent-health fleet",
             Self::StillReporting(_) => "Stop its daemon first, or take [fleet] out of its settings",
         }

@@ -32,6 +32,7 @@ mod error;
 mod findings;
 mod member;
 mod names;
+mod pace;
 mod reader;
 mod report;
 mod rules;

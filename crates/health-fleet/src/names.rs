@@ -1,6 +1,6 @@
 //! Names of fleets and hosts, as they are spelled in subjects and keys.
 
-use health_core::support::text;
+use health_core::support::{digest::Digest, text};
 
 pub(crate) const LEASE: &str = "leader";
 pub(crate) const LEDGER: &str = "alerts";
@@ -42,10 +42,9 @@ pub(crate) fn host_of(subject: &str) -> Option<String> {
     String::from_utf8(bytes).ok().filter(|host| is_host(host) && token(host) == spelled)
 }
 
-/// FNV-1a. Its values are stored, so it must not change with the compiler.
+/// No text holds the byte that parts them.
 pub(crate) fn digest(parts: &[&str]) -> u64 {
-    let bytes = parts.iter().flat_map(|part| part.bytes().chain([0xff]));
-    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, b| (hash ^ u64::from(b)).wrapping_mul(0x100_0000_01b3))
+    parts.iter().fold(Digest::EMPTY, |hash, part| hash.with(part).with([0xff])).0
 }
 
 #[cfg(test)]

@@ -7,8 +7,8 @@ use health_core::Redactor;
 use crate::{
     FleetConfig, FleetError, FleetView,
     bus::{Bus, Item, Start, Stream, Write},
-    config::Pace,
     names,
+    pace::Pace,
     rules::{
         lease::Claim,
         roster::{Presence, Roster},
@@ -49,12 +49,17 @@ impl Reader {
         let unknown = || FleetError::UnknownHost(health_core::support::text::one_line(host));
         let key = names::is_host(host).then(|| names::host_key(host)).ok_or_else(unknown)?;
         let roster = self.roster(&key).await?;
-        let (_, found, presence) = roster.hosts().next().ok_or_else(unknown)?;
         let still_reporting = FleetError::StillReporting(host.into());
-        if presence == Presence::Reporting {
-            return Err(still_reporting);
-        }
-        match self.0.swap(&key, found.revision, Write::Delete).await {
+        let revision = match roster.hosts().next() {
+            Some((.., Presence::Reporting)) => return Err(still_reporting),
+            Some((_, found, _)) => found.revision,
+            // Its last report may be damaged, and an observer may know it from the one before.
+            None => {
+                let stored = self.0.get(&key).await?.filter(|item| !item.payload.is_empty());
+                stored.ok_or_else(unknown)?.revision
+            }
+        };
+        match self.0.swap(&key, revision, Write::Delete).await {
             Err(FleetError::Conflict) => Err(still_reporting),
             other => other.map(drop),
         }

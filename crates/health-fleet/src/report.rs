@@ -6,7 +6,7 @@ use health_core::{CheckResult, Redactor, Summary, alert::Alert};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    config::Pace,
+    pace::Pace,
     wire::{self, LABEL_CHARS, MESSAGE_CHARS, Unreadable},
 };
 

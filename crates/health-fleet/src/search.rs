@@ -29,7 +29,7 @@ pub struct Found {
     /// The last to arrive comes first. Each has its host in the field `host`.
     pub entries: Vec<ErrorEntry>,
     /// The messages met on the way that were damaged or of an unknown version.
-    pub passed_over: usize,
+    pub damaged: usize,
     /// The entries that match from here on.
     pub later: ErrorFeed,
 }
@@ -39,20 +39,20 @@ pub struct ErrorFeed {
     bus: Bus,
     is_wanted: Box<dyn Fn(&ErrorEntry) -> bool + Send + Sync>,
     seen: HashSet<u64>,
-    passed_over: usize,
+    damaged: usize,
     /// The last message that was dealt with.
     position: u64,
     feed: Option<Feed>,
 }
 
 impl Reader {
-    /// The last `limit` entries to arrive that pass the query's search and time.
-    pub async fn errors(&self, query: &Query, limit: usize) -> Result<Found, FleetError> {
+    /// The last entries to arrive that the query asks for.
+    pub async fn errors(&self, query: &Query) -> Result<Found, FleetError> {
         let mut sieve = ErrorFeed::new(&self.0, query)?;
         let stored = self.0.info(Stream::Errors).await?.state;
         let mut entries = Vec::new();
         for (start, end) in windows(stored.first_seq, stored.last_seq) {
-            let (wanted, mut newest) = (limit - entries.len(), VecDeque::new());
+            let (wanted, mut newest) = (query.most() - entries.len(), VecDeque::new());
             if wanted == 0 {
                 break;
             }
@@ -64,20 +64,20 @@ impl Reader {
             entries.extend(newest);
         }
         sieve.position = stored.last_seq;
-        Ok(Found { entries, passed_over: sieve.passed_over, later: sieve })
+        Ok(Found { entries, damaged: sieve.damaged, later: sieve })
     }
 
     /// Every entry that passes the query's search and time, with repeats on any host folded
-    /// together, in at most `limit` groups.
-    pub async fn error_groups(&self, query: &Query, limit: usize) -> Result<Groups, FleetError> {
+    /// together, in as many groups as its limit allows.
+    pub async fn error_groups(&self, query: &Query) -> Result<Groups, FleetError> {
         let (mut sieve, mut grouper) = (ErrorFeed::new(&self.0, query)?, Grouper::new());
         let stored = self.0.info(Stream::Errors).await?.state;
         // Newest window first, because a grouper keeps the kinds that it meets first.
         for (start, end) in windows(stored.first_seq, stored.last_seq) {
             sieve.scan(start, end, |entry| grouper.add(entry)).await?;
         }
-        let mut groups = grouper.finish(limit);
-        groups.damaged = sieve.passed_over;
+        let mut groups = grouper.finish(query.most());
+        groups.damaged = sieve.damaged;
         Ok(groups)
     }
 }
@@ -94,11 +94,10 @@ fn windows(first: u64, last: u64) -> impl Iterator<Item = (u64, u64)> {
 
 impl ErrorFeed {
     fn new(bus: &Bus, query: &Query) -> Result<Self, FleetError> {
-        let unusable =
-            |error| FleetError::Setting { key: "search", reason: format!("fails: {error}") };
-        let is_wanted = Box::new(query.matcher().map_err(unusable)?);
+        let matcher = query.matcher().map_err(|error| FleetError::Search(error.to_string()));
+        let is_wanted = Box::new(matcher?);
         let seen = HashSet::new();
-        Ok(Self { bus: bus.clone(), is_wanted, seen, passed_over: 0, position: 0, feed: None })
+        Ok(Self { bus: bus.clone(), is_wanted, seen, damaged: 0, position: 0, feed: None })
     }
 
     /// Waits for the next entry. After an error it can be asked again, and misses nothing.
@@ -139,7 +138,7 @@ impl ErrorFeed {
 
     fn sift(&mut self, item: &Item) -> Option<ErrorEntry> {
         let decoded = shipment::decode(&item.subject, &item.payload, &self.bus.redactor);
-        self.passed_over += usize::from(decoded.is_none());
+        self.damaged += usize::from(decoded.is_none());
         let (identity, entry) = decoded.filter(|(_, entry)| (self.is_wanted)(entry))?;
         if self.seen.len() >= MAX_REMEMBERED {
             self.seen.clear();

@@ -1,18 +1,18 @@
-//! The envelope of every message, `{"version": 1, "data": ...}`, and the cleaning of its text.
+//! The version of every message, and the cleaning of its text.
 
-use health_core::{Category, Redactor, alert::Alert, support::text};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use health_core::{
+    Category, Redactor,
+    alert::Alert,
+    support::{
+        envelope::{self, Unopened},
+        text,
+    },
+};
+use serde::{Serialize, de::DeserializeOwned};
 
 const VERSION: u32 = 1;
 pub(crate) const LABEL_CHARS: usize = 200;
 pub(crate) const MESSAGE_CHARS: usize = 1_000;
-
-#[derive(Serialize, Deserialize)]
-struct Envelope<T> {
-    version: u32,
-    data: T,
-}
 
 /// Why a message is passed over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,24 +23,22 @@ pub(crate) enum Unreadable {
 
 pub(crate) fn encode(data: &impl Serialize) -> Vec<u8> {
     // Our types have string keys only, so this cannot fail.
-    serde_json::to_vec(&Envelope { version: VERSION, data }).unwrap_or_default()
+    envelope::seal(VERSION, data).unwrap_or_default()
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8], limit: usize) -> Result<T, Unreadable> {
-    let envelope = (bytes.len() <= limit).then(|| serde_json::from_slice(bytes).ok());
-    match envelope.flatten().ok_or(Unreadable::Damaged)? {
-        Envelope::<&RawValue> { version: VERSION, data } => {
-            serde_json::from_str(data.get()).map_err(|_| Unreadable::Damaged)
-        }
-        _ => Err(Unreadable::UnknownVersion),
+    if bytes.len() > limit {
+        return Err(Unreadable::Damaged);
     }
+    envelope::open(VERSION, bytes).map_err(|unopened| match unopened {
+        Unopened::Damaged(_) => Unreadable::Damaged,
+        Unopened::OtherVersion(_) => Unreadable::UnknownVersion,
+    })
 }
 
 /// Makes text from the bus fit to show: redacted, on one line and of at most `max` characters.
 pub(crate) fn clean(raw: &mut String, max: usize, redactor: &Redactor) {
-    // Twice, as flattening can join a secret that an escape code had split.
-    let flat = text::one_line(&redactor.redact(raw));
-    *raw = text::truncate(&redactor.redact(&flat), max).into_owned();
+    *raw = text::safe_line(raw, max, redactor);
 }
 
 pub(crate) fn clean_category(category: &mut Category, redactor: &Redactor) {

@@ -1,5 +1,7 @@
 //! One provider's address and headers, and GET requests to it.
 
+use std::net::Ipv6Addr;
+
 use health_core::{ApiKey, Environment, Provider, ProviderKind, Redactor, support::http};
 use reqwest::{
     Client, Url,
@@ -155,17 +157,27 @@ fn key_header(kind: ProviderKind, key: &ApiKey) -> Result<(&'static str, HeaderV
 
 fn parse_base(kind: ProviderKind, text: &str) -> Result<Url, Fault> {
     let text = text.trim();
-    let url = if kind == ProviderKind::Ollama && !text.contains("://") {
-        // As in OLLAMA_HOST: with no scheme, the host and the port have Ollama's defaults.
-        let (authority, path) = text.split_once('/').unwrap_or((text, ""));
-        let host = if authority.starts_with(':') { "127.0.0.1" } else { "" };
-        let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
-        let port = if has_port { "" } else { ":11434" };
-        Url::parse(&format!("http://{host}{authority}{port}/{path}"))
-    } else {
-        Url::parse(text)
-    };
-    url.ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or(Fault::BadAddress)
+    let url = if kind == ProviderKind::Ollama { &ollama_url(text) } else { text };
+    http::parse_url(url).ok_or(Fault::BadAddress)
+}
+
+/// As Ollama reads OLLAMA_HOST: with no scheme, the host and the port have its defaults.
+fn ollama_url(text: &str) -> String {
+    let text = text.trim_matches(['"', '\'']);
+    if text.contains("://") {
+        return text.into();
+    }
+    let (authority, path) = text.split_once('/').unwrap_or((text, ""));
+    if text == "ollama.com" {
+        return "https://ollama.com".into();
+    }
+    if authority.parse::<Ipv6Addr>().is_ok() {
+        return format!("http://[{authority}]:11434/{path}");
+    }
+    let host = if authority.starts_with(':') { "127.0.0.1" } else { "" };
+    let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
+    let port = if has_port { "" } else { ":11434" };
+    format!("http://{host}{authority}{port}/{path}")
 }
 
 #[cfg(test)]
@@ -199,6 +211,9 @@ mod tests {
             (":1", "http://127.0.0.1:1/"),
             ("[::1]", "http://[::1]:11434/"),
             ("box/llm", "http://box:11434/llm"),
+            ("::1", "http://[::1]:11434/"),
+            ("\"box:1\"", "http://box:1/"),
+            ("ollama.com", "https://ollama.com/"),
             ("https://box", "https://box/"),
         ] {
             assert_eq!(parse_base(ProviderKind::Ollama, given).unwrap().as_str(), meant);

@@ -14,8 +14,8 @@ pub(crate) enum Model {
     },
     /// The server has one model, and serves it under any name.
     NameIgnored,
-    /// Neither found nor shown to be missing.
-    Unknown,
+    /// Neither found nor shown to be missing, for this reason.
+    Unknown(&'static str),
 }
 
 /// `first` is the answer to the probe, which for some providers is the whole list.
@@ -54,7 +54,9 @@ pub(crate) async fn find(
         None if matches!(&listed[..], [only] if only["owned_by"] == "llamacpp") => {
             Ok(Model::NameIgnored)
         }
-        None if !complete => Ok(Model::Unknown),
+        None if !complete => Ok(Model::Unknown("its model list has no end")),
+        None if is_ollama_cloud(api.kind, name) => Ok(Model::Unknown("cloud models need no pull")),
+        None if name.contains("@preset/") => Ok(Model::Unknown("presets are not listed")),
         None => Err(Fault::MissingModel(listed.iter().map(|entry| id(entry).into()).collect())),
     }
 }
@@ -105,6 +107,11 @@ fn bare(name: &str) -> &str {
     name.strip_prefix("models/").unwrap_or(name)
 }
 
+fn is_ollama_cloud(kind: ProviderKind, name: &str) -> bool {
+    let tag = name.rsplit_once(':').map_or("", |(_, tag)| tag);
+    kind == ProviderKind::Ollama && (tag == "cloud" || tag.ends_with("-cloud"))
+}
+
 fn is_named(kind: ProviderKind, listed: &str, wanted: &str) -> bool {
     let untagged = |name: &str| name.to_lowercase().trim_end_matches(":latest").to_owned();
     match (kind, listed.strip_suffix('*')) {
@@ -124,6 +131,8 @@ fn lifecycle(entry: &Value, now: DateTime<Utc>) -> Result<Model, Fault> {
         Some(stage) => stage == "retired",
         None => retires.is_some_and(|end| end <= now),
     };
+    // OpenRouter's date says only from when the model may be removed.
+    let retires = retires.or_else(|| date(&entry["expiration_date"]));
     if retired { Err(Fault::RetiredModel) } else { Ok(Model::Present { retires }) }
 }
 

@@ -27,7 +27,7 @@ impl UrlCheck {
 
     /// Sets the fix that is shown when it fails.
     #[must_use]
-    pub fn fix_hint(self, hint: impl Into<String>) -> Self {
+    pub fn fix(self, hint: impl Into<String>) -> Self {
         Self { fix_hint: Some(hint.into()), ..self }
     }
 

@@ -61,9 +61,9 @@ impl Subject<'_> {
             Some(Model::NameIgnored) => {
                 Outcome::ok(format!("{who} answers{key}; it serves its one model under any name"))
             }
-            Some(Model::Unknown) => Outcome::skipped(format!(
-                "{who} answers{key}; its model list has no end, so {model} is not verified"
-            )),
+            Some(Model::Unknown(why)) => {
+                Outcome::skipped(format!("{who} answers{key}; {why}, so {model} is not verified"))
+            }
             None => Outcome::ok(format!("{who} answers{key}")),
         };
         self.with_facts(outcome).detail("key_verified", verified.key)

@@ -182,6 +182,17 @@ async fn ollama_names_match_without_case_or_latest() {
     let missing = probe(Ollama, &server, "qwen").await;
     says(&missing, Status::Critical, "not pulled (it has Llama3.2:latest, qwen:7b)");
     assert_eq!(missing.fix_hint, "Run: ollama pull qwen");
+    says(&probe(Ollama, &server, "qwen:480b-cloud").await, Status::Skipped, "need no pull");
+}
+
+#[tokio::test]
+async fn an_openrouter_preset_is_no_missing_model_and_an_expiry_date_no_retirement() {
+    let models = json!({"data": [{"id": "old/m", "expiration_date": "2020-01-01"}]});
+    let server = MockServer::start(move |request: &Request| {
+        Reply::json(200, if request.path == "/key" { json!({"data": {}}) } else { models.clone() })
+    });
+    says(&probe(OpenRouter, &server, "@preset/mine").await, Status::Skipped, "presets");
+    says(&probe(OpenRouter, &server, "old/m").await, Status::Warning, "2020-01-01");
 }
 
 #[tokio::test]

@@ -6,13 +6,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use health_core::{Redactor, support::state::StateFile};
+use health_core::{
+    Redactor,
+    support::{state::StateFile, text::safe_line},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     launch::{Launch, Local, digest},
     probe::Evidence,
-    secrets::safe_line,
     verdict::named,
 };
 

@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use health_core::Context;
+use health_core::{Context, support::text::safe_line};
 use serde::Serialize;
 
 use crate::{
     ProbeMode,
     config::{Problem, Refusal, Server, Standing},
     launch::Launch,
-    secrets::safe_line,
 };
 
 /// The servers in the clients' configs, and the files that could not be used.

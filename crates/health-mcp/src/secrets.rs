@@ -3,7 +3,7 @@
 //! A config holds little but paths, flags and credentials, so this guesses more boldly than the
 //! redactor does in free text.
 
-use health_core::{Redactor, support::text};
+use health_core::Redactor;
 use reqwest::Url;
 
 use crate::launch::{Launch, Remote, is_script};
@@ -89,13 +89,6 @@ fn learn_url(url: &Url, redactor: &Redactor) {
             redactor.learn(encoded);
         }
     }
-}
-
-/// Outside text as one line of at most `max` characters. It is redacted before and after escape
-/// codes go, since they can split a secret.
-pub(crate) fn safe_line(outside: &str, max: usize, redactor: &Redactor) -> String {
-    let flat = text::one_line(&redactor.redact(outside));
-    text::truncate(&redactor.redact(&flat), max).into_owned()
 }
 
 /// Whether the entry gives the server something to know us by.

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use health_core::{
     BoxError, Category, Check, CheckInfo, CheckResult, Context, Outcome, Severity, async_trait,
+    support::http::parse_url,
 };
-use reqwest::Url;
 
 use crate::{
     ServerPolicy,
@@ -51,7 +51,7 @@ impl Probe {
     /// A server on Streamable HTTP, or failing that on HTTP+SSE.
     pub fn url(url: impl Into<String>) -> Self {
         let url = url.into();
-        let host = Url::parse(&url).ok().and_then(|url| url.host_str().map(Into::into));
+        let host = parse_url(&url).and_then(|url| url.host_str().map(Into::into));
         Self::new(host.unwrap_or_else(|| "server".into()), Target::Url(url))
     }
 
@@ -137,8 +137,7 @@ impl Probe {
                 Launch::Local(Local { program, args, env, cwd: cx.env().cwd().into() })
             }
             Target::Url(url) => {
-                let url =
-                    Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+                let url = parse_url(&url)?;
                 Launch::Remote(Remote {
                     url,
                     headers: self.headers.clone(),

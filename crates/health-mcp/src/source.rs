@@ -1,6 +1,11 @@
 //! The source of MCP checks: reads the configs at each run, and makes a check of all it finds.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use health_core::{
     Category, Check, CheckInfo, CheckSource, Context, Outcome, async_trait, sync_check,
@@ -147,6 +152,14 @@ impl McpServers {
             servers: servers.iter().map(list).collect(),
             problems: problems.iter().map(|problem| ConfigProblem::new(problem, cx)).collect(),
         }
+    }
+
+    /// The variables on which it depends which servers are found, and how they are started.
+    #[doc(hidden)]
+    pub fn variables(&self, cx: &Context) -> BTreeSet<String> {
+        let Found { servers, .. } = config::discover(&self.search, cx.env(), cx.redactor());
+        let running = servers.into_iter().filter(|server| server.standing == Standing::Enabled);
+        running.flat_map(|server| server.view.referred).chain(config::place_variables()).collect()
     }
 
     fn mode(&self, server: &Server, policy: &ServerPolicy) -> ProbeMode {

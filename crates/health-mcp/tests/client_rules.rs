@@ -121,3 +121,146 @@ async fn an_input_that_a_header_needs_is_named() {
     let result = only_result(env(&sandbox)).await;
     assert_eq!(result.message, "It needs ${input:team}, which only VS Code has");
 }
+
+fn codex(sandbox: &Sandbox, entry: &str) {
+    sandbox.write(".codex/config.toml", format!("[mcp_servers.s]\n{entry}"));
+}
+
+#[tokio::test]
+async fn codex_refuses_its_whole_config_for_one_wrong_type() {
+    let sandbox = Sandbox::new();
+    for (line, flaw) in [
+        ("env = {PORT = 3000}", "`env` must be a table of strings"),
+        ("args = ['-p', 80]", "`args` must be a list of strings"),
+        ("startup_timeout_sec = '20'", "`startup_timeout_sec` must be a number"),
+        ("oauth_resource = 'r'", "`command` and `oauth_resource` cannot be mixed"),
+    ] {
+        for (switch, id) in [("", "mcp:codex:s"), ("enabled = false", "mcp_config:")] {
+            codex(&sandbox, &format!("command = 'true'\n{line}\n{switch}"));
+            let result = only_result(env(&sandbox)).await;
+            assert!(result.is_issue() && result.check_id.starts_with(id), "{result:#?}");
+            assert!(result.message.contains(&format!("{flaw}. Codex loads none")), "{result:#?}");
+        }
+    }
+}
+
+#[test]
+fn codex_is_not_harmed_by_half_an_entry_that_switches_a_server_off() {
+    let sandbox = Sandbox::new();
+    codex(&sandbox, "command = 'true'");
+    sandbox.write(sandbox.work().join(".codex/config.toml"), "mcp_servers.s.enabled = false");
+    for trust in [false, true] {
+        let servers = McpServers::new().trust_project(trust);
+        assert!(servers.inventory(&Context::new(env(&sandbox))).problems.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn codex_passes_on_its_env_file_and_the_roots_of_trust() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".codex/.env", "BOTH=file\nUNNAMED=file");
+    let script = "echo $BOTH $UNNAMED $SSL_CERT_FILE >&2";
+    codex(&sandbox, &format!("command = 'sh'\nargs = ['-c', '{script}']\nenv_vars = ['BOTH']"));
+    let env = env(&sandbox).with_var("BOTH", "process").with_var("SSL_CERT_FILE", "ca.pem");
+    assert_eq!(only_result(env).await.details["stderr"], "file ca.pem");
+}
+
+#[test]
+fn what_codex_cannot_start_or_starts_elsewhere_is_not_probed() {
+    let sandbox = Sandbox::new();
+    for (entry, state) in [
+        ("command = 'true'\ncwd = '~/x'", "broken"),
+        ("command = 'true'\ncwd = 'x'", "untrusted"),
+        ("command = 'true'\nenvironment_id = 'cloud'", "unverifiable"),
+        ("url = 'http://127.0.0.1:9'\nhttp_headers_helper = 'x'", "unverifiable"),
+    ] {
+        codex(&sandbox, entry);
+        assert_eq!(states(env(&sandbox)), [state], "{entry}");
+    }
+    sandbox.write(".codex/config.toml", "mcp_servers.'a b'.command = 'true'");
+    assert_eq!(states(env(&sandbox)), ["broken"]);
+}
+
+#[tokio::test]
+async fn goose_searches_the_users_own_programs_and_fills_in_its_address() {
+    let sandbox = Sandbox::new();
+    fs::create_dir_all(sandbox.path(".local/bin")).unwrap();
+    fs::rename(sandbox.script("own", "echo found >&2"), sandbox.path(".local/bin/own")).unwrap();
+    let goose = |entry: Value| {
+        sandbox.write(".config/goose/config.yaml", json!({"extensions": {"s": entry}}).to_string())
+    };
+    goose(json!({"cmd": "own"}));
+    assert_eq!(only_result(env(&sandbox)).await.details["stderr"], "found");
+
+    goose(
+        json!({"uri": "${BASE}/mcp", "envs": {"BASE": "http://127.0.0.1:9"}, "env_keys": ["BASE"]}),
+    );
+    let cx = Context::new(env(&sandbox).with_var("BASE", "http://127.0.0.1:7"));
+    let listed = McpServers::new().inventory(&cx).servers;
+    assert_eq!(listed[0].target.as_deref(), Some("http://127.0.0.1:9/mcp"));
+}
+
+#[tokio::test]
+async fn openclaw_takes_variables_from_its_env_file_and_then_its_config() {
+    let sandbox = Sandbox::new();
+    sandbox.write("claw/.env", "A=file\nB=file");
+    let entry = json!({"command": "sh", "args": ["-c", "echo ${A} ${B} ${C} ${D} >&2"]});
+    let own = json!({"B": "config", "C": "config", "vars": {"D": "vars"}});
+    sandbox.write(
+        "claw/openclaw.json",
+        json!({"env": own, "mcp": {"servers": {"s": entry}}}).to_string(),
+    );
+    let env = env(&sandbox).with_var("OPENCLAW_STATE_DIR", "~/claw").with_var("A", "process");
+    assert_eq!(only_result(env).await.details["stderr"], "process file config vars");
+}
+
+#[test]
+fn copilot_switches_servers_off_in_its_settings() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".copilot/mcp-config.json", saying("", json!({})));
+    sandbox.write(".copilot/settings.json", r#"{"disabledMcpServers": ["s"]}"#);
+    assert_eq!(states(env(&sandbox)), ["disabled"]);
+}
+
+#[tokio::test]
+async fn hermes_keeps_leading_zeros_and_reads_an_env_file_that_is_not_utf8() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".hermes/.env", b"# caf\xe9\nHOST=h\nBASE=${HOST}/v1\n");
+    let entry = "{command: sh, args: [-c, 'echo $0 ${BASE} >&2', 007]}";
+    sandbox.write(".hermes/config.yaml", format!("mcp_servers:\n  s: {entry}\n"));
+    assert_eq!(only_result(env(&sandbox)).await.details["stderr"], "007 h/v1");
+}
+
+async fn messages(sandbox: &Sandbox) -> String {
+    let engine = Engine::builder(env(sandbox)).source(McpServers::new()).build();
+    let report = engine.run(Scope::all()).await;
+    report.checks().iter().map(|check| format!("{}\n", check.message)).collect()
+}
+
+#[tokio::test]
+async fn a_broken_file_of_approvals_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write(sandbox.work().join(".mcp.json"), saying("", json!({})));
+    sandbox.write(".claude/settings.json", "{\n\"enableAllProjectMcpServers\": true\n");
+    let said = messages(&sandbox).await;
+    assert_eq!(said.matches("~/.claude/settings.json cannot be parsed").count(), 1, "{said}");
+}
+
+#[tokio::test]
+async fn gemini_takes_comments_but_no_trailing_comma() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".gemini/settings.json", "// c\n".to_owned() + &saying("", json!({})));
+    assert_eq!(states(env(&sandbox)).len(), 1);
+    sandbox.write(".gemini/settings.json", r#"{"mcpServers": {},}"#);
+    let said = messages(&sandbox).await;
+    assert!(said.contains("Trailing commas are not allowed"), "{said}");
+}
+
+#[test]
+fn half_a_character_in_claude_codes_notes_loses_no_server() {
+    let sandbox = Sandbox::new();
+    let project = json!({"lastPrompt": "HALF", "mcpServers": {"s": {"command": "true"}}});
+    let config = json!({"projects": {sandbox.work().to_str().unwrap(): project}}).to_string();
+    sandbox.write(".claude.json", config.replace("HALF", r"\ud83d"));
+    assert_eq!(states(env(&sandbox)).len(), 1);
+}

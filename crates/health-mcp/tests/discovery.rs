@@ -364,7 +364,10 @@ async fn clients_treat_path_and_loader_variables_in_their_own_ways() {
         [
             "|/usr/bin:/bin:/own|-r x|yes",
             "split|/usr/bin:/bin||",
-            "|/more:/usr/bin:/bin||",
+            &format!(
+                "|/more:{}:/usr/local/bin:/usr/bin:/bin||",
+                sandbox.path(".local/bin").display()
+            ),
             "|/own||"
         ]
     );

@@ -41,7 +41,8 @@ macro_rules! settings {
 
         impl HealthConfigBuilder {
             $($(#[$doc])* pub fn $name(mut self, value: $kind) -> Self {
-                self.0.$name = value;
+                self.config.$name = value;
+                self.has_check_interval |= stringify!($name) == "check_interval";
                 self
             })*
         }
@@ -57,7 +58,7 @@ settings! {
     unresponsive_threshold: Duration = Duration::from_secs(300),
     /// The time without progress that makes a working member stuck. Default: 10 min.
     stuck_threshold: Duration = Duration::from_secs(600),
-    /// How often members are judged. Default: 15 s.
+    /// How often members are judged. Default: 15 s, or half of a `stale_threshold` under 30 s.
     check_interval: Duration = Duration::from_secs(15),
     /// The most that `busy_for` can add to a deadline. Default: 1 h.
     max_busy: Duration = Duration::from_secs(3_600),
@@ -94,12 +95,13 @@ settings! {
 impl HealthConfig {
     /// Starts from the defaults.
     pub fn builder() -> HealthConfigBuilder {
-        Self::default().into_builder()
+        HealthConfigBuilder { config: Self::default(), has_check_interval: false }
     }
 
     /// Starts from these settings.
-    pub fn into_builder(self) -> HealthConfigBuilder {
-        HealthConfigBuilder(self)
+    #[cfg(feature = "supervisor")]
+    pub(crate) fn into_builder(self) -> HealthConfigBuilder {
+        HealthConfigBuilder { config: self, has_check_interval: true }
     }
 
     /// The wait before the next restart of a member that has had `restart_count` of them.
@@ -123,12 +125,20 @@ impl HealthConfig {
 /// Makes a [`HealthConfig`].
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct HealthConfigBuilder(HealthConfig);
+pub struct HealthConfigBuilder {
+    config: HealthConfig,
+    has_check_interval: bool,
+}
 
 impl HealthConfigBuilder {
     /// The settings, or the first reason why they cannot work.
     pub fn build(self) -> Result<HealthConfig, ConfigError> {
-        let config = self.0;
+        let mut config = self.config;
+        if !self.has_check_interval {
+            // A short threshold would go unnoticed until the usual check.
+            config.check_interval =
+                (config.stale_threshold / 2).clamp(SHORTEST, config.check_interval);
+        }
         let refuse = |key, reason: String| Err(ConfigError { key, reason });
         macro_rules! named {
             ($($name:ident),*) => { [$((stringify!($name), config.$name)),*] };

@@ -4,7 +4,7 @@ use health_core::support::text;
 
 /// The longest member id or team name.
 #[doc(hidden)]
-pub const MAX_ID_BYTES: usize = 128;
+const MAX_ID_BYTES: usize = 128;
 
 /// Why a call was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

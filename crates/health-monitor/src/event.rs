@@ -12,6 +12,7 @@ use crate::{MemberState, Reason};
 #[non_exhaustive]
 pub enum Event {
     /// A member was registered.
+    #[non_exhaustive]
     Joined {
         /// The member.
         member_id: Arc<str>,
@@ -19,21 +20,25 @@ pub enum Event {
     /// A member's state changed. A change to healthy is a recovery.
     Changed(StateChange),
     /// A member was unregistered, or forgotten.
+    #[non_exhaustive]
     Left {
         /// The member.
         member_id: Arc<str>,
     },
     /// A member is dead and has no restarts left, so a person is needed.
+    #[non_exhaustive]
     GaveUp {
         /// The member.
         member_id: Arc<str>,
     },
     /// Several members died close together, probably of one cause.
+    #[non_exhaustive]
     MassDeath {
         /// The members, in the order of their deaths.
         member_ids: Vec<Arc<str>>,
     },
     /// The monitor itself was away, and members now have time to beat.
+    #[non_exhaustive]
     Paused {
         /// For how long, or by how much the clock jumped.
         seconds: f64,

@@ -37,7 +37,7 @@ mod view;
 
 pub use beat::{Activity, Beat, BeatReply};
 pub use config::{ConfigError, HealthConfig, HealthConfigBuilder};
-pub use error::{MAX_ID_BYTES, MonitorError, validate_id};
+pub use error::{MonitorError, validate_id};
 pub use event::{Event, StateChange, TeamEvent};
 pub use machine::Liveness;
 pub use monitor::HealthMonitor;

@@ -206,11 +206,6 @@ impl HealthMonitor {
         self.change(|state, now| state.machine.resume(now));
     }
 
-    /// Says, after the fact, that beats could not arrive for the last `blind`.
-    pub fn was_blind(&self, blind: Duration) {
-        self.change(|state, now| state.machine.was_blind(blind, now));
-    }
-
     /// The members and their restart budgets, for a later [`restore`](Self::restore).
     pub fn snapshot(&self) -> Snapshot {
         Snapshot { saved_at: Some(self.0.clock.now()), ..self.read(Liveness::snapshot) }

@@ -9,6 +9,7 @@ use crate::Activity;
 /// The verdict on a member.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum MemberState {
     /// Beating and getting on, or at rest.
     #[default]

@@ -123,7 +123,7 @@ async fn sleep_is_one_pause_whichever_clock_shows_it() {
         }
         let events = drain(&mut events);
         assert_eq!(events.len(), 1, "{events:?}");
-        assert!(matches!(events[0].event, Event::Paused { seconds } if seconds > 3_500.0));
+        assert!(matches!(events[0].event, Event::Paused { seconds, .. } if seconds > 3_500.0));
         assert_eq!(Handle::current().metrics().num_alive_tasks(), 0);
     }
 }

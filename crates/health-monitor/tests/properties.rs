@@ -87,10 +87,10 @@ proptest! {
             }
             for event in team.take_events() {
                 match event {
-                    Event::Joined { member_id } => {
+                    Event::Joined { member_id, .. } => {
                         prop_assert_eq!(told.insert(member_id, Healthy), None);
                     }
-                    Event::Left { member_id } => prop_assert!(told.remove(&member_id).is_some()),
+                    Event::Left { member_id, .. } => prop_assert!(told.remove(&member_id).is_some()),
                     Event::Changed(change) => {
                         prop_assert_eq!(told.insert(change.member_id, change.to), Some(change.from));
                         prop_assert!(!is_pause && change.from != change.to);

@@ -36,10 +36,10 @@ impl Story {
         for event in self.team.take_events() {
             let text = match event {
                 Event::Changed(change) => format!("{} {}", change.member_id, change.to),
-                Event::Left { member_id } => format!("{member_id} left"),
-                Event::GaveUp { member_id } => format!("{member_id} given up"),
-                Event::MassDeath { member_ids } => format!("mass {}", member_ids.join("+")),
-                Event::Paused { seconds } => format!("pause {seconds}"),
+                Event::Left { member_id, .. } => format!("{member_id} left"),
+                Event::GaveUp { member_id, .. } => format!("{member_id} given up"),
+                Event::MassDeath { member_ids, .. } => format!("mass {}", member_ids.join("+")),
+                Event::Paused { seconds, .. } => format!("pause {seconds}"),
                 _ => continue,
             };
             self.log.push(format!("{} {text}", self.now));
@@ -273,13 +273,6 @@ fn declared_blindness_is_held_against_nobody() {
     story.wait(90);
     assert_eq!(story.log, ["915 pause 900", "990 a stale"]);
     assert_eq!(story.team.get_health("a", secs(990)).unwrap().seconds_since_beat, 990.0);
-
-    let mut story = Story::new();
-    story.beat("a", Beat::new());
-    story.wait(75);
-    story.team.was_blind(secs(75), secs(75));
-    story.wait(90);
-    assert_eq!(story.log, ["90 pause 75", "165 a stale"]);
 }
 
 #[test]

@@ -165,7 +165,7 @@ fn a_day_of_a_thousand_members() {
                         }
                     }
                     Event::Paused { .. } => reported_pauses += 1,
-                    Event::Left { member_id } => panic!("{member_id} was forgotten at {now}"),
+                    Event::Left { member_id, .. } => panic!("{member_id} was forgotten at {now}"),
                     _ => {}
                 }
             }

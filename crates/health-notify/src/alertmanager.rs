@@ -19,6 +19,8 @@ const RESEND: Duration = Duration::from_secs(60);
 const HOLD: TimeDelta = TimeDelta::minutes(90);
 /// Nothing will end a one-off, so it stands just long enough to be routed.
 const ONE_OFF_HOLD: TimeDelta = TimeDelta::minutes(10);
+/// An end that is in the server's future is ignored, and its clock may be behind ours.
+const ENDED: TimeDelta = TimeDelta::minutes(-1);
 
 /// Keeps Alertmanager's list of alerts in step with the open incidents.
 ///
@@ -46,7 +48,7 @@ fn postable(message: &Message) -> Vec<Value> {
     for alert in message.alerts().iter().chain(message.firing()) {
         let hold = match alert.reason {
             Reason::OneOff => ONE_OFF_HOLD,
-            reason if reason.is_closing() => TimeDelta::zero(),
+            reason if reason.is_closing() => ENDED,
             _ => HOLD,
         };
         latest.insert((&alert.check_id, alert.severity), (alert, hold));
@@ -54,7 +56,7 @@ fn postable(message: &Message) -> Vec<Value> {
     // Severity is a label, so a change of it is another alert, and the former one has to end.
     for alert in message.alerts() {
         if let Some(former) = alert.previous_severity {
-            latest.entry((&alert.check_id, former)).or_insert((alert, TimeDelta::zero()));
+            latest.entry((&alert.check_id, former)).or_insert((alert, ENDED));
         }
     }
     let entry = |((id, severity), (alert, hold)): ((&str, Severity), (&Alert, TimeDelta))| {
@@ -68,6 +70,7 @@ fn postable(message: &Message) -> Vec<Value> {
         if let Some(cause) = &alert.caused_by {
             annotations["caused_by"] = json!(cause);
         }
+        let end = now.checked_add_signed(hold).unwrap_or(now);
         json!({
             "labels": {
                 "alertname": "AgentHealth",
@@ -77,8 +80,8 @@ fn postable(message: &Message) -> Vec<Value> {
                 "severity": severity,
             },
             "annotations": annotations,
-            "startsAt": time::iso(&alert.since.min(now)),
-            "endsAt": time::iso(&now.checked_add_signed(hold).unwrap_or(now)),
+            "startsAt": time::iso(&alert.since.min(now).min(end)),
+            "endsAt": time::iso(&end),
         })
     };
     latest.into_iter().map(entry).collect()

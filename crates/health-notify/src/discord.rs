@@ -44,6 +44,10 @@ impl Channel for Discord {
 
     async fn send(&self, message: &Message) -> Result<(), ChannelError> {
         let mut url = self.0.url()?;
+        // The address that users copy means version 6, whose waits are in milliseconds.
+        if let Some(webhook) = url.path().strip_prefix("/api/webhooks/") {
+            url.set_path(&format!("/api/v10/webhooks/{webhook}"));
+        }
         // Without it, Discord reports success for a message that it has not saved.
         if !url.query_pairs().any(|(key, _)| key == "wait") {
             url.query_pairs_mut().append_pair("wait", "true");

@@ -73,7 +73,7 @@ async fn requests_have_each_service_s_shape_and_keep_text_as_text() {
     let requests = [
         sent(telegram, &message).await,
         sent(|base| Slack::new(format!("{base}/services/x")), &message).await,
-        sent(|base| Discord::new(format!("{base}/1/x?thread_id=7")), &message).await,
+        sent(|base| Discord::new(format!("{base}/api/webhooks/1/x?thread_id=7")), &message).await,
         sent(|base| Alertmanager::new(format!("{base}/am/api/v2/alerts/")), &message).await,
         webhook,
     ];

@@ -6,11 +6,11 @@
 
 use std::io;
 
+use health_core::support::digest::Digest;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     ErrorEntry, StoreError, decode,
-    digest::Digest,
     lines::{self, Block, Blocks},
     query::Sieve,
     segments::{OLDEST, Segment},

@@ -2,12 +2,12 @@
 
 use std::{borrow::Cow, sync::LazyLock};
 
+use health_core::support::digest::Digest;
 use memchr::memmem::{self, Finder};
 use serde_json::{Deserializer, Map, Value};
 
 use crate::{
     ErrorEntry,
-    digest::Digest,
     entry::{parse_time, spell_time},
     limits::text_of,
 };

@@ -1,6 +1,8 @@
 //! What repeats of one error have in common: their words, without ids, numbers and times.
 
-use crate::{ErrorEntry, digest::Digest};
+use health_core::support::digest::Digest;
+
+use crate::ErrorEntry;
 
 /// Words that belong to a date or a quantity.
 const CALENDAR: &str = "mon tue wed thu fri sat sun jan feb mar apr may jun jul aug sep oct nov dec \

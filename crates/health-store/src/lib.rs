@@ -19,7 +19,6 @@
 
 mod cursor;
 mod decode;
-mod digest;
 mod entry;
 mod error;
 mod fingerprint;

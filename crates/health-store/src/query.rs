@@ -44,7 +44,14 @@ impl Query {
         self
     }
 
+    /// What [`limit`](Self::limit) has set.
+    #[doc(hidden)]
+    pub fn most(&self) -> usize {
+        self.limit
+    }
+
     /// The search and the time as a test, for entries that came from elsewhere than a store.
+    #[doc(hidden)]
     pub fn matcher(
         &self,
     ) -> Result<impl Fn(&ErrorEntry) -> bool + Send + Sync + use<>, StoreError> {

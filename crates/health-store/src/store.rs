@@ -6,11 +6,13 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use health_core::{BoxError, Clock, ErrorSink, NewError, Redactor, SystemClock, support::lock};
+use health_core::{
+    BoxError, Clock, ErrorSink, NewError, Redactor, SystemClock,
+    support::{digest::Digest, lock},
+};
 
 use crate::{
     Batch, Cursor, ErrorEntry, Grouper, Groups, Page, Query, StoreError,
-    digest::Digest,
     limits::Limits,
     lines::{Block, Blocks},
     query::Sieve,

@@ -145,7 +145,7 @@ impl RecentErrors {
             "disk_full" => "storage",
             _ => "backend",
         };
-        Some((outcome, section))
+        Some((if section == "storage" { outcome.root_cause() } else { outcome }, section))
     }
 }
 

@@ -82,8 +82,8 @@ impl DaemonBuilder {
         self
     }
 
-    /// Takes beats for these teams. The manager must be a source of the engine, and
-    /// [`host_driven`](health_monitor::TeamManagerBuilder::host_driven), as the daemon ticks it.
+    /// Takes beats for these teams. The manager must be a source of the engine. The daemon ticks
+    /// one that is [`host_driven`](health_monitor::TeamManagerBuilder::host_driven).
     pub fn teams(mut self, teams: TeamManager) -> Self {
         self.parts.teams = Some(teams);
         self

@@ -128,8 +128,8 @@ impl Daemon {
     fn save_in(&self, dir: &Path, seen: &mut Seen) -> Result<(), StateError> {
         let disk = &self.0.disk;
         let mut outcome = Ok(());
-        let (file, path) = (ReportFile::in_dir(dir), dir.join("report.json"));
-        let is_foreign = seen.report.is_some() && stamp(&path) != seen.report;
+        let file = ReportFile::in_dir(dir);
+        let is_foreign = seen.report.is_some() && stamp(file.path()) != seen.report;
         if disk.report_changed.swap(false, Relaxed) || is_foreign {
             let shown = self.shown();
             if let Some(last_check) = shown.last_check {
@@ -139,13 +139,15 @@ impl Daemon {
                     lock(&self.0.schedule).hasten_round();
                 }
                 outcome = file.save(&Report::new(results, last_check));
-                seen.report = stamp(&path);
+                seen.report = stamp(file.path());
             }
             let history = lock(&self.0.history).clone();
             outcome = outcome.and(history_file(dir).save(&history));
         }
         let teams_changed = disk.teams_changed.swap(false, Relaxed);
-        if let Some(teams) = self.parts().teams.as_ref().filter(|_| teams_changed) {
+        if let Some(teams) = &self.parts().teams
+            && (teams_changed || (is_foreign && !dir.join(TEAMS).exists()))
+        {
             outcome = outcome.and(teams.snapshot().save(dir.join(TEAMS)));
         }
         let (address, file) = (lock(&disk.address).clone(), Address::file(dir));

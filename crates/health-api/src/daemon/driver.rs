@@ -87,7 +87,7 @@ impl Daemon {
 
         let round = || Some(self.spawn(self.clone().periodic_round()));
         let mut wait = schedule.round.poll(parts.interval, now, round);
-        if let Some(teams) = &parts.teams {
+        if let Some(teams) = parts.teams.as_ref().filter(|teams| teams.is_host_driven()) {
             let judge = || {
                 teams.tick();
                 None
@@ -126,7 +126,7 @@ impl Daemon {
             for TeamEvent { event, .. } in
                 iter::once(first).chain(iter::from_fn(|| events.try_recv()))
             {
-                if let Event::Paused { seconds } = event {
+                if let Event::Paused { seconds, .. } = event {
                     tracing::info!("teams went unwatched for {seconds:.0}s, and have time to beat");
                 }
             }

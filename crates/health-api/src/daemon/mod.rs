@@ -12,6 +12,7 @@ mod view;
 use std::{
     convert::Infallible,
     fmt,
+    path::Path,
     sync::{Arc, Mutex, atomic::AtomicU64},
     time::Duration,
 };
@@ -31,7 +32,10 @@ use news::News;
 pub(crate) use news::Topic;
 use view::View;
 
-use crate::http::{self, Quotas};
+use crate::{
+    address::Address,
+    http::{self, Quotas},
+};
 
 const LAST_SAVE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -67,6 +71,12 @@ impl Daemon {
     /// Starts building a daemon around an engine.
     pub fn builder(engine: Engine) -> DaemonBuilder {
         DaemonBuilder::new(engine)
+    }
+
+    /// Whether a daemon serves from this state folder, or was killed while it did.
+    #[doc(hidden)]
+    pub fn is_serving(state_dir: &Path) -> bool {
+        Address::file(state_dir).path().exists()
     }
 
     fn new(DaemonBuilder { parts, state_dir }: DaemonBuilder) -> Self {
@@ -123,6 +133,7 @@ impl Daemon {
     }
 
     /// Sets the body of `GET /api/fleet`, and pushes it to the WebSocket's subscribers.
+    #[doc(hidden)]
     pub fn set_fleet(&self, fleet: &impl serde::Serialize) -> serde_json::Result<()> {
         *lock(&self.0.fleet) = Some(serde_json::value::to_raw_value(fleet)?.into());
         self.announce(Topic::Fleet);

@@ -5,17 +5,17 @@ use std::{collections::HashMap, sync::Arc};
 use chrono::{DateTime, Utc};
 use health_core::{
     Category, CheckInfo, CheckResult, Outcome, Report, Status, Summary,
-    support::{lock, time},
+    support::{lock, state, time},
 };
 
 use super::{Daemon, Moment, Parts, Topic};
 
 pub(super) const STALE: &str = "checks_fresh";
-const UNSAVED: &str = "state_writable";
+const NOT_YET: &str = "Not checked yet since the daemon started";
 
 pub(super) struct View {
     shown: Shown,
-    /// The stamps of the results that the engine came with, until a whole round replaces them.
+    /// The stamps of the results that this daemon has not found itself, until a whole round.
     inherited: HashMap<String, DateTime<Utc>>,
     /// The end of the last whole round; before the first, the daemon's start.
     verified: Moment,
@@ -77,16 +77,23 @@ impl View {
 
     fn compose(&mut self, parts: &Parts, unsaved: Option<String>, now: Moment) {
         let report = parts.engine.report();
-        let is_ours = |result: &CheckResult| [STALE, UNSAVED].contains(&result.check_id.as_str());
+        let is_ours =
+            |result: &CheckResult| [STALE, state::UNSAVED].contains(&result.check_id.as_str());
         let mut results: Vec<_> = report.checks().iter().filter(|r| !is_ours(r)).cloned().collect();
         // An old failure stands until it is disproved. An old pass proves nothing.
         for old in results.iter_mut().filter(|r| r.status == Status::Ok && self.is_inherited(r)) {
             old.status = Status::Skipped;
-            old.message = "Not checked yet since the daemon started".into();
+            old.message = NOT_YET.into();
+        }
+        // Nor may a first round that is slow look like one with nothing left to find.
+        for info in parts.engine.unchecked() {
+            let mut result = Outcome::skipped(NOT_YET).into_result(&info, parts.engine.context());
+            result.timestamp = self.verified.wall;
+            self.inherited.insert(result.check_id.clone(), result.timestamp);
+            results.push(result);
         }
 
-        let mut add = |id, name, category, outcome: Outcome| {
-            let info = CheckInfo::new(id, name, category);
+        let mut add = |info: CheckInfo, outcome: Outcome| {
             results.push(outcome.into_result(&info, parts.engine.context()));
         };
         self.is_stale = self.is_overdue(parts, now);
@@ -94,12 +101,12 @@ impl View {
             let outcome = Outcome::warning("The checks are overdue, so these results may be old")
                 .fix("Run the checks; if they do not finish, restart the daemon")
                 .detail("since", time::iso(&self.verified.wall));
-            add(STALE, "Checks Fresh", Category::new("daemon"), outcome);
+            add(CheckInfo::new(STALE, "Checks Fresh", Category::new("daemon")), outcome);
         }
         if let Some(cause) = unsaved {
-            let outcome = Outcome::warning(format!("The daemon's state is not saved: {cause}"))
-                .fix("Free some space, or point AGENT_HEALTH_HOME at a folder that can be written");
-            add(UNSAVED, "State Writable", Category::STORAGE, outcome);
+            let (info, outcome) =
+                state::unsaved(&format!("The daemon's state is not saved: {cause}"));
+            add(info, outcome);
         }
         let age = self.shown.last_check.or(report.last_check());
         self.shown.report = Arc::new(age.map(|age| Report::new(results, age)).unwrap_or_default());

@@ -155,6 +155,29 @@ async fn results_from_before_the_start_do_not_pass_for_fresh() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_first_probe_that_hangs_is_shown_as_not_checked() {
+    let rig = Rig::new();
+    rig.probe.set(Status::Critical, 20);
+    let daemon = started(rig.parts());
+    pass(10).await;
+    assert_eq!(daemon.report().get("probe").unwrap().status, Status::Skipped);
+    assert_eq!(call(&daemon, "GET /api/health/history", "").await.json(), json!([]));
+    pass(11).await;
+    assert_eq!((daemon.summary().status, daemon.summary().check_count), (Unhealthy, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_teams_are_saved_again_when_their_folder_is_deleted() {
+    let rig = Rig::new();
+    started(rig.parts().state_dir(rig.sandbox.path("state")));
+    rig.teams.beat("crew", "coder", Beat::new()).unwrap();
+    pass(5).await;
+    std::fs::remove_dir_all(rig.sandbox.path("state")).unwrap();
+    pass(2).await;
+    assert!(rig.sandbox.read("state/teams.json").contains("coder"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn overdue_results_say_so_even_if_nobody_ticks() {
     let rig = Rig::new();
     let daemon = rig.parts().build();

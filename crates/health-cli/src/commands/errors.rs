@@ -2,6 +2,7 @@
 
 #[cfg(feature = "fleet")]
 mod fleet;
+mod text;
 
 use std::{
     io::{self, Write},
@@ -11,24 +12,18 @@ use std::{
 
 use agent_health::{
     AgentHealth, Clock, SystemClock,
-    playbooks::{LoggedError, Playbooks},
-    store::{ErrorEntry, ErrorGroup, ErrorSeverity, ErrorStore, NewError, Query},
+    store::{ErrorEntry, ErrorSeverity, ErrorStore, NewError, Query},
 };
 use anyhow::{Result, ensure};
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::TimeDelta;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use health_core::support::text::{count, one_line, printable};
+use health_core::support::text::count;
 use serde_json::{Map, Value, json};
 
-use crate::{
-    invocation::Invocation,
-    output::{self, BAD, DIM, WARN},
-};
+use crate::{invocation::Invocation, output};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const FOLLOW_BATCH: usize = 500;
-const TRACEBACK_LINES: usize = 3;
-const INDENT: &str = "    ";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -223,54 +218,6 @@ impl View {
             }
         }
     }
-
-    fn group_text(&self, group: &ErrorGroup, playbooks: &Playbooks) -> String {
-        let since = format!("{} since {}", count(group.count, "time"), time_text(group.first_seen));
-        self.text(&group.latest, &since) + &advice(&group.latest, playbooks)
-    }
-
-    fn entry_text(&self, entry: &ErrorEntry, playbooks: &Playbooks) -> String {
-        self.text(entry, &one_line(&entry.id)) + &advice(entry, playbooks)
-    }
-
-    /// Only the heading starts at the margin, so no text in an entry can pass for another entry.
-    fn text(&self, entry: &ErrorEntry, remark: &str) -> String {
-        let (time, source) = (time_text(entry.time()), one_line(&entry.source));
-        let style = if entry.severity == "warning" { WARN } else { BAD };
-        let severity = one_line(&entry.severity).to_uppercase();
-        let mut text =
-            format!("{time} {style}[{severity}]{style:#} {source} {DIM}({remark}){DIM:#}\n");
-        for line in printable(&entry.message).lines() {
-            text += &format!("{INDENT}{line}\n");
-        }
-        let traceback = printable(&entry.traceback);
-        let lines: Vec<_> = traceback.trim_end().lines().collect();
-        let hidden = if self.full { 0 } else { lines.len().saturating_sub(TRACEBACK_LINES) };
-        if hidden > 0 {
-            text +=
-                &format!("{INDENT}{DIM}| ({} more with --full){DIM:#}\n", count(hidden, "line"));
-        }
-        for line in &lines[hidden..] {
-            text += &format!("{INDENT}{DIM}| {line}{DIM:#}\n");
-        }
-        for (key, value) in entry.context.iter().chain(&entry.extra).filter(|_| self.full) {
-            text += &format!("{INDENT}{DIM}{}{DIM:#}\n", one_line(&format!("{key} = {value}")));
-        }
-        text
-    }
-}
-
-/// Less indented than any logged text, which therefore cannot pass for it.
-fn advice(entry: &ErrorEntry, playbooks: &Playbooks) -> String {
-    let error = LoggedError::new(&entry.message).source(&entry.source);
-    let found = playbooks.for_error(error.traceback(&entry.traceback).context(&entry.context));
-    found
-        .map(|it| format!("  Likely cause: {}\n  Fix: {}\n", it.cause, it.fix()))
-        .unwrap_or_default()
-}
-
-fn time_text(time: Option<DateTime<Utc>>) -> String {
-    time.map_or("(no time)".into(), |time| time.format("%Y-%m-%d %H:%M:%SZ").to_string())
 }
 
 fn note_left_out(errors: usize) {

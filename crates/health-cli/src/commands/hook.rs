@@ -1,20 +1,19 @@
-//! `hook`: handles one event of an agent client, and `refresh`, which it starts.
+//! `hook`: handles one event of an agent client.
 //!
 //! A hook runs after every tool call, and any exit code but 0 can block the user's prompt. So
-//! `main` comes here before it parses arguments, and nothing here fails, waits or starts a runtime.
+//! `main` comes here before it parses arguments, and nothing here fails or starts a runtime.
 
 use std::{
     ffi::OsString,
     io,
     net::SocketAddr,
-    os::unix::process::CommandExt,
     panic,
-    process::{self, Command, ExitCode, Stdio},
+    process::{self, ExitCode},
     time::{Duration, Instant},
 };
 
 use agent_health::{
-    Environment, Scope, api,
+    Environment, api,
     hooks::{Client, Hook, MAX_EVENT_BYTES},
 };
 use anyhow::Result;
@@ -23,15 +22,12 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::{
     invocation::{GlobalArgs, Invocation},
-    output, runtime,
+    output,
     settings::{Listen, Settings, Span},
 };
 
 /// Well under the timeout that `install` gives the clients.
 const STDIN_PATIENCE: Duration = Duration::from_secs(1);
-/// A daemon that is this many rounds late is taken to be gone.
-const ROUNDS_UNTIL_OLD: u32 = 3;
-const SHORTEST_MAX_AGE: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -95,7 +91,7 @@ fn handle(client: Client, invocation: &Invocation) -> Result<()> {
 
     let response = hook(client, invocation, &settings).handle(&event)?;
     let printed = output::print(response.output);
-    let refreshed = if response.refresh { start_refresh(invocation) } else { Ok(()) };
+    let refreshed = if response.refresh { super::refresh::start(invocation) } else { Ok(()) };
     if let Some(failure) = response.failure {
         invocation.builder(&settings).error_log().record(failure)?;
     }
@@ -120,11 +116,10 @@ fn read_event() -> Result<Vec<u8>> {
 
 fn hook(client: Client, invocation: &Invocation, settings: &Settings) -> Hook {
     let (env, state_dir) = (&invocation.env, invocation.home().state_dir());
-    let url =
-        env.var("AGENT_HEALTH_URL").map(Into::into).or_else(|| api::Client::locate(&state_dir));
+    let url = api::Client::locate(env, &state_dir);
     let mut hook = Hook::new(client, state_dir);
     if let Some(Span(interval)) = settings.interval {
-        hook = hook.max_age(SHORTEST_MAX_AGE.max(interval * ROUNDS_UNTIL_OLD));
+        hook = hook.interval(interval);
     }
     match url.as_deref().and_then(address) {
         Some(address) => hook.daemon(address, settings.server.token(env).ok().flatten()),
@@ -136,27 +131,4 @@ fn hook(client: Client, invocation: &Invocation, settings: &Settings) -> Hook {
 fn address(url: &str) -> Option<SocketAddr> {
     let Listen(address) = url.strip_prefix("http://")?.trim_end_matches('/').parse().ok()?;
     Some(address)
-}
-
-fn start_refresh(invocation: &Invocation) -> io::Result<()> {
-    let Invocation { env, global } = invocation;
-    let mut refresh = Command::new(std::env::current_exe()?);
-    refresh.arg("refresh").env("AGENT_HEALTH_HOME", invocation.home().dir());
-    for (flag, path) in global.paths(env) {
-        refresh.arg(flag).arg(path);
-    }
-    // The report is for every session, so it must not depend on the project that one has open.
-    refresh.current_dir(env.home());
-    // A client waits until its hook's pipes are closed, and may then kill its process group.
-    refresh.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-    refresh.spawn().map(drop)
-}
-
-/// Runs the checks as a timer would and saves the report. It sends no alert.
-pub(crate) fn refresh(invocation: &Invocation) -> Result<ExitCode> {
-    let health = invocation.health()?;
-    runtime::run(async {
-        health.check(Scope::all().unattended()).await;
-        Ok(ExitCode::SUCCESS)
-    })
 }

@@ -3,8 +3,9 @@
 use std::{path::Path, process::ExitCode};
 
 use agent_health::{
-    Environment, ProviderKind,
+    Environment,
     hooks::{Client, Edit, Installer, Plan},
+    mcp::McpServers,
 };
 use anyhow::{Context, Result};
 use health_core::support::files;
@@ -14,7 +15,7 @@ use super::hook::client_parser;
 use crate::{
     invocation::Invocation,
     output::{self, BAD, GOOD},
-    settings::MAX_BYTES,
+    settings::{MAX_BYTES, Settings},
 };
 
 #[derive(clap::Args)]
@@ -29,7 +30,7 @@ pub(crate) struct Args {
 
 pub(crate) fn install(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     // A hook says nothing of bad settings, so this is the place to hear of them.
-    invocation.settings()?;
+    let settings = invocation.settings()?;
     let Invocation { env, global } = invocation;
     let mut installer = Installer::new(args.client, env.clone(), program(env)?);
     for (flag, path) in global.paths(env) {
@@ -38,8 +39,10 @@ pub(crate) fn install(args: &Args, invocation: &Invocation) -> Result<ExitCode> 
     if env.var("AGENT_HEALTH_HOME").is_some() {
         installer = installer.home(as_text(invocation.home().dir())?);
     }
-    let plan =
-        variables(invocation).into_iter().fold(installer, Installer::pass_variable).install()?;
+    let plan = variables(invocation, &settings)
+        .into_iter()
+        .fold(installer, Installer::pass_variable)
+        .install()?;
     let done = format!("Installed. {}", args.client.next_step());
     args.carry_out(&plan, invocation, &done, "Already installed; nothing was changed.")
 }
@@ -111,8 +114,8 @@ fn as_text(path: &Path) -> Result<String> {
 }
 
 /// The variables that the checks read, of those that are set. Without them, the agent's tools
-/// would report keys as missing.
-fn variables(invocation: &Invocation) -> Vec<String> {
+/// would report keys as missing, and other servers as broken.
+fn variables(invocation: &Invocation, settings: &Settings) -> Vec<String> {
     fn named_in(value: &toml::Value, key: &str) -> Vec<String> {
         match value {
             toml::Value::String(name) if key.ends_with("_env") => vec![name.clone()],
@@ -121,9 +124,10 @@ fn variables(invocation: &Invocation) -> Vec<String> {
             _ => Vec::new(),
         }
     }
-    let settings = files::read_text(&invocation.settings_path(), MAX_BYTES).unwrap_or_default();
-    let mut names = toml::from_str(&settings).map(|all| named_in(&all, "")).unwrap_or_default();
-    names.extend(ProviderKind::usual_variables().map(Into::into));
+    let text = files::read_text(&invocation.settings_path(), MAX_BYTES).unwrap_or_default();
+    let mut names = toml::from_str(&text).map(|all| named_in(&all, "")).unwrap_or_default();
+    let servers = settings.mcp.apply(McpServers::new(), &settings.paths(&invocation.env));
+    names.extend(servers.variables(&agent_health::Context::new(invocation.env.clone())));
     names.retain(|name| invocation.env.var(name).is_some());
     names
 }

@@ -6,14 +6,14 @@ use agent_health::{
     Context, Environment, Status,
     mcp::{Inventory, ListedServer, McpServers, Probe, ProbeMode, ServerState},
 };
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use health_core::support::text;
 
 use crate::{
     invocation::Invocation,
     output::{self, BAD, DIM, GOOD, WARN},
     report_view, runtime,
-    settings::Span,
+    settings::{Span, require_web_url},
 };
 
 const NONE_FOUND: &str = "No MCP servers found. To name a config file, pass --mcp-config FILE.\n";
@@ -146,8 +146,7 @@ impl ProbeArgs {
             Some((program, args)) => Probe::command(program, args),
             None => {
                 let url = self.url.as_deref().unwrap_or_default();
-                let is_http = url.starts_with("http://") || url.starts_with("https://");
-                ensure!(is_http, "--url must start with http:// or https://");
+                require_web_url("--url", url).map_err(anyhow::Error::msg)?;
                 Probe::url(url)
             }
         };

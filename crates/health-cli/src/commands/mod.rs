@@ -13,6 +13,7 @@ mod install;
 mod mcp;
 mod mcp_serve;
 mod prompt;
+mod refresh;
 mod run;
 mod serve;
 mod status;
@@ -85,7 +86,7 @@ impl Command {
             Self::Install(args) => install::install(&args, invocation),
             Self::Uninstall(args) => install::uninstall(&args, invocation),
             Self::Hook(args) => Ok(hook::run(&args, invocation)),
-            Self::Refresh => hook::refresh(invocation),
+            Self::Refresh => refresh::run(invocation),
             #[cfg(feature = "fleet")]
             Self::Fleet(args) => fleet::run(&args, invocation),
             Self::Init(args) => init::run(&args, invocation),

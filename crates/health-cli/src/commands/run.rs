@@ -63,13 +63,12 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
         }
     });
     // Not `runtime::run`, since signals are for the child.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let ending = runtime.block_on(supervising)?;
+    let ending = runtime::block_on(supervising)??;
 
     let Some(failure) = ending.gave_up else { return Ok(ending.code.into()) };
     runtime::run(async {
         let (about, outcome) = failure.to_alert();
-        note_mishaps(&health.alerter().raise(&about, outcome).await);
+        note_mishaps(&health.raise(&about, outcome).await);
         Ok(ending.code.into())
     })
 }

@@ -1,4 +1,6 @@
-//! `serve`: the daemon as a process, with its settings, its signals and its service manager.
+//! `serve`: the daemon as a process, with its settings and its signals.
+
+mod systemd;
 
 use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
@@ -13,9 +15,10 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::systemd::{notify, report_status};
 use crate::{
     invocation::Invocation,
-    output, report_view,
+    output, report_view, runtime,
     settings::{Listen, Settings, Span},
 };
 
@@ -40,11 +43,7 @@ struct Current {
 
 pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     allow_more_files();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served = runtime.block_on(serve(args, invocation));
-    // A DNS lookup cannot be cancelled, and must not keep us waiting.
-    runtime.shutdown_background();
-    served.map(|()| ExitCode::SUCCESS)
+    runtime::block_on(serve(args, invocation))?.map(|()| ExitCode::SUCCESS)
 }
 
 async fn serve(args: &Args, invocation: &Invocation) -> Result<()> {
@@ -136,7 +135,7 @@ impl Args {
             }
             Err(error) => {
                 let redactor = current.health.engine().context().redactor();
-                let cause = text::one_line(&redactor.redact(&text::error_chain(error.as_ref())));
+                let cause = text::safe_line(&text::error_chain(error.as_ref()), 1_000, redactor);
                 tracing::error!("the old settings stay: {cause}");
             }
         }
@@ -153,24 +152,6 @@ async fn print_startup_checks(engine: Engine, json: bool) {
         Some(_) if json => output::print_json(&report),
         Some(_) => output::print(report_view::results(&report, None)),
     };
-}
-
-/// Keeps the line in `systemctl status` current.
-async fn report_status(daemon: &Daemon) {
-    let mut report = daemon.report();
-    loop {
-        let issues = text::count(report.issues().len(), "issue");
-        notify(&[NotifyState::Status(&format!("{}, {issues}", report.status()))]);
-        report = daemon.changed(&report).await;
-    }
-}
-
-fn notify(states: &[NotifyState]) {
-    if !states.is_empty()
-        && let Err(error) = sd_notify::notify(states)
-    {
-        tracing::debug!("the service manager was not told: {error}");
-    }
 }
 
 /// The usual soft limit of 1,024 is too low for a thousand members that keep their connections.

@@ -61,8 +61,8 @@ fn row(member: &MemberHealth, width: usize) -> String {
     let MemberHealth { state, activity, restart_count, .. } = member;
     let style = match state {
         MemberState::Healthy => GOOD,
-        MemberState::Stale | MemberState::Stuck => WARN,
         MemberState::Unresponsive | MemberState::Dead => BAD,
+        _ => WARN,
     };
     let state = match member.reason.filter(|_| *state != MemberState::Unresponsive) {
         Some(reason) => format!("{state} ({reason})"),

@@ -2,11 +2,18 @@
 
 use std::process::ExitCode;
 
-use agent_health::alert::{Dispatch, Message};
+use agent_health::{
+    Category, CheckInfo, Outcome, Report,
+    alert::{Dispatch, Message, Round},
+};
 use anyhow::Result;
 use serde_json::json;
 
-use crate::{invocation::Invocation, output, runtime};
+use crate::{
+    invocation::Invocation,
+    output, runtime,
+    settings::{Settings, SettingsError},
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -15,7 +22,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
-    let builder = invocation.builder(&invocation.settings()?);
+    let settings = match invocation.settings() {
+        Ok(settings) => settings,
+        Err(error) => return tell_of_broken_settings(error, args, invocation),
+    };
+    let builder = invocation.builder(&settings);
     let health = builder.mcp(|servers| args.mcp.apply(servers)).build();
     runtime::run(async {
         let dispatch = health.watch(&args.observer(invocation)).await;
@@ -27,6 +38,30 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
             output::print(message.text() + "\n")?;
         }
         Ok(ExitCode::SUCCESS)
+    })
+}
+
+/// Nobody reads what a timer prints, so a watchdog that cannot work says so on its channels.
+fn tell_of_broken_settings(
+    error: SettingsError,
+    args: &Args,
+    invocation: &Invocation,
+) -> Result<ExitCode> {
+    let SettingsError::Invalid { path, line, .. } = &error else { return Err(error.into()) };
+    let Some(settings) = Settings::salvage_alerts(path) else { return Err(error.into()) };
+    let health = invocation.builder(&settings).build();
+    // The reason may quote a secret that only the broken part would have taught the redactor.
+    let message =
+        format!("Nothing is checked: {} line {line} is invalid", invocation.env.show(path));
+    let outcome = Outcome::critical(message).fix("To see why, run: agent-health doctor");
+    let (info, cx) = (
+        CheckInfo::new("settings_valid", "Settings Valid", Category::CONFIG),
+        health.engine().context(),
+    );
+    let report = Report::new(vec![outcome.into_result(&info, cx)], cx.now());
+    runtime::run(async {
+        note_mishaps(&health.observe(Round::partial(args.observer(invocation), report)).await);
+        Err(error.into())
     })
 }
 

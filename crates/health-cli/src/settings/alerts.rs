@@ -3,7 +3,7 @@
 use std::{num::NonZeroU32, sync::Arc};
 
 use agent_health::{
-    Builder, Environment,
+    AgentHealthBuilder, Environment,
     alert::{Channel, ChannelError, Policy},
     notify::{Alertmanager, Discord, Ntfy, Slack, Telegram, Unusable, Webhook},
 };
@@ -21,7 +21,11 @@ pub(super) struct Alerts {
 }
 
 impl Alerts {
-    pub(super) fn apply(&self, builder: Builder, env: &Environment) -> Builder {
+    pub(super) fn apply(
+        &self,
+        builder: AgentHealthBuilder,
+        env: &Environment,
+    ) -> AgentHealthBuilder {
         let policy = self.strikes.iter().fold(Policy::default(), |it, n| it.strikes(n.get()));
         let policy = self.repeat.iter().fold(policy, |it, Span(repeat)| it.repeat(*repeat));
         let channels: Vec<_> = self.channels.iter().map(|entry| entry.named(env)).collect();

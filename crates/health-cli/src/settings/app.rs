@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use agent_health::{Builder, Environment};
+use agent_health::{AgentHealthBuilder, Environment};
 use serde::Deserialize;
 
 use super::values::program;
@@ -15,7 +15,11 @@ pub(super) struct App {
 }
 
 impl App {
-    pub(super) fn apply(&self, mut builder: Builder, paths: &Environment) -> Builder {
+    pub(super) fn apply(
+        &self,
+        mut builder: AgentHealthBuilder,
+        paths: &Environment,
+    ) -> AgentHealthBuilder {
         if let Some(dir) = &self.dir {
             builder = builder.app(agent_health::App::at(paths.resolve(dir)));
         }

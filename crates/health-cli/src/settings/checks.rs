@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use agent_health::{
-    Builder, Category, CheckInfo, CommandCheck, Environment, Outcome, Severity, llm::UrlCheck,
-    sync_check,
+    AgentHealthBuilder, Category, CheckInfo, CommandCheck, Environment, Outcome, Severity,
+    llm::UrlCheck, sync_check,
 };
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::values::{Secret, Span, program, validated};
+use super::values::{Secret, Span, program, require_web_url, validated};
 
 pub(super) struct UserCheck {
     info: CheckInfo,
@@ -50,12 +50,11 @@ impl TryFrom<Table> for UserCheck {
         if id.is_empty() || id.len() > 100 || id.contains(char::is_whitespace) {
             return Err("a check's `id` is 1 to 100 characters, with no spaces".into());
         }
-        let is_http = |url: &str| url.starts_with("http://") || url.starts_with("https://");
         let url = Secret::either("url", table.url, table.url_env)?;
+        if let Some(Secret::Value(url)) = &url {
+            require_web_url(&format!("the `url` of check {id}"), url)?;
+        }
         let target = match (table.command.as_deref(), url) {
-            (None, Some(Secret::Value(url))) if !is_http(&url) => {
-                return Err(format!("the `url` of check {id} must start with http:// or https://"));
-            }
             (None, Some(url)) => Target::Url(url),
             (Some([program, args @ ..]), None) => Target::Command(program.clone(), args.into()),
             _ => return Err(format!("check {id} needs either `command = [...]` or `url`")),
@@ -83,16 +82,20 @@ impl UserCheck {
         self.info.category.as_str()
     }
 
-    pub(super) fn apply(&self, builder: Builder, paths: &Environment) -> Builder {
+    pub(super) fn apply(
+        &self,
+        builder: AgentHealthBuilder,
+        paths: &Environment,
+    ) -> AgentHealthBuilder {
         let (info, hint) = (self.info.clone(), self.fix_hint.iter());
         match &self.target {
             Target::Command(name, args) => {
                 let check = CommandCheck::new(info, program(name, paths), args);
-                builder.check(hint.fold(check, CommandCheck::fix_hint))
+                builder.check(hint.fold(check, CommandCheck::fix))
             }
             Target::Url(secret) => match secret.resolve(paths) {
                 Ok(url) => {
-                    let check = hint.fold(UrlCheck::new(info, url), UrlCheck::fix_hint);
+                    let check = hint.fold(UrlCheck::new(info, url), UrlCheck::fix);
                     // A URL that is kept in a variable is a secret as a whole.
                     let is_secret = matches!(secret, Secret::Variable(_));
                     if is_secret { builder.secret(url).check(check) } else { builder.check(check) }

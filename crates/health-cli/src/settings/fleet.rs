@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use agent_health::{
-    Builder, Environment,
+    AgentHealthBuilder, Environment,
     fleet::{FleetConfig, FleetConfigBuilder, FleetError},
 };
 use serde::{Deserialize, Deserializer};
@@ -63,9 +63,13 @@ impl TryFrom<Keys> for Fleet {
 
 impl Fleet {
     /// `env` resolves the paths of the settings file.
-    pub(super) fn apply(&self, builder: Builder, env: &Environment) -> Builder {
+    pub(super) fn apply(
+        &self,
+        builder: AgentHealthBuilder,
+        env: &Environment,
+    ) -> AgentHealthBuilder {
         // It was valid when the file was read, and no variable can change that.
-        self.config(env).into_iter().fold(builder, Builder::fleet)
+        self.config(env).into_iter().fold(builder, AgentHealthBuilder::fleet)
     }
 
     fn config(&self, env: &Environment) -> Result<FleetConfig, FleetError> {

@@ -15,13 +15,14 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-use agent_health::{Builder, Environment};
+use agent_health::{AgentHealthBuilder, Environment};
 use health_core::support::files;
 use serde::Deserialize;
+use toml::de::DeTable;
 
 pub(crate) use error::SettingsError;
 pub(crate) use server::Listen;
-pub(crate) use values::Span;
+pub(crate) use values::{Span, require_web_url};
 
 pub(crate) const MAX_BYTES: u64 = 4 << 20;
 
@@ -88,6 +89,16 @@ impl Settings {
         Ok(Self { dir: path.parent().unwrap_or(path).into(), ..settings })
     }
 
+    /// The `[alerts]` of a file that is broken elsewhere, so that somebody can be told of that.
+    pub(crate) fn salvage_alerts(path: &Path) -> Option<Self> {
+        let text = files::read_text(path, MAX_BYTES).ok()?;
+        let (mut table, _) = DeTable::parse_recoverable(&text);
+        let others: Vec<_> =
+            table.get_ref().keys().filter(|key| key.get_ref() != "alerts").cloned().collect();
+        others.iter().for_each(|key| drop(table.get_mut().remove(key)));
+        Self::deserialize(toml::Deserializer::from(table)).ok()
+    }
+
     /// The environment in which the paths of this file are resolved.
     pub(crate) fn paths(&self, env: &Environment) -> Environment {
         env.clone().with_cwd(&self.dir)
@@ -98,7 +109,11 @@ impl Settings {
         self.checks.iter().map(checks::UserCheck::category)
     }
 
-    pub(crate) fn apply(&self, mut builder: Builder, env: &Environment) -> Builder {
+    pub(crate) fn apply(
+        &self,
+        mut builder: AgentHealthBuilder,
+        env: &Environment,
+    ) -> AgentHealthBuilder {
         let paths = self.paths(env);
         builder = self.app.apply(builder.fsync(self.fsync), &paths);
         if let Some(path) = &self.playbooks {
@@ -107,7 +122,8 @@ impl Settings {
         if let Some(Span(timeout)) = self.llm_timeout {
             builder = builder.provider_timeout(timeout);
         }
-        builder = self.llm.iter().map(llm::Llm::provider).fold(builder, Builder::provider);
+        builder =
+            self.llm.iter().map(llm::Llm::provider).fold(builder, AgentHealthBuilder::provider);
         builder = builder.mcp(|servers| self.mcp.apply(servers, &paths));
         builder = self.recent_errors.apply(builder);
         builder = self.alerts.apply(builder, env);

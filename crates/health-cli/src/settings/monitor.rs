@@ -29,11 +29,6 @@ macro_rules! keys {
 
             fn try_from(keys: Keys) -> Result<Self, ConfigError> {
                 let mut config = HealthConfig::builder();
-                // A short threshold would go unnoticed until the usual check.
-                if let Some(Span(stale)) = keys.stale_threshold {
-                    let usual = HealthConfig::default().check_interval();
-                    config = config.check_interval(usual.min(stale / 2));
-                }
                 $(if let Some(Span(value)) = keys.$span {
                     config = config.$span(value);
                 })*

@@ -1,6 +1,6 @@
 //! `[recent_errors]`: which logged errors are an issue, and for how long.
 
-use agent_health::{Builder, tools::RecentErrors};
+use agent_health::{AgentHealthBuilder, tools::RecentErrors};
 use serde::Deserialize;
 
 use super::values::Span;
@@ -13,7 +13,7 @@ pub(super) struct Section {
 }
 
 impl Section {
-    pub(super) fn apply(&self, builder: Builder) -> Builder {
+    pub(super) fn apply(&self, builder: AgentHealthBuilder) -> AgentHealthBuilder {
         let Self { window, ignore } = self.clone();
         builder.recent_errors(move |check| {
             let check = window.into_iter().fold(check, |check, Span(span)| check.window(span));

@@ -7,12 +7,12 @@ use std::{
 };
 
 use agent_health::{
-    Builder, Environment,
+    AgentHealthBuilder, Environment,
     api::{Access, DaemonBuilder},
 };
 use serde::{Deserialize, Deserializer};
 
-use super::values::{Secret, Unset, validated};
+use super::values::{Secret, Unset, require_web_url, validated};
 
 const TOKEN_VARIABLE: &str = "AGENT_HEALTH_TOKEN";
 
@@ -79,11 +79,8 @@ impl TryFrom<Keys> for Server {
     type Error = String;
 
     fn try_from(keys: Keys) -> Result<Self, String> {
-        let is_web = |url: &String| url.starts_with("http://") || url.starts_with("https://");
         for (key, url) in [("ping_url", &keys.ping_url), ("settings_url", &keys.settings_url)] {
-            if !url.iter().all(is_web) {
-                return Err(format!("`{key}` must start with http:// or https://"));
-            }
+            url.iter().try_for_each(|url| require_web_url(&format!("`{key}`"), url))?;
         }
         if keys.token.as_ref().is_some_and(|token| token.trim().is_empty()) {
             return Err("`token` is empty".into());
@@ -120,9 +117,15 @@ impl Server {
     }
 
     /// Keeps this section's secrets out of what any command prints or logs.
-    pub(super) fn teach(&self, builder: Builder, env: &Environment) -> Builder {
+    pub(super) fn teach(
+        &self,
+        builder: AgentHealthBuilder,
+        env: &Environment,
+    ) -> AgentHealthBuilder {
         let secrets = self.token.iter().chain(&self.ping_url);
-        secrets.filter_map(|secret| secret.resolve(env).ok()).fold(builder, Builder::secret)
+        secrets
+            .filter_map(|secret| secret.resolve(env).ok())
+            .fold(builder, AgentHealthBuilder::secret)
     }
 
     pub(crate) fn apply(

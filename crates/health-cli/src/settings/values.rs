@@ -3,6 +3,7 @@
 use std::{fmt, marker::PhantomData, str::FromStr, time::Duration};
 
 use agent_health::Environment;
+use health_core::support::http::parse_url;
 use serde::{Deserialize, Deserializer, de};
 
 /// Far below where adding it to a time could overflow.
@@ -64,6 +65,12 @@ where
     }
 
     from.deserialize_map(Validate(PhantomData))
+}
+
+/// Refuses a URL that is not one of HTTP or HTTPS. It is not repeated, as it may be a secret.
+pub(crate) fn require_web_url(what: &str, url: &str) -> Result<(), String> {
+    let refusal = || format!("{what} must be a URL that starts with http:// or https://");
+    parse_url(url).map(drop).ok_or_else(refusal)
 }
 
 /// A program as the settings give it: a path, or a bare name that is looked up on `PATH`.

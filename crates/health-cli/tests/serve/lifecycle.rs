@@ -165,7 +165,7 @@ fn what_cannot_be_served_exits_3_with_the_cause() {
         ("token_env = 'MY_TOKEN'", "MY_TOKEN is not set"),
         ("listen = '8877'", "line 2: `8877` is not an address"),
         ("allowed_origins = ['*']", "an origin is a scheme"),
-        ("settings_url = 'javascript:1'", "must start with http"),
+        ("settings_url = 'javascript:1'", "starts with http"),
     ] {
         other.settings(format!("[server]\n{line}"));
         let said = refusal(&other, "serve --listen 127.0.0.1:0");

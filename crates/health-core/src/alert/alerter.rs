@@ -18,17 +18,14 @@ use serde::Serialize;
 use tokio::task::{JoinSet, spawn_blocking};
 
 use super::{
-    Alert, AlerterBuilder, Channel, ChannelError, Message, Policy, Round,
+    Alert, AlerterBuilder, Channel, ChannelError, Message, Policy, Round, attempt,
     findings::{self, Findings},
     ledger::{Ledger, Saving, State},
     outbox::Claim,
     within,
 };
-use crate::{
-    CheckInfo, CheckSource, Context, Environment, ErrorSink, Outcome, Severity, support::time,
-};
+use crate::{CheckInfo, CheckSource, Context, Environment, ErrorSink, Outcome, Severity};
 
-const SEND_TIMEOUT: Duration = Duration::from_secs(40);
 /// How long the outbox of a channel is kept after the last process that knew it has tried it.
 const ABANDONED: Duration = Duration::from_secs(7 * 86_400);
 
@@ -129,6 +126,7 @@ impl Alerter {
     }
 
     /// While set, new alerts are logged and not sent, because another host sends them.
+    #[doc(hidden)]
     pub fn set_log_only(&self, log_only: bool) {
         self.0.log_only.store(log_only, Relaxed);
     }
@@ -177,7 +175,7 @@ impl Alerter {
         let mut tasks = JoinSet::new();
         for (index, job) in jobs.into_iter().enumerate() {
             let inner = Arc::clone(&self.0);
-            tasks.spawn(async move { (index, inner.attempt(job).await) });
+            tasks.spawn(async move { (index, inner.carry_out(job).await) });
         }
         let mut deliveries = tasks.join_all().await;
         deliveries.sort_by_key(|(index, _)| *index);
@@ -243,20 +241,9 @@ impl Inner {
         }
     }
 
-    async fn attempt(self: Arc<Self>, Job { to, claim, message }: Job) -> Delivery {
+    async fn carry_out(self: Arc<Self>, Job { to, claim, message }: Job) -> Delivery {
         let Named { name, channel } = to;
-        // A task of its own contains a panic, and the set ends it when dropped.
-        let mut task = JoinSet::new();
-        task.spawn(async move {
-            channel.ready()?;
-            channel.send(&message).await
-        });
-        let error = match tokio::time::timeout(SEND_TIMEOUT, task.join_next()).await {
-            Ok(Some(Ok(sent))) => sent.err(),
-            Ok(_) => Some(ChannelError::new("the channel panicked")),
-            Err(_) => Some(ChannelError::new(format!("no answer in {}", time::span(SEND_TIMEOUT)))),
-        };
-        drop(task);
+        let error = attempt(channel, message).await.err();
         let error = error.map(|error| error.cleaned(&self.context.redactor));
         let delivery = Delivery { channel: name.clone(), error: error.clone() };
         let settle = move |state: &mut State, _, now| {

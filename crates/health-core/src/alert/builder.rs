@@ -10,7 +10,10 @@ use super::{
     alerter::{Inner, Named},
     ledger::Ledger,
 };
-use crate::{Clock, Context, Environment, ErrorSink, Redactor, support::text};
+use crate::{
+    Clock, Context, Environment, ErrorSink, Redactor,
+    support::{host_name, text},
+};
 
 /// Builds an [`Alerter`].
 #[must_use]
@@ -22,7 +25,7 @@ impl AlerterBuilder {
             context: Context::new(env),
             ledger: Ledger::in_dir(state_dir),
             policy: Policy::default(),
-            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            host: host_name(),
             channels: Vec::new(),
             sink: None,
             log_only: AtomicBool::new(false),

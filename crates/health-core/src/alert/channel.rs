@@ -4,9 +4,16 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use tokio::task::JoinSet;
 
 use super::Message;
-use crate::{Redactor, support::text};
+use crate::{
+    Outcome, Redactor,
+    support::{text, time},
+};
+
+/// Two requests, the wait that a service may ask for between them, and a margin.
+const SEND_TIMEOUT: Duration = Duration::from_secs(40);
 
 /// Delivers messages. `health-notify` has Telegram, Slack, Discord, ntfy, Alertmanager and webhooks.
 #[async_trait]
@@ -54,6 +61,21 @@ impl<C: Channel + ?Sized> Channel for Arc<C> {
     }
 }
 
+/// One try of a channel, which may neither hang nor panic its caller.
+pub async fn attempt(channel: Arc<dyn Channel>, message: Message) -> Result<(), ChannelError> {
+    // A task of its own contains a panic, and the set ends it when dropped.
+    let mut task = JoinSet::new();
+    task.spawn(async move {
+        channel.ready()?;
+        channel.send(&message).await
+    });
+    match tokio::time::timeout(SEND_TIMEOUT, task.join_next()).await {
+        Ok(Some(Ok(sent))) => sent,
+        Ok(_) => Err(ChannelError::new("the channel panicked")),
+        Err(_) => Err(ChannelError::new(format!("no answer in {}", time::span(SEND_TIMEOUT)))),
+    }
+}
+
 /// Why a channel did not deliver.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{cause}")]
@@ -86,12 +108,17 @@ impl ChannelError {
         Self { retry_after: Some(wait), ..self }
     }
 
+    /// The warning that tells of it, after `what` has not happened.
+    #[doc(hidden)]
+    pub fn to_outcome(&self, what: &str) -> Outcome {
+        let first = if self.fix_hint.is_empty() { "Check the channel" } else { &self.fix_hint };
+        Outcome::warning(format!("{what}: {self}"))
+            .fix(format!("{first}, then run: agent-health alerts test"))
+    }
+
     /// Fit to be shown and saved.
     pub(super) fn cleaned(self, redactor: &Redactor) -> Self {
-        let clean = |raw: &str| {
-            let flat = text::one_line(&redactor.redact(raw));
-            text::truncate(&redactor.redact(&flat), 500).into_owned()
-        };
+        let clean = |raw| text::safe_line(raw, 500, redactor);
         Self { cause: clean(&self.cause), fix_hint: clean(&self.fix_hint), ..self }
     }
 }

@@ -48,12 +48,8 @@ impl CheckSource for Findings {
 fn channel(inner: &Inner, named: &Named) -> Outcome {
     let mut state = inner.ledger.read().ok().flatten().unwrap_or_default();
     let outbox = state.outboxes.remove(&named.name).unwrap_or_default();
-    let failing = |what: &str, error: ChannelError| {
-        let first = if error.fix_hint.is_empty() { "Check the channel" } else { &error.fix_hint };
-        Outcome::warning(format!("{what}: {error}"))
-            .fix(format!("{first}, then run: agent-health alerts test"))
-            .detail("waiting", outbox.len())
-    };
+    let failing =
+        |what, error: ChannelError| error.to_outcome(what).detail("waiting", outbox.len());
     match (named.channel.ready(), outbox.failure.clone(), outbox.delivered) {
         (Err(error), ..) => failing("Alerts cannot be sent", error),
         (_, Some(error), _) => failing("The last message was not delivered", error),

@@ -38,6 +38,8 @@ use chrono::{DateTime, Utc};
 
 pub use alerter::{Alerter, Delivery, Dispatch};
 pub use builder::AlerterBuilder;
+#[doc(hidden)]
+pub use channel::attempt;
 pub use channel::{Channel, ChannelError};
 pub use message::Message;
 pub use notice::{Alert, Reason};

@@ -121,7 +121,7 @@ impl Alert {
     }
 
     /// This alert as an entry for the error log.
-    pub fn log_entry(&self) -> NewError {
+    pub(super) fn log_entry(&self) -> NewError {
         let is_error = self.severity == Severity::Critical && !self.reason.is_closing();
         let headline = self.headline.as_ref().map(|line| format!("{line} ")).unwrap_or_default();
         let entry =

@@ -5,14 +5,14 @@ use std::{collections::HashMap, sync::Arc};
 use chrono::{DateTime, Utc};
 
 use super::{Change, Transition, causes::Causes};
-use crate::{Category, CheckResult, Report};
+use crate::{Category, CheckInfo, CheckResult, Report};
 
 /// What one run learnt.
 pub(super) struct Findings {
     /// Runs are numbered as they start.
     pub(super) run: u64,
-    /// The id of every check that exists now, whether it ran or not.
-    pub(super) listed: Vec<String>,
+    /// Every check that exists now, whether it ran or not.
+    pub(super) listed: Vec<CheckInfo>,
     /// Categories whose source gave no list this time, so their results must stay.
     pub(super) unlisted: Vec<Category>,
     pub(super) results: Vec<CheckResult>,
@@ -23,11 +23,13 @@ pub(super) struct Board {
     report: Arc<Report>,
     causes: Causes,
     written_by: HashMap<String, u64>,
+    /// The checks that were listed and have no result.
+    pub(super) unchecked: Vec<CheckInfo>,
 }
 
 impl Board {
     pub(super) fn new(report: Report, causes: Causes) -> Self {
-        Self { report: Arc::new(report), causes, written_by: HashMap::new() }
+        Self { report: Arc::new(report), causes, written_by: HashMap::new(), unchecked: Vec::new() }
     }
 
     pub(super) fn report(&self) -> Arc<Report> {
@@ -39,7 +41,7 @@ impl Board {
         let before = self.report();
         let Findings { run, listed, unlisted, results, ended } = findings;
         let ran: Vec<String> = results.iter().map(|result| result.check_id.clone()).collect();
-        let position: HashMap<_, _> = listed.iter().zip(0..).collect();
+        let position: HashMap<_, _> = listed.iter().map(|info| &info.id).zip(0..).collect();
         // A slow run must not undo what a later, quicker one has found.
         let overtaken = |by: &HashMap<String, u64>, id: &str| by.get(id).is_some_and(|&n| n > run);
 
@@ -74,6 +76,10 @@ impl Board {
 
         let current = by_id(&self.report);
         self.written_by.retain(|id, _| current.contains_key(id.as_str()));
+        self.unchecked
+            .retain(|info| unlisted.contains(&info.category) && !position.contains_key(&info.id));
+        self.unchecked.extend(listed);
+        self.unchecked.retain(|info| !current.contains_key(info.id.as_str()));
         let own = ran.iter().filter_map(|id| current.get(id.as_str())).map(|&r| r.clone());
         (Report::new(own.collect(), ended), change(&before, &self.report))
     }

@@ -24,16 +24,14 @@ impl Causes {
     }
 
     fn cause_of(&self, effect: &CheckResult, results: &[CheckResult]) -> Option<usize> {
-        let rules = self.rules.iter();
-        rules.filter(|rule| effect.is_issue() && matches(&rule.1, &effect.check_id)).find_map(
-            |(cause, _)| {
-                results.iter().position(|other| {
-                    other.status == Status::Critical
-                        && other.check_id != effect.check_id
-                        && matches(cause, &other.check_id)
-                })
-            },
-        )
+        let rules = self.rules.iter().filter(|_| effect.is_issue() && !effect.is_root);
+        rules.filter(|rule| matches(&rule.1, &effect.check_id)).find_map(|(cause, _)| {
+            results.iter().position(|other| {
+                other.status == Status::Critical
+                    && other.check_id != effect.check_id
+                    && matches(cause, &other.check_id)
+            })
+        })
     }
 }
 

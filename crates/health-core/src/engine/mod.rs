@@ -21,7 +21,8 @@ pub use builder::EngineBuilder;
 pub use scope::Scope;
 
 use crate::{
-    Check, CheckSource, Context, Environment, ErrorSink, NewError, Report, Status, support::lock,
+    Check, CheckInfo, CheckSource, Context, Environment, ErrorSink, NewError, Report, Status,
+    support::lock,
 };
 use board::Board;
 
@@ -110,6 +111,12 @@ impl Engine {
     /// The latest result of every check. Runs nothing.
     pub fn report(&self) -> Arc<Report> {
         lock(&self.0.state).board.report()
+    }
+
+    /// The checks that a run has come across, and none has run yet.
+    #[doc(hidden)]
+    pub fn unchecked(&self) -> Vec<CheckInfo> {
+        lock(&self.0.state).board.unchecked.clone()
     }
 
     /// The names of the checks that are under way, for showing progress.

@@ -28,7 +28,7 @@ pub(super) async fn run(engine: &Arc<Inner>, scope: &Scope, run: u64) -> Finding
     let mut listed = Vec::new();
     let mut tasks = Vec::new();
     for (info, check) in with_unique_ids(checks) {
-        listed.push(info.id.clone());
+        listed.push(info.clone());
         if scope.takes(&info) {
             let (cx, pending) = (cx.clone(), Pending::new(engine, &info.name));
             let task = Task::spawn(info.timeout, async move {
@@ -48,7 +48,7 @@ pub(super) async fn run(engine: &Arc<Inner>, scope: &Scope, run: u64) -> Finding
         };
         outcomes.push((info, outcome));
     }
-    listed.extend(failures.iter().map(|(info, _)| info.id.clone()));
+    listed.extend(failures.iter().map(|(info, _)| info.clone()));
     outcomes.extend(failures);
     // Only now, when every check has taught the redactor its secrets.
     let results = outcomes.into_iter().map(|(info, found)| found.into_result(&info, &cx)).collect();

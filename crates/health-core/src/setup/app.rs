@@ -95,6 +95,7 @@ impl App {
 
     /// Closes the config file to the group and to others. Returns a sentence that says what was
     /// changed, or `None` if nothing had to be.
+    #[doc(hidden)]
     pub fn mend_config_permissions(&self, env: &Environment) -> io::Result<Option<String>> {
         config_checks::mend_permissions(self, env)
     }

@@ -13,6 +13,9 @@ pub(super) fn primary(setup: &Setup, cx: &Context) -> Outcome {
     let kind = provider.kind();
     match provider.credential(cx.env()) {
         Credential::Key(key) => Outcome::ok(format!("{kind} key is set ({})", key.source())),
+        Credential::NotNeeded if kind == ProviderKind::OpenAiCompatible => {
+            Outcome::skipped(format!("No key is set; only the {kind} can tell if it needs one"))
+        }
         Credential::NotNeeded => Outcome::ok(format!("{kind} needs no key")),
         Credential::Unseen(reason) => Outcome::skipped(reason),
         Credential::Missing(variable) => {

@@ -60,6 +60,7 @@ impl Setup {
 
     /// The primary provider, or the reason why it cannot be known. This reads the app's config
     /// afresh, so call it at each run.
+    #[doc(hidden)]
     pub fn primary(&self, env: &Environment) -> Result<Provider, String> {
         match (self.listed(env).into_iter().next(), &self.app) {
             (Some(provider), _) => Ok(provider),
@@ -69,6 +70,7 @@ impl Setup {
     }
 
     /// The providers beside the primary.
+    #[doc(hidden)]
     pub fn others(&self, env: &Environment) -> Vec<Provider> {
         self.listed(env).into_iter().skip(1).collect()
     }

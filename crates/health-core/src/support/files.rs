@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use rustix::fs::OFlags;
+use rustix::fs::{Access, OFlags, access};
 
 const TEMP_PREFIX: &str = ".agent-health-tmp-";
 const ABANDONED: Duration = Duration::from_secs(600);
@@ -62,6 +62,12 @@ pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// Asks the system whether a file could be put at `path`, by the nearest folder above that exists.
+pub fn check_folder_of(path: &Path) -> io::Result<()> {
+    let folder = path.ancestors().skip(1).find(|folder| folder.exists());
+    Ok(access(folder.unwrap_or(Path::new(".")), Access::WRITE_OK | Access::EXEC_OK)?)
 }
 
 /// Creates a folder and any missing parents, with mode 0700.

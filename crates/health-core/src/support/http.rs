@@ -113,6 +113,11 @@ fn stays(from: &Url, to: &Url) -> bool {
     from.origin() == to.origin() || (upgrade && from.host() == to.host())
 }
 
+/// The URL in `text`, if it is one of HTTP or HTTPS.
+pub fn parse_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
 /// Whether the URL names this machine.
 pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);

@@ -5,6 +5,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub mod digest;
+pub mod envelope;
 pub mod files;
 #[cfg(feature = "__http")]
 pub mod http;
@@ -17,6 +19,11 @@ pub mod time;
 /// Locks a mutex even if a holder panicked: one broken check must not take the rest with it.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// This machine's name.
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 /// The text of a caught panic.

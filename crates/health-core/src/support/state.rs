@@ -1,4 +1,4 @@
-//! Versioned JSON files under the state folder: `{"version": N, "data": ...}`.
+//! Versioned JSON files under the state folder.
 
 use std::{
     fs::File,
@@ -9,59 +9,26 @@ use std::{
 };
 
 use fs2::FileExt;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use serde::{Serialize, de::DeserializeOwned};
 
-use super::files;
+use super::{
+    envelope::{self, Unopened},
+    files,
+};
+use crate::{Category, CheckInfo, Outcome, StateError};
 
 const MAX_BYTES: u64 = 256 << 20;
 
-/// Why a state file could not be used.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum StateError {
-    /// The file could not be read.
-    #[error("cannot read {path}: {source}")]
-    #[non_exhaustive]
-    Read {
-        /// The file.
-        path: PathBuf,
-        /// What the system said.
-        source: io::Error,
-    },
-    /// The file could not be written.
-    #[error("cannot write {path}: {source}")]
-    #[non_exhaustive]
-    Write {
-        /// The file.
-        path: PathBuf,
-        /// What the system said.
-        source: io::Error,
-    },
-    /// The content is not what we write.
-    #[error("{path} is damaged: {source}")]
-    #[non_exhaustive]
-    Damaged {
-        /// The file.
-        path: PathBuf,
-        /// Where reading stopped.
-        source: serde_json::Error,
-    },
-    /// Another release wrote the file, in a format that this one does not know.
-    #[error("{path} has format version {version}, which this release cannot read")]
-    #[non_exhaustive]
-    UnknownVersion {
-        /// The file.
-        path: PathBuf,
-        /// The version that it states.
-        version: u32,
-    },
-}
+/// The id of the finding that [`unsaved`] makes.
+pub const UNSAVED: &str = "state_writable";
 
-#[derive(Serialize, Deserialize)]
-struct Envelope<T> {
-    version: u32,
-    data: T,
+/// The finding that state cannot be saved.
+pub fn unsaved(message: &str) -> (CheckInfo, Outcome) {
+    let fix = "Free some space, or point AGENT_HEALTH_HOME at a folder that can be written";
+    (
+        CheckInfo::new(UNSAVED, "State Writable", Category::STORAGE),
+        Outcome::warning(message).fix(fix),
+    )
 }
 
 /// One state file that holds a `T`.
@@ -103,18 +70,15 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
         let Some(bytes) = read.map_err(|source| StateError::Read { path: path(), source })? else {
             return Ok(None);
         };
-        let damaged = |source| StateError::Damaged { path: path(), source };
-        let Envelope::<&RawValue> { version, data } =
-            serde_json::from_slice(&bytes).map_err(damaged)?;
-        if version != self.version {
-            return Err(StateError::UnknownVersion { path: path(), version });
-        }
-        serde_json::from_str(data.get()).map(Some).map_err(damaged)
+        envelope::open(self.version, &bytes).map(Some).map_err(|unopened| match unopened {
+            Unopened::Damaged(source) => StateError::Damaged { path: path(), source },
+            Unopened::OtherVersion(version) => StateError::UnknownVersion { path: path(), version },
+        })
     }
 
     /// Replaces the content atomically.
     pub fn save(&self, data: &T) -> Result<(), StateError> {
-        serde_json::to_vec(&Envelope { version: self.version, data })
+        envelope::seal(self.version, data)
             .map_err(io::Error::from)
             .and_then(|bytes| files::replace(&self.path, &bytes, self.sync))
             .map_err(|source| StateError::Write { path: self.path.clone(), source })

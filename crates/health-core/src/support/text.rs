@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::Redactor;
+
 /// The text without escape sequences, control characters, or marks that hide or reorder text.
 /// Line breaks become `\n`; tabs stay.
 pub fn printable(text: &str) -> String {
@@ -38,6 +40,15 @@ pub fn truncate(text: &str, max: usize) -> Cow<'_, str> {
         return text.into();
     }
     text.chars().take(max.saturating_sub(1)).chain(['…']).take(max).collect()
+}
+
+/// Outside text as one redacted line of at most `max` characters.
+///
+/// It is redacted again once flat, which can join a secret that an escape code had split. It is cut
+/// last, since half a secret is no longer recognised.
+pub fn safe_line(outside: &str, max: usize, redactor: &Redactor) -> String {
+    let flat = one_line(&redactor.redact(outside));
+    truncate(&redactor.redact(&flat), max).into_owned()
 }
 
 /// One word of a command that is meant to be pasted into a shell.

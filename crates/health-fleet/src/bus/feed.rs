@@ -1,6 +1,6 @@
 //! Reads a stream in order. Any doubt that a message was missed ends the feed with an error.
 
-use std::time::Duration;
+use std::{num::NonZeroU64, time::Duration};
 
 use async_nats::{Message, StatusCode, Subscriber};
 use chrono::{DateTime, Utc};
@@ -13,6 +13,9 @@ use crate::FleetError;
 
 /// Bounds what is in flight to us, which the server's `max_pending` must hold.
 const BATCH: u64 = 512;
+/// A server that stalls lets a request expire though it has messages. Its count of them is high,
+/// on the other hand, if some have been dropped since. So many empty requests overrule the count.
+const EMPTY_REQUESTS: usize = 3;
 /// How long the server keeps a consumer that nobody asks.
 const ABANDONED: Duration = Duration::from_secs(30);
 
@@ -37,6 +40,13 @@ struct Consumer {
     name: String,
     created: DateTime<Utc>,
     num_pending: u64,
+    config: ConsumerConfig,
+}
+
+#[derive(Deserialize)]
+struct ConsumerConfig {
+    /// The server's `max_request_batch`, if it has one.
+    max_batch: Option<NonZeroU64>,
 }
 
 #[derive(Debug)]
@@ -46,6 +56,7 @@ pub(crate) struct Feed {
     address: String,
     inbox: String,
     replies: Subscriber,
+    batch: u64,
     delivered: u64,
     /// How many more messages the request under way may bring.
     asked: u64,
@@ -84,6 +95,7 @@ impl Bus {
             bus: self.clone(),
             address: format!("{name}.{}", consumer.name),
             inbox,
+            batch: consumer.config.max_batch.map_or(BATCH, |most| most.get().min(BATCH)),
             delivered: 0,
             asked: 0,
             opened: consumer.created,
@@ -107,16 +119,27 @@ impl Bus {
 }
 
 impl Feed {
-    /// The next message; or `None` when a request has stood for `wait` and was not filled, which
-    /// shows that nothing is left to deliver.
+    /// The next message; or `None` when a request has stood for `wait` and nothing is left to
+    /// deliver.
     pub(crate) async fn next(&mut self, wait: Duration) -> Result<Option<Item>, FleetError> {
+        for _ in 0..EMPTY_REQUESTS {
+            let item = self.reply(wait).await?;
+            if item.is_some() || self.is_drained() {
+                return Ok(item);
+            }
+        }
+        self.pending = 0;
+        Ok(None)
+    }
+
+    async fn reply(&mut self, wait: Duration) -> Result<Option<Item>, FleetError> {
         if self.asked == 0 {
             self.bus.require_connection()?;
             let subject = format!("$JS.API.CONSUMER.MSG.NEXT.{}", self.address);
-            let body = json!({ "batch": BATCH, "expires": nanos(wait) }).to_string();
+            let body = json!({ "batch": self.batch, "expires": nanos(wait) }).to_string();
             let sent = self.bus.client.publish_with_reply(subject, self.inbox.clone(), body.into());
             sent.await.map_err(|_| FleetError::NoAnswer)?;
-            self.asked = BATCH;
+            self.asked = self.batch;
         }
         let reply = tokio::time::timeout(wait + self.bus.timeout, self.replies.next()).await;
         let reply = reply.ok().flatten().ok_or(FleetError::NoAnswer)?;
@@ -142,15 +165,7 @@ impl Feed {
 
     /// The next message, or `None` once none is left.
     pub(crate) async fn next_stored(&mut self) -> Result<Option<Item>, FleetError> {
-        // The count is high if messages have been dropped since; then an empty request tells.
-        while !self.is_drained() {
-            let is_new_request = self.asked == 0;
-            match self.next(Duration::from_millis(250)).await? {
-                None if !is_new_request => {}
-                next => return Ok(next),
-            }
-        }
-        Ok(None)
+        if self.is_drained() { Ok(None) } else { self.next(Duration::from_millis(250)).await }
     }
 
     /// Spares the server the wait for the consumer to be abandoned.

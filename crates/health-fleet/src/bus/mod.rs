@@ -37,6 +37,7 @@ pub(crate) struct Bus {
     pub(crate) config: Arc<FleetConfig>,
     pub(crate) redactor: Redactor,
     timeout: Duration,
+    _in_use: Arc<()>,
 }
 
 /// An error as JetStream sends it.
@@ -60,15 +61,23 @@ impl Bus {
         timeout: Duration,
     ) -> Result<Self, FleetError> {
         config.teach(redactor);
-        let retry = config.pace.tick();
+        let (retry, in_use) = (config.pace.tick(), Arc::new(()));
+        let users = Arc::downgrade(&in_use);
+        let delay = move |tries| match tries {
+            // A client that is dropped while it reconnects would go on dialling for ever.
+            _ if users.strong_count() == 0 => Duration::MAX,
+            0 | 1 => Duration::ZERO,
+            _ => retry,
+        };
         let options = login(config, redactor)?
             .name(format!("agent-health {}", names::token(&config.host)))
             .connection_timeout(timeout)
             .request_timeout(Some(timeout))
             .ping_interval(timeout * 2)
-            .reconnect_delay_callback(move |tries| if tries > 1 { retry } else { Duration::ZERO });
+            .reconnect_delay_callback(delay);
         let client = options.connect(config.servers()?).await.map_err(|e| explain(&e, redactor))?;
-        Ok(Self { client, config: Arc::clone(config), redactor: redactor.clone(), timeout })
+        let (config, redactor) = (Arc::clone(config), redactor.clone());
+        Ok(Self { client, config, redactor, timeout, _in_use: in_use })
     }
 
     pub(crate) fn is_connected(&self) -> bool {

@@ -11,7 +11,6 @@ use crate::{FleetConfig, FleetError, rules::roster::FORGOTTEN};
 const BUCKET_BYTES: u64 = 256 << 20;
 const ERROR_BYTES: u64 = 1 << 30;
 const ERROR_AGE: Duration = Duration::from_secs(7 * 86_400);
-const DUPLICATE_WINDOW: Duration = Duration::from_secs(120);
 const NAME_IN_USE: u32 = 10058;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +57,7 @@ impl Stream {
         });
         stream.extend(object(json!({
             "name": self.name(config), "subjects": [self.subject(config, ">")],
-            "storage": "file", "num_replicas": 1, "duplicate_window": nanos(DUPLICATE_WINDOW),
+            "storage": "file", "num_replicas": 1,
         })));
         stream
     }

@@ -17,7 +17,7 @@ pub(super) async fn send_overdue(shared: Arc<Shared>) {
     let mut sender = Sender::new(shared.config.host.clone());
     loop {
         shared.rest().await;
-        shared.forget_old_alerting_trouble();
+        shared.review_alerting();
         // Two hosts of one name overwrite each other's reports, so neither is sure to be heard.
         let isolated = shared.is_cut_off() || lock(&shared.name).clashes(shared.now());
         let (overdue, before, firing) = {

@@ -1,6 +1,7 @@
 //! A host in a fleet: the loops that carry the rules' decisions to NATS and to the channels.
 
 mod alerting;
+mod electing;
 mod leading;
 mod observing;
 mod reporting;
@@ -65,7 +66,7 @@ impl Fleet {
         tasks.spawn(shipping::run(Arc::clone(&shared), errors.clone()));
         tasks.spawn(alerting::send_overdue(Arc::clone(&shared)));
         tasks.spawn(alerting::check_on_news(Arc::clone(&shared)));
-        tasks.spawn(leading::keep_lease(Arc::clone(&shared)));
+        tasks.spawn(electing::keep_lease(Arc::clone(&shared)));
         if shared.config.observe {
             tasks.spawn(observing::run(Arc::clone(&shared)));
             tasks.spawn(leading::lead(Arc::clone(&shared)));
@@ -147,7 +148,8 @@ impl Member {
         tasks.shutdown().await;
         if let Some(bus) = self.shared.bus() {
             let last_report = reporting::publish(&self.shared, &bus, true);
-            let farewell = async { tokio::join!(last_report, leading::resign(&self.shared, &bus)) };
+            let farewell =
+                async { tokio::join!(last_report, electing::resign(&self.shared, &bus)) };
             let _ = tokio::time::timeout(self.shared.pace.timeout(), farewell).await;
         }
         lock(&self.shared.roster).lost(self.shared.now());

@@ -1,39 +1,66 @@
 //! Follows every host's reports into the roster.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use health_core::support::lock;
 
 use super::shared::Shared;
 use crate::{
     FleetError,
-    bus::{Bus, Start, Stream},
+    bus::{Bus, Feed, Start, Stream},
+    findings::{self, Topic},
     names,
 };
 
+const WELL: &str = "The other hosts' reports arrive";
+
 pub(super) async fn run(shared: Arc<Shared>) {
+    // When reports last arrived, or had no connection to arrive on, which is another finding.
+    let mut excused = shared.now();
     loop {
         if let Some(bus) = shared.bus() {
-            let Err(error) = follow(&shared, &bus).await;
+            let error = observe(&shared, &bus, &mut excused).await;
             tracing::debug!("the fleet's reports stopped arriving: {error}");
             lock(&shared.roster).lost(shared.now());
+            if shared.now() >= excused + shared.pace.silence() && shared.bus().is_some() {
+                let trouble = findings::warning("A silent host would go unnoticed", &error);
+                shared.find(Topic::Observer, Some(trouble), WELL);
+            }
+        } else {
+            excused = shared.now();
         }
         shared.rest().await;
     }
 }
 
-async fn follow(shared: &Shared, bus: &Bus) -> Result<Infallible, FleetError> {
-    let mut feed = bus.feed(Stream::Bucket, names::ALL_HOSTS, Start::First).await?;
+async fn observe(shared: &Shared, bus: &Bus, last_heard: &mut Duration) -> FleetError {
+    let mut feed = match bus.feed(Stream::Bucket, names::ALL_HOSTS, Start::First).await {
+        Ok(feed) => feed,
+        Err(error) => return error,
+    };
+    let Err(error) = follow(shared, &mut feed, last_heard).await;
+    // Not awaited: the server that had it may be dead, and the next feed is urgent.
+    tokio::spawn(feed.close());
+    error
+}
+
+async fn follow(
+    shared: &Shared,
+    feed: &mut Feed,
+    last_heard: &mut Duration,
+) -> Result<Infallible, FleetError> {
     lock(&shared.roster).begin(feed.opened, shared.now());
     let mut judged = shared.now();
     loop {
         let item = feed.next(shared.pace.tick()).await?;
         let (mut roster, now) = (lock(&shared.roster), shared.now());
+        *last_heard = now;
         item.iter().for_each(|item| roster.take(item, shared.redactor(), now));
         // In a large fleet every request is filled, and only the server's count tells.
         if item.is_none() || (feed.is_drained() && now >= judged + shared.pace.tick()) {
             judged = now;
             roster.caught_up(now);
+            shared.find(Topic::Observer, None, WELL);
         }
     }
 }

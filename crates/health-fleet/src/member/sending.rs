@@ -4,17 +4,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use chrono::{DateTime, Utc};
 use futures_util::future::join_all;
-use health_core::{
-    Outcome,
-    alert::{Alert, Channel, ChannelError, Message},
-    support::time,
-};
-use tokio::{task::JoinSet, time::timeout};
+use health_core::alert::{Alert, Channel, Message, attempt};
 
-use super::shared::Shared;
+use super::shared::{Shared, Step};
 use crate::rules::outbox::{Attempt, Outbox};
-
-const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Sends under one name, and remembers when each channel last heard from it.
 pub(super) struct Sender {
@@ -60,26 +53,12 @@ impl Sender {
     }
 }
 
-async fn attempt(channel: Arc<dyn Channel>, message: Message) -> Result<(), ChannelError> {
-    // A task of its own contains a panic, and the set ends it when dropped.
-    let mut task = JoinSet::new();
-    task.spawn(async move { channel.send(&message).await });
-    match timeout(SEND_TIMEOUT, task.join_next()).await {
-        Ok(Some(Ok(sent))) => sent,
-        Ok(_) => Err(ChannelError::new("the channel panicked")),
-        Err(_) => Err(ChannelError::new(format!("no answer in {}", time::span(SEND_TIMEOUT)))),
-    }
-}
-
 /// Makes a finding of how these tries went, if there were any.
 pub(super) fn note(shared: &Shared, attempts: &[Attempt]) {
     let failure = attempts.iter().find_map(|(name, result)| {
-        let error = result.as_ref().err()?;
-        let first = if error.fix_hint.is_empty() { "Check the channel" } else { &error.fix_hint };
-        let outcome = Outcome::warning(format!("An alert was not delivered to {name}: {error}"));
-        Some(outcome.fix(format!("{first}, then run: agent-health alerts test")))
+        Some(result.as_ref().err()?.to_outcome(&format!("An alert was not delivered to {name}")))
     });
     if !attempts.is_empty() {
-        shared.note_alerting(failure);
+        shared.note_alerting(Step::Sending, failure);
     }
 }

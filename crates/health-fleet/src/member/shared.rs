@@ -16,8 +16,8 @@ use tokio::{sync::Notify, task::spawn_blocking, time::Instant};
 use crate::{
     FleetConfig, FleetView,
     bus::Bus,
-    config::Pace,
     findings::{Findings, Topic},
+    pace::Pace,
     rules::{handover::Handover, lease::Lease, name_claim::NameClaim, roster::Roster},
 };
 
@@ -43,9 +43,16 @@ pub(super) struct Shared {
     pub(super) watchers: Mutex<Vec<Watcher>>,
     pub(super) report_now: Notify,
     pub(super) check_now: Notify,
-    /// When an alert was last held up here, unless one has gone out since.
-    held_up_at: Mutex<Option<Duration>>,
+    /// For each [`Step`], when and how it last failed, unless it has worked since.
+    hold_ups: Mutex<[Option<(Duration, Outcome)>; 2]>,
     started: Instant,
+}
+
+/// The steps at which an alert can be held up. Success at one says nothing of the other.
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    Saving,
+    Sending,
 }
 
 /// Whether reports get through.
@@ -100,7 +107,7 @@ impl Shared {
             watchers: Mutex::default(),
             report_now: Notify::new(),
             check_now: Notify::new(),
-            held_up_at: Mutex::default(),
+            hold_ups: Mutex::default(),
             started: Instant::now(),
             config,
         }
@@ -148,16 +155,19 @@ impl Shared {
         }
     }
 
-    pub(super) fn note_alerting(&self, trouble: Option<Outcome>) {
-        *lock(&self.held_up_at) = trouble.is_some().then(|| self.now());
-        self.find(Topic::Alerts, trouble, "No alert is held up here");
+    /// Says what holds up alerts at one step, or that nothing does.
+    pub(super) fn note_alerting(&self, step: Step, trouble: Option<Outcome>) {
+        lock(&self.hold_ups)[step as usize] = trouble.map(|trouble| (self.now(), trouble));
+        self.review_alerting();
     }
 
-    /// A host that has handed the lease on may never send again, and so never learn better.
-    pub(super) fn forget_old_alerting_trouble(&self) {
-        if lock(&self.held_up_at).is_some_and(|at| self.now() >= at + self.pace.follow_up()) {
-            self.note_alerting(None);
-        }
+    /// Old trouble lapses: a host that has handed the lease on may never learn better.
+    pub(super) fn review_alerting(&self) {
+        let hold_ups = lock(&self.hold_ups);
+        let mut recent =
+            hold_ups.iter().flatten().filter(|(at, _)| self.now() < *at + self.pace.follow_up());
+        let trouble = recent.next().map(|(_, trouble)| trouble.clone());
+        self.find(Topic::Alerts, trouble, "No alert is held up here");
     }
 
     pub(super) async fn observe(self: &Arc<Self>, round: Round) -> Dispatch {

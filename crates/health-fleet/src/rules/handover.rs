@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outbox::Outbox;
 use crate::{
-    config::Pace,
+    pace::Pace,
     report::{HostReport, Notice},
 };
 

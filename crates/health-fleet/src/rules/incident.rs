@@ -7,7 +7,7 @@ use health_core::alert::{Alert, Reason};
 use serde::{Deserialize, Serialize};
 
 use super::has_passed;
-use crate::config::Pace;
+use crate::pace::Pace;
 
 /// The most names in an alert, and the most that are kept of hosts that have yet to be told of.
 const MAX_NAMES: usize = 50;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Pace;
+use crate::pace::Pace;
 
 /// The value of the lease's key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -20,8 +20,8 @@ use super::{
     roster::{Presence, Roster},
 };
 use crate::{
-    config::Pace,
     names,
+    pace::Pace,
     wire::{self, Unreadable},
 };
 

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::config::Pace;
+use crate::pace::Pace;
 
 #[derive(Debug, Default)]
 pub(crate) struct NameClaim {

@@ -9,8 +9,8 @@ use health_monitor::{Activity, Beat, HealthConfig, Liveness, MemberState};
 use crate::{
     FleetConfig, FleetView, HostStatus, HostView,
     bus::Item,
-    config::{LONGEST_INTERVAL, Pace},
     names,
+    pace::{LONGEST_INTERVAL, Pace},
     report::HostReport,
     wire::Unreadable,
 };

@@ -84,6 +84,34 @@ async fn jetstream_switched_off_and_too_many_replicas_are_named_and_heal() {
 
 #[tokio::test]
 #[ignore = "needs nats"]
+async fn a_server_with_low_limits_on_batches_and_duplicates_serves_all_the_same() {
+    let nats = Nats::with("jetstream { limits { max_request_batch: 2, duplicate_window: 30s } }");
+    let mut hosts = Vec::new();
+    for name in ["a", "b", "c"] {
+        hosts.push(Host::start(config(&nats, name), None).await);
+        hosts[0].sees(name, HostStatus::Healthy).await;
+    }
+    assert_eq!(reader(&nats).await.view().await.unwrap().hosts.len(), 3);
+}
+
+#[tokio::test]
+#[ignore = "needs nats"]
+async fn an_observer_that_is_refused_its_feed_says_so() {
+    let limits = "jetstream {}\nno_auth_user: u\naccounts { A { users: [{user: u, password: p}], \
+                  jetstream { max_consumers: LIMIT } } }";
+    let mut nats = Nats::with(&limits.replace("LIMIT", "1"));
+    let first = Host::start(config(&nats, "a"), None).await;
+    first.sees("a", HostStatus::Healthy).await;
+    let second = Host::start(config(&nats, "b"), None).await;
+    second.finds("fleet_observer", Status::Warning, "maximum consumers").await;
+
+    nats.configure(&limits.replace("LIMIT", "10"));
+    nats.restart();
+    second.finds("fleet_observer", Status::Ok, "reports arrive").await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats"]
 async fn replicas_that_a_cluster_lacks_are_named() {
     let [nats, _second, _third] = Nats::cluster();
     let host = Host::start(config(&nats, "a").replicas(5), None).await;
@@ -172,4 +200,6 @@ async fn the_bucket_is_an_ordinary_one_and_damaged_values_in_it_stop_nothing() {
     until("the alert arrives", async || chat.count("Queue on mute") > 0).await;
     let view = reader(&nats).await.view().await.unwrap();
     assert_eq!((view.passed_over, view.hosts.len()), (1, 2));
+    reader(&nats).await.retire("x").await.unwrap();
+    assert_eq!(reader(&nats).await.view().await.unwrap().passed_over, 0);
 }

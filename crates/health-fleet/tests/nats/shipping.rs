@@ -12,7 +12,7 @@ use crate::host::{Host, config, jetstream, reader, until};
 const STREAM: &str = "agent-health-test-errors";
 
 async fn messages(reader: &Reader, search: &str, limit: usize) -> Vec<String> {
-    let found = reader.errors(&Query::new().search(search), limit).await;
+    let found = reader.errors(&Query::new().search(search).limit(limit)).await;
     found.map(|it| it.entries).unwrap_or_default().into_iter().map(|it| it.message).collect()
 }
 
@@ -32,7 +32,7 @@ async fn shipping_follows_rotation_and_clearing_and_resumes_from_its_cursor() {
     let sandbox = Arc::clone(&host.sandbox);
     host.member.leave().await;
     record(&host, 1_501);
-    let mut later = reader.errors(&Query::new(), 0).await.unwrap().later;
+    let mut later = reader.errors(&Query::new().limit(0)).await.unwrap().later;
     let _again = Host::start_in(sandbox, config(&nats, "a"), None).await;
     let next = later.next().await.unwrap();
     assert_eq!((next.message.as_str(), &next.extra["host"]), ("job 1501", &"a".into()));
@@ -40,7 +40,7 @@ async fn shipping_follows_rotation_and_clearing_and_resumes_from_its_cursor() {
     let all: Vec<_> = (0..1_502).rev().map(|n| format!("job {n}")).collect();
     assert_eq!(messages(&reader, "", 5_000).await, all);
     assert_eq!(messages(&reader, "", 300).await, all[..300]);
-    assert_eq!(reader.error_groups(&Query::new(), 5).await.unwrap().groups[0].count, 1_502);
+    assert_eq!(reader.error_groups(&Query::new()).await.unwrap().groups[0].count, 1_502);
 }
 
 #[tokio::test]
@@ -58,7 +58,7 @@ async fn a_repeat_after_the_servers_window_is_shown_once_and_damage_is_counted()
         jetstream.publish(stored.subject.clone(), payload).await.unwrap().await.unwrap();
     }
     assert_eq!(messages(&reader, "", 9).await, ["key [REDACTED]", "once"]);
-    assert_eq!(reader.errors(&Query::new(), 9).await.unwrap().passed_over, 2);
+    assert_eq!(reader.errors(&Query::new()).await.unwrap().damaged, 2);
 }
 
 #[tokio::test]

@@ -21,6 +21,11 @@ use crate::Client;
 /// The largest event. Hermes sends the whole conversation with each prompt.
 pub const MAX_EVENT_BYTES: usize = 64 << 20;
 
+const USUAL_INTERVAL: Duration = Duration::from_secs(300);
+/// A daemon that is this many rounds late is taken to be gone.
+const ROUNDS_UNTIL_OLD: u32 = 3;
+const SHORTEST_MAX_AGE: Duration = Duration::from_secs(60);
+
 /// Why an event was not handled.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -60,13 +65,14 @@ pub struct Hook {
 impl Hook {
     /// A hook that finds the report in `state_dir`, and keeps its own state there.
     pub fn new(client: Client, state_dir: impl Into<PathBuf>) -> Self {
-        let (max_age, clock) = (Duration::from_secs(900), Arc::new(SystemClock));
+        let (max_age, clock) = (USUAL_INTERVAL * ROUNDS_UNTIL_OLD, Arc::new(SystemClock));
         Self { client, state_dir: state_dir.into(), max_age, daemon: None, clock }
     }
 
-    /// Sets how long a result counts as current. The default is 15 minutes.
-    pub fn max_age(self, max_age: Duration) -> Self {
-        Self { max_age, ..self }
+    /// Says how often the checks run; by default every 5 minutes. A result counts as current for
+    /// three such rounds, and for a minute at least.
+    pub fn interval(self, interval: Duration) -> Self {
+        Self { max_age: SHORTEST_MAX_AGE.max(interval.saturating_mul(ROUNDS_UNTIL_OLD)), ..self }
     }
 
     /// Sends beats to the daemon at `address`, and waits at most 250 ms for each.

@@ -13,7 +13,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use health_core::{Environment, Redactor, support::text};
+use health_core::{Environment, ProviderKind, Redactor, support::text};
 
 pub use self::plan::{Edit, Plan};
 use self::{
@@ -81,10 +81,12 @@ pub struct Installer {
 
 impl Installer {
     /// For the client's files as `env` places them. `program` is the absolute path of the
-    /// `agent-health` binary.
+    /// `agent-health` binary. The providers' usual variables that `env` has are
+    /// [passed on](Self::pass_variable).
     pub fn new(client: Client, env: Environment, program: impl Into<String>) -> Self {
-        let (args, variables) = Default::default();
-        Self { client, env, program: program.into(), args, home: None, variables }
+        let usual = ProviderKind::usual_variables().filter(|name| env.var(name).is_some());
+        let variables = usual.map(Into::into).collect();
+        Self { client, env, program: program.into(), args: Vec::new(), home: None, variables }
     }
 
     /// Gives a flag such as `--config`, with its value, to the hooks and the server.
@@ -185,7 +187,7 @@ impl Installer {
     }
 
     fn safe(&self, line: &str) -> String {
-        text::one_line(&Redactor::for_environment(&self.env).redact(line))
+        text::safe_line(line, usize::MAX, &Redactor::for_environment(&self.env))
     }
 }
 

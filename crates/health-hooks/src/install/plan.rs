@@ -8,7 +8,6 @@ use std::{
 };
 
 use health_core::support::files;
-use rustix::fs::{Access, access};
 
 use super::InstallError;
 
@@ -96,8 +95,7 @@ impl Edit {
         if target.metadata().is_ok_and(|file| file.permissions().readonly()) {
             return Err(io::Error::other("it is read-only"));
         }
-        let folder = target.ancestors().skip(1).find(|folder| folder.exists());
-        Ok(folder.map_or(Ok(()), |folder| access(folder, Access::WRITE_OK))?)
+        files::check_folder_of(&target)
     }
 
     fn back_up(&self) -> io::Result<()> {

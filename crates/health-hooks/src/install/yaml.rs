@@ -16,9 +16,13 @@ pub(super) fn parse(text: &str) -> Result<Value, Refusal> {
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         with_snippet: false,
     };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| Refusal::Syntax {
-        line: error.location().map(|location| location.line() as usize),
-        reason: error.to_string().split(" at line ").next().unwrap_or_default().into(),
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        let reason = error.to_string();
+        let end = [" at line ", "; use "].iter().filter_map(|mark| reason.find(mark)).min();
+        Refusal::Syntax {
+            line: error.location().map(|location| location.line() as usize),
+            reason: reason[..end.unwrap_or(reason.len())].into(),
+        }
     })
 }
 
@@ -117,7 +121,7 @@ impl Lines {
             return Some(at);
         };
         let (name, rest) = self.0[at].split_once(':')?;
-        let value = rest.split(" #").next()?.trim();
+        let value = rest.split(" #").next()?.split("\t#").next()?.trim();
         if !["", "{}", "[]", "null", "~"].contains(&value) {
             return None;
         }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::{
-    Site,
     document::{Document, Format},
     entry::{Entry, Reader, Refusal},
     expand::Syntax,
     records::Records,
+    side_files::SideFiles,
 };
 use crate::launch::{Launch, Transport};
 
@@ -32,11 +32,15 @@ pub(crate) struct Client {
     /// Entries of one name are merged key by key, where others let the winner stand alone.
     pub(crate) merges: bool,
     /// What the client has noted elsewhere about disabled and approved servers.
-    pub(super) records: fn(&Site, &[&Document]) -> Records,
+    pub(super) records: fn(&mut SideFiles, &[&Document]) -> Records,
 
     pub(super) keys: Keys,
     /// Turns away entries that the client does not start, before they are read.
     pub(super) vet: fn(&Entry) -> Result<(), Refusal>,
+    /// It refuses the whole file for an entry that `vet` finds broken, even for a disabled one.
+    pub(super) is_strict: bool,
+    /// Fills in the variables of an address.
+    pub(super) address: fn(&mut Reader, &str) -> Result<String, Refusal>,
     /// What the client does to a launch that no field here can say.
     pub(super) adjust: fn(&mut Reader, &mut Launch) -> Result<(), Refusal>,
 

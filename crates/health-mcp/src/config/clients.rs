@@ -63,6 +63,8 @@ const USUAL: Client = Client {
     records: |_, _| records::Records::default(),
     keys: KEYS,
     vet: |_| Ok(()),
+    is_strict: false,
+    address: |reader, written| Ok(reader.expand(written)),
     adjust: |_, _| Ok(()),
     syntax: &[],
     unset_is_empty: false,
@@ -176,8 +178,10 @@ static COPILOT: Client = Client {
     id: "copilot",
     name: "Copilot",
     user_files: &["${COPILOT_HOME:-~/.copilot}/mcp-config.json"],
+    project_files: &[".github/mcp.json"],
+    records: records::copilot,
     keys: Keys { cwd: &["cwd"], ..KEYS },
-    syntax: &[Braced, Fallback],
+    syntax: &[Bare, Braced, Fallback],
     ..USUAL
 };
 
@@ -198,8 +202,9 @@ static CODEX: Client = Client {
         tool_filter: Some(("/enabled_tools", "/disabled_tools")),
         ..KEYS
     },
-    vet: quirks::vet_codex,
-    adjust: quirks::adjust_codex,
+    vet: quirks::codex::vet,
+    is_strict: true,
+    adjust: quirks::codex::adjust,
     inherits: Inherits::Only(&[
         "HOME",
         "LOGNAME",
@@ -212,8 +217,19 @@ static CODEX: Client = Client {
         "TERM",
         "TMPDIR",
         "TZ",
+        "SSL_CERT_FILE",
+        "NODE_EXTRA_CA_CERTS",
+        "REQUESTS_CA_BUNDLE",
+        "CURL_CA_BUNDLE",
+        "PIP_CERT",
+        "GIT_SSL_CAINFO",
+        "CARGO_HTTP_CAINFO",
+        "BUNDLE_SSL_CA_CERT",
+        "CODEX_CA_CERTIFICATE",
+        "NPM_CONFIG_CAFILE",
+        "npm_config_cafile",
     ]),
-    start_limit: seconds(10),
+    start_limit: seconds(30),
     ..USUAL
 };
 
@@ -222,6 +238,7 @@ static GEMINI: Client = Client {
     name: "Gemini CLI",
     user_files: &["${GEMINI_CLI_HOME:-~}/.gemini/settings.json"],
     project_files: &[".gemini/settings.json"],
+    format: Format::Commented,
     marks: &[&["mcp", "excluded"], &["mcp", "allowed"]],
     records: records::gemini,
     keys: Keys {
@@ -308,6 +325,7 @@ static OPENCODE: Client = Client {
     keys: Keys {
         command_is_list: true,
         env: "environment",
+        cwd: &["cwd"],
         start_limit: &[("timeout", 0.001)],
         ..KEYS
     },
@@ -332,8 +350,9 @@ static GOOSE: Client = Client {
         start_limit: &[("timeout", 1.0)],
         ..KEYS
     },
-    vet: quirks::vet_goose,
-    adjust: quirks::adjust_goose,
+    vet: quirks::goose::vet,
+    address: quirks::goose::address,
+    adjust: quirks::goose::adjust,
     start_limit: seconds(300),
     ..USUAL
 };
@@ -341,9 +360,10 @@ static GOOSE: Client = Client {
 static OPENCLAW: Client = Client {
     id: "openclaw",
     name: "OpenClaw",
-    user_files: &["~/.openclaw/openclaw.json"],
+    user_files: &["${OPENCLAW_CONFIG_PATH:-}", "${OPENCLAW_STATE_DIR:-~/.openclaw}/openclaw.json"],
     format: Format::Json5,
     table: &["mcp", "servers"],
+    records: records::openclaw,
     keys: Keys {
         cwd: &["cwd", "workingDirectory"],
         url: &[("url", Sse)],

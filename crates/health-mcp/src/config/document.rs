@@ -20,6 +20,8 @@ const ENTRY_DEPTH: usize = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {
     Json,
+    /// With comments.
+    Commented,
     /// With comments and trailing commas.
     Jsonc,
     Json5,
@@ -55,7 +57,7 @@ impl Document {
         let mut walk = Walk { text, breaks, path: Vec::new(), lines: KeyLines::new() };
         let root = match format {
             Format::Json => walk.json(text, wanted)?,
-            Format::Jsonc | Format::Json5 => walk.jsonc(format == Format::Json5)?,
+            Format::Commented | Format::Jsonc | Format::Json5 => walk.jsonc(format)?,
             Format::Yaml => walk.yaml()?,
             Format::Toml => walk.toml()?,
         };
@@ -125,10 +127,11 @@ impl<'a> Walk<'a> {
         Ok(object.into())
     }
 
-    fn jsonc(&mut self, json5: bool) -> Result<Value, SyntaxError> {
+    fn jsonc(&mut self, format: Format) -> Result<Value, SyntaxError> {
+        let json5 = format == Format::Json5;
         let options = ParseOptions {
             allow_comments: true,
-            allow_trailing_commas: true,
+            allow_trailing_commas: format != Format::Commented,
             allow_missing_commas: false,
             allow_loose_object_property_names: json5,
             allow_single_quoted_strings: json5,
@@ -160,13 +163,16 @@ impl<'a> Walk<'a> {
             serde_saphyr::options! {
                 duplicate_keys: DuplicateKeyPolicy::LastWins,
                 strict_booleans: true,
+                leading_zero_numbers_as_strings: true,
                 strict_indentation: false,
                 non_finite_float_policy: NonFiniteFloatPolicy::AsString,
                 with_snippet: false,
             }
         };
         let root = serde_saphyr::from_str_with_options(self.text, options()).map_err(|error| {
+            // After "; use " comes advice for the programmer.
             let reason = error.to_string();
+            let reason = reason.split("; use ").next().unwrap_or_default();
             SyntaxError {
                 line: error.location().map(|location| location.line() as usize),
                 reason: reason.split(" at line ").next().unwrap_or_default().into(),

@@ -2,7 +2,8 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
+    io,
+    path::Path,
     time::Duration,
 };
 
@@ -13,7 +14,8 @@ use serde_json::{Map, Value};
 use super::{
     ClientView, Site,
     client::{Client, Tilde},
-    expand::{Reference, dotenv, expand},
+    dotenv::{self, Dialect},
+    expand::{Reference, expand},
     records::Records,
 };
 use crate::{
@@ -52,6 +54,7 @@ pub(super) fn unverifiable<T>(reason: impl Into<String>) -> Result<T, Refusal> {
 pub(super) struct Reader<'a> {
     pub(super) site: &'a Site<'a>,
     pub(super) client: &'static Client,
+    pub(super) name: &'a str,
     pub(super) entry: &'a Entry,
     pub(super) file: &'a Path,
     /// The project that the entry belongs to, if it is not the user's own.
@@ -160,9 +163,8 @@ impl Reader<'_> {
         if let Some(path) = keys.env_file.and_then(|key| self.entry.get(key)?.as_str()) {
             let path = self.expand(path);
             let base = self.project.unwrap_or(self.site.env.home());
-            let from_file = dotenv(&self.side_file(base.join(self.with_home(&path)))?);
-            from_file.iter().for_each(|(name, value)| self.learn(name, value));
-            env.extend(from_file);
+            let read = |path: &Path| dotenv::read(self.site, path, Dialect::Node);
+            env.extend(self.side_file(&base.join(self.with_home(&path)), read)?);
         }
         let stated = self.field(keys.env).and_then(Value::as_object).into_iter().flatten();
         stated.filter(|(_, value)| value.is_null()).for_each(|(name, _)| drop(env.remove(name)));
@@ -189,7 +191,7 @@ impl Reader<'_> {
             return broken(format!("`{key}` must be a string"));
         };
         let unset_before = self.view.unset.clone();
-        let address = self.expand(address);
+        let address = (self.client.address)(self, address)?;
         let unset = self.view.unset.difference(&unset_before).next().cloned();
         let url = match (Url::parse(address.trim()), unset) {
             (Err(_), Some(name)) => return Err(Refusal::Unset(name)),
@@ -236,7 +238,7 @@ impl Reader<'_> {
         .collect()
     }
 
-    fn expand(&mut self, text: &str) -> String {
+    pub(super) fn expand(&mut self, text: &str) -> String {
         expand(text, self.client.syntax, |reference| self.resolve(reference))
     }
 
@@ -253,7 +255,8 @@ impl Reader<'_> {
             }
             Reference::File(path) => {
                 let path = self.file.parent()?.join(self.with_home(path));
-                let content = self.side_file(path).map_err(|why| self.obstacle = Some(why)).ok()?;
+                let read = self.side_file(&path, |at| files::read_text(at, MAX_SIDE_FILE_BYTES));
+                let content = read.map_err(|why| self.obstacle = Some(why)).ok()?;
                 self.site.redactor.learn(&content);
                 Some(content.trim().into())
             }
@@ -269,7 +272,8 @@ impl Reader<'_> {
         }
     }
 
-    pub(super) fn variable(&self, name: &str) -> Option<String> {
+    pub(super) fn variable(&mut self, name: &str) -> Option<String> {
+        self.view.referred.insert(name.into());
         let value = self.dotenv.get(name).or(self.records.overrides.get(name));
         let value = value.map(String::as_str).or(self.site.env.var(name));
         let value = value.or(self.records.variables.get(name).map(String::as_str))?;
@@ -290,11 +294,15 @@ impl Reader<'_> {
         }
     }
 
-    fn side_file(&self, path: PathBuf) -> Result<String, Refusal> {
+    fn side_file<T: Default>(
+        &self,
+        path: &Path,
+        read: impl FnOnce(&Path) -> io::Result<T>,
+    ) -> Result<T, Refusal> {
         if !self.trusted {
-            return Ok(String::new());
+            return Ok(T::default());
         }
-        files::read_text(&path, MAX_SIDE_FILE_BYTES)
+        read(path)
             .or_else(|error| broken(format!("cannot read {}: {error}", self.site.env.show(path))))
     }
 

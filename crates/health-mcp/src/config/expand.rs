@@ -1,8 +1,4 @@
-//! The ways in which clients refer to variables, and `.env` files.
-
-use std::{collections::BTreeMap, sync::LazyLock};
-
-use regex::Regex;
+//! The ways in which clients refer to variables.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Syntax {
@@ -111,25 +107,6 @@ fn is_name(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_name_char)
 }
 
-/// The variables of a `.env` file. Lines that are no assignment are passed over, as the clients
-/// do. (dotenvy refuses them, and fills in `$NAME` from this process's own environment.)
-pub(super) fn dotenv(text: &str) -> BTreeMap<String, String> {
-    static ASSIGNMENT: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        let name = r"(?m)^[ \t]*(?:export[ \t]+)?([A-Za-z0-9_.-]+)[ \t]*=[ \t]*";
-        Regex::new(&format!(r#"{name}(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^\r\n]*))"#)).ok()
-    });
-    let assignments = ASSIGNMENT.iter().flat_map(|pattern| pattern.captures_iter(text));
-    let read = |found: regex::Captures| {
-        let value = match (found.get(2), found.get(3), found.get(4)) {
-            (Some(double), ..) => double.as_str().replace("\\n", "\n").replace("\\\"", "\""),
-            (_, Some(single), _) => single.as_str().into(),
-            (.., bare) => bare?.as_str().split(" #").next()?.trim().into(),
-        };
-        Some((found[1].into(), value))
-    };
-    assignments.filter_map(read).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -156,24 +133,12 @@ mod tests {
         assert_eq!(with_a("$a/x $1 $", &[Bare]), "$A/x $1 $");
     }
 
-    #[test]
-    fn env_files_are_read_as_people_write_them() {
-        let text = "# c\r\nexport A = two words # c\r\nnoise\r\nB=\"x\\ny\"\r\nC='$k#'\r\nD=\r\n";
-        let expected = [("A", "two words"), ("B", "x\ny"), ("C", "$k#"), ("D", "")];
-        assert_eq!(dotenv(text), expected.map(|(name, value)| (name.into(), value.into())).into());
-    }
-
     proptest! {
         #![proptest_config(health_testkit::seeded(512))]
 
         #[test]
         fn text_with_nothing_resolved_is_unchanged(text in r"([${}:é -]|A|env|file){0,30}") {
             prop_assert_eq!(expand(&text, ALL, |_| None), text);
-        }
-
-        #[test]
-        fn a_quoted_value_survives_any_line_before(noise in "[^\"'\n]{0,30}", value in "[^']{0,30}") {
-            prop_assert_eq!(&dotenv(&format!("{noise}\nKEY='{value}'\n"))["KEY"], &value);
         }
     }
 }

@@ -1,6 +1,9 @@
 //! Opens a config file and, for one that the user named, works out whose it is.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use health_core::support::files;
 use serde_json::Value;
@@ -35,9 +38,18 @@ pub(super) fn open(
 }
 
 fn read(client: &'static Client, path: &Path) -> Result<Option<String>, Problem> {
-    use std::io::ErrorKind::{NotADirectory, NotFound};
-    match files::read_text(path, MAX_JSON_BYTES) {
-        Ok(text) => Ok(Some(text)),
+    found(client, path, files::read_text(path, MAX_JSON_BYTES))
+}
+
+/// What was read from `path`, or `None` if there is no such file.
+pub(super) fn found<T>(
+    client: &'static Client,
+    path: &Path,
+    read: io::Result<T>,
+) -> Result<Option<T>, Problem> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match read {
+        Ok(read) => Ok(Some(read)),
         Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
         Err(error) => Err(Problem::new(client, path, None, format!("cannot be read: {error}"))),
     }
@@ -54,10 +66,21 @@ fn parse(site: &Site, text: &str, format: Format) -> Result<Document, SyntaxErro
     let wanted = |path: &[String]| match path {
         [key] => key == "projects" || is_table(key),
         [key, folder] if key == "projects" => site.folders.iter().any(|f| f == Path::new(folder)),
-        [key, _, note] if key == "projects" => note != "history",
+        // The rest is history, where a prompt may be cut in the middle of a character.
+        [key, _, note] if key == "projects" => {
+            note.to_lowercase().contains("mcp") || note == "hasTrustDialogAccepted" || note == "env"
+        }
         _ => true,
     };
-    Document::parse(text, if is_huge { Format::Json } else { format }, &wanted)
+    if is_huge {
+        return Document::parse(text, Format::Json, &wanted);
+    }
+    Document::parse(text, format, &wanted).map_err(|mut error| {
+        if format == Format::Json && Document::parse(text, Format::Jsonc, &wanted).is_ok() {
+            error.reason += " (this file may have no comment and no trailing comma)";
+        }
+        error
+    })
 }
 
 /// Opens a file that the user named. Its place says whose it is, if its keys agree.

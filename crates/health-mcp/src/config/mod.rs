@@ -5,12 +5,14 @@
 mod client;
 mod clients;
 mod document;
+mod dotenv;
 mod entry;
 mod expand;
 mod file;
 mod quirks;
 mod records;
 mod resolve;
+mod side_files;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -75,7 +77,9 @@ pub(crate) struct ClientView {
     pub(crate) list_limit: Option<Duration>,
     pub(crate) included_tools: Vec<String>,
     pub(crate) excluded_tools: Vec<String>,
-    /// Variables that the entry refers to and that have no value.
+    /// Variables that the entry refers to.
+    pub(crate) referred: BTreeSet<String>,
+    /// Those of them that have no value.
     pub(crate) unset: BTreeSet<String>,
     /// Variables that we have and that the client would not pass on.
     pub(crate) withheld: BTreeSet<String>,
@@ -134,6 +138,20 @@ impl Site<'_> {
         });
         (!path.is_empty()).then(|| self.env.resolve(path))
     }
+}
+
+/// The variables that move some client's files.
+pub(crate) fn place_variables() -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for template in CLIENTS.iter().flat_map(|client| client.user_files) {
+        expand::expand(template, &[Syntax::Fallback], |found| {
+            if let Reference::Variable { name, .. } = found {
+                names.insert(name.into());
+            }
+            None
+        });
+    }
+    names
 }
 
 fn project_folders(env: &Environment) -> Vec<PathBuf> {

@@ -5,14 +5,14 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use health_core::support::files;
 use serde_json::Value;
 
 use super::{
     Site,
-    document::{Document, Format},
+    document::Document,
+    dotenv::Dialect,
     entry::{Variables, scalar, string_set, strings},
-    expand::dotenv,
+    side_files::SideFiles,
 };
 use crate::secrets;
 
@@ -47,10 +47,11 @@ impl Records {
     }
 }
 
-/// A file that is missing or broken records nothing.
-fn side_file(path: &Path) -> Value {
-    let text = files::read_text(path, 4 << 20).unwrap_or_default();
-    Document::parse(&text, Format::Jsonc, &|_| true).unwrap_or_default().root
+/// The variables that a table of settings holds.
+fn variables_in(site: &Site, table: &Value) -> Variables {
+    let fields = table.as_object().into_iter().flatten();
+    let variables = fields.filter_map(|(name, value)| Some((name.clone(), scalar(value)?)));
+    variables.inspect(|(name, value)| secrets::learn(name, value, site.redactor)).collect()
 }
 
 /// What the user's files say under `projects.<folder>` of the project that we are in.
@@ -62,59 +63,75 @@ fn project_notes<'a>(site: &Site, documents: &[&'a Document]) -> Vec<&'a Value> 
     documents.iter().flat_map(of).collect()
 }
 
-pub(super) fn claude_code(site: &Site, documents: &[&Document]) -> Records {
+pub(super) fn claude_code(side: &mut SideFiles, documents: &[&Document]) -> Records {
+    let site = side.site;
     let notes = project_notes(site, documents);
     let is_trusted = notes.iter().any(|note| note["hasTrustDialogAccepted"] == true);
-    let users = site.locate("${CLAUDE_CONFIG_DIR:-~/.claude}/settings.json");
-    let users: Vec<_> = users.iter().map(|path| side_file(path)).collect();
+    let users = side.json(site.locate("${CLAUDE_CONFIG_DIR:-~/.claude}/settings.json"));
     let names = [".claude/settings.json", ".claude/settings.local.json"];
     let paths = site.folders.iter().flat_map(|folder| names.map(|name| folder.join(name)));
-    let projects: Vec<_> = paths.map(|path| side_file(&path)).collect();
+    let projects: Vec<_> = paths.map(|path| side.json(Some(path))).collect();
 
     let mut records = Records::default();
-    let own = notes.into_iter().chain(&users).map(|settings| (settings, true));
+    let own = notes.into_iter().chain([&users]).map(|settings| (settings, true));
     for (settings, may_approve) in own.chain(projects.iter().map(|theirs| (theirs, is_trusted))) {
         records.rejected.extend(string_set(settings.get("disabledMcpjsonServers")));
         if may_approve {
             records.disabled.extend(string_set(settings.get("disabledMcpServers")));
             records.approved.extend(string_set(settings.get("enabledMcpjsonServers")));
             records.approves_all |= settings["enableAllProjectMcpServers"] == true;
-            for (name, value) in settings["env"].as_object().into_iter().flatten() {
-                let Some(value) = scalar(value) else { continue };
-                secrets::learn(name, &value, site.redactor);
-                records.overrides.insert(name.clone(), value);
-            }
+            records.overrides.extend(variables_in(site, &settings["env"]));
         }
     }
     records
 }
 
-pub(super) fn codex(site: &Site, documents: &[&Document]) -> Records {
+pub(super) fn codex(side: &mut SideFiles, documents: &[&Document]) -> Records {
+    let site = side.site;
     let notes = project_notes(site, documents);
     let nearest = notes.iter().find_map(|note| note.get("trust_level"));
-    Records { approves_all: nearest.is_some_and(|level| level == "trusted"), ..Records::default() }
+    Records {
+        approves_all: nearest.is_some_and(|level| level == "trusted"),
+        overrides: side.dotenv(site.locate("${CODEX_HOME:-~/.codex}/.env"), Dialect::Shell),
+        ..Records::default()
+    }
 }
 
-pub(super) fn gemini(site: &Site, documents: &[&Document]) -> Records {
+pub(super) fn copilot(side: &mut SideFiles, _: &[&Document]) -> Records {
+    let settings = side.json(side.site.locate("${COPILOT_HOME:-~/.copilot}/settings.json"));
+    Records { disabled: string_set(settings.get("disabledMcpServers")), ..Records::default() }
+}
+
+/// Its `.env` comes before the `env` of its config.
+pub(super) fn openclaw(side: &mut SideFiles, documents: &[&Document]) -> Records {
+    let site = side.site;
+    let mut variables = Variables::new();
+    if let Some(env) = documents.first().and_then(|document| document.get(&["env"])) {
+        variables.extend([env, &env["vars"]].into_iter().flat_map(|it| variables_in(site, it)));
+    }
+    let file = site.locate("${OPENCLAW_STATE_DIR:-~/.openclaw}/.env");
+    variables.extend(side.dotenv(file, Dialect::Node));
+    Records { variables, ..Records::default() }
+}
+
+pub(super) fn gemini(side: &mut SideFiles, documents: &[&Document]) -> Records {
+    let site = side.site;
     let own_path = |name| site.locate(&format!("${{GEMINI_CLI_HOME:-~}}/{name}"));
-    let own_file = |name| own_path(name).map(|path| side_file(&path)).unwrap_or_default();
     let mut records = Records::default();
 
     let moved = site.locate("${GEMINI_CLI_TRUSTED_FOLDERS_PATH:-}");
-    let rules = moved.map_or_else(|| own_file(".gemini/trustedFolders.json"), |it| side_file(&it));
+    let rules = side.json(moved.or_else(|| own_path(".gemini/trustedFolders.json")));
     records.approves_all = site.folders.iter().all(|folder| gemini_trusts(&rules, folder));
     let trusted = || site.folders.iter().filter(|_| records.approves_all || site.trust_project);
 
     // Only the nearest file is loaded.
     let names = [".gemini/.env", ".env"];
     let paths = trusted().flat_map(|folder| names.map(|name| folder.join(name)));
-    let mut paths = paths.chain(names.into_iter().filter_map(own_path));
-    let text = paths.find_map(|path| files::read_text(&path, 1 << 20).ok());
-    records.variables = dotenv(&text.unwrap_or_default());
-    records.variables.iter().for_each(|(name, value)| secrets::learn(name, value, site.redactor));
+    let paths = paths.chain(names.into_iter().filter_map(own_path));
+    records.variables = side.dotenv(paths, Dialect::Node);
 
     let projects: Vec<_> =
-        trusted().map(|at| side_file(&at.join(".gemini/settings.json"))).collect();
+        trusted().map(|at| side.json(Some(at.join(".gemini/settings.json")))).collect();
     for settings in documents.iter().map(|document| &document.root).chain(&projects) {
         let names = |at| strings(settings.pointer(at)).map(str::to_lowercase);
         records.disabled.extend(names("/mcp/excluded"));
@@ -124,7 +141,7 @@ pub(super) fn gemini(site: &Site, documents: &[&Document]) -> Records {
             records.allowed = Some(records.allowed.map_or(allowed.clone(), |it| &it & &allowed));
         }
     }
-    let switches = own_file(".gemini/mcp-server-enablement.json");
+    let switches = side.json(own_path(".gemini/mcp-server-enablement.json"));
     let off = switches.as_object().into_iter().flatten().filter(|(_, it)| it["enabled"] == false);
     records.disabled.extend(off.map(|(name, _)| name.clone()));
     records
@@ -143,7 +160,7 @@ fn gemini_trusts(rules: &Value, folder: &Path) -> bool {
     covering.max().is_some_and(|(_, refuses)| !refuses)
 }
 
-pub(super) fn goose(_: &Site, documents: &[&Document]) -> Records {
+pub(super) fn goose(_: &mut SideFiles, documents: &[&Document]) -> Records {
     let paths = documents.iter().flat_map(|it| strings(it.get(&["GOOSE_SEARCH_PATHS"])));
     Records { search_paths: paths.map(Into::into).collect(), ..Records::default() }
 }

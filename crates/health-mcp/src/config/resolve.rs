@@ -5,17 +5,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use health_core::support::files;
 use serde_json::Value;
 
 use super::{
     Client, ClientView, Found, Problem, Server, Site, Standing,
+    dotenv::Dialect,
     entry::{Entry, Reader, Refusal, Variables, is_switched_off},
-    expand::dotenv,
     file::ConfigFile,
     records::Records,
+    side_files::SideFiles,
 };
-use crate::{launch::digest, secrets};
+use crate::launch::digest;
 
 const MAX_ENTRIES_IN_A_TABLE: usize = 1_000;
 
@@ -42,10 +42,16 @@ pub(super) fn servers(
         return;
     }
     let users = files.iter().filter(|file| file.project.is_none());
-    let records = (client.records)(site, &users.map(|file| &file.document).collect::<Vec<_>>());
-    let dotenv = files.first().map(|file| variables_beside(site, client, file)).transpose();
-    let dotenv = dotenv.map_err(|problem| found.problems.push(problem));
-    let dotenv = dotenv.ok().flatten().unwrap_or_default();
+    let mut side = SideFiles::new(site, client);
+    let users: Vec<_> = users.map(|file| &file.document).collect();
+    let records = (client.records)(&mut side, &users);
+    let dotenv = side.dotenv(dotenv_places(site, client, files), Dialect::Shell);
+    for problem in side.problems {
+        // A side file may be a config file too.
+        if found.problems.iter().all(|known| known.file != problem.file) {
+            found.problems.push(problem);
+        }
+    }
 
     // An entry that is not trusted hides no other: a checkout must not blind the watchdog.
     let mut winners = HashMap::<&str, usize>::new();
@@ -72,6 +78,11 @@ pub(super) fn servers(
     }
     for (entry, standing) in entries.iter().zip(standings) {
         let mut server = read(site, client, entry, standing, &records, &dotenv);
+        if client.is_strict
+            && (standing, server.standing) == (Standing::Enabled, Standing::Disabled)
+        {
+            found.problems.extend(spoils_its_file(client, entry));
+        }
         // The user's entry, but the code of whatever checkout we stand in.
         let is_foreign = server.view.runs_project_code && entry.project.is_none();
         let may_run = site.trust_project || is_named(&entry.file.path);
@@ -82,6 +93,13 @@ pub(super) fn servers(
             found.servers.push(server);
         }
     }
+}
+
+/// A disabled server never fails, so the harm that its entry does is told of its file.
+fn spoils_its_file(client: &'static Client, written: &Written) -> Option<Problem> {
+    let Err(Refusal::Broken(flaw)) = (client.vet)(written.value.as_object()?) else { return None };
+    let reason = format!("has an invalid entry for the disabled server {}: {flaw}", written.name);
+    Some(Problem::new(client, &written.file.path, written.line, reason))
 }
 
 /// Every entry, those that win first.
@@ -148,6 +166,7 @@ fn read(
             let mut reader = Reader {
                 site,
                 client,
+                name: written.name,
                 entry,
                 file: &written.file.path,
                 project: written.project,
@@ -202,25 +221,10 @@ fn fill_in(winner: &mut Value, loser: Value) {
     }
 }
 
-/// The client's `.env`: the one beside this file, or else the one beside its usual file.
-fn variables_beside(
-    site: &Site,
-    client: &'static Client,
-    file: &ConfigFile,
-) -> Result<Variables, Problem> {
-    let Some(name) = client.dotenv else { return Ok(Variables::new()) };
+/// The client's `.env`: the one beside the file that was read, or else beside its usual file.
+fn dotenv_places(site: &Site, client: &Client, files: &[ConfigFile]) -> Vec<PathBuf> {
+    let Some(name) = client.dotenv else { return Vec::new() };
     let usual = client.user_files.iter().filter_map(|usual| site.locate(usual));
-    let mut configs = std::iter::once(file.path.clone()).chain(usual);
-    let read =
-        |config: PathBuf| {
-            // A folder of this name is a virtualenv.
-            let path = Some(config.with_file_name(name)).filter(|path| !path.is_dir())?;
-            let text = files::optional(files::read_text(&path, 1 << 20)).transpose()?;
-            Some(text.map_err(|error| {
-                Problem::new(client, &path, None, format!("cannot be read: {error}"))
-            }))
-        };
-    let variables = dotenv(&configs.find_map(read).transpose()?.unwrap_or_default());
-    variables.iter().for_each(|(name, value)| secrets::learn(name, value, site.redactor));
-    Ok(variables)
+    let configs = files.first().map(|file| file.path.clone()).into_iter().chain(usual);
+    configs.map(|config| config.with_file_name(name)).collect()
 }

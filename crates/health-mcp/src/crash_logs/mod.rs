@@ -23,7 +23,6 @@ use crate::{
     ServerPolicy,
     cause::{self, Cause},
     launch::digest,
-    secrets::safe_line,
     verdict::sdk_break_fix,
 };
 
@@ -191,7 +190,7 @@ impl CrashLogs {
                 }
             }
         })?;
-        let clean = |raw: &str| safe_line(raw, 400, cx.redactor());
+        let clean = |raw: &str| text::safe_line(raw, 400, cx.redactor());
         let hit = found.map(|(_, line, server)| Hit {
             event: digest(format!("{key} {mark:?}")),
             file: cx.env().show(path),

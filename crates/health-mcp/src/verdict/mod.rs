@@ -14,7 +14,6 @@ use crate::{
     ServerPolicy, cause,
     config::ClientView,
     probe::{Evidence, Plan, Stage},
-    secrets::safe_line,
 };
 
 const MAX_QUOTE_CHARS: usize = 400;
@@ -196,7 +195,7 @@ impl Subject<'_> {
 
     /// A server's words, short enough to leave room for ours.
     fn quote(&self, outside: &str) -> String {
-        safe_line(outside, MAX_QUOTE_CHARS, self.cx.redactor())
+        text::safe_line(outside, MAX_QUOTE_CHARS, self.cx.redactor())
     }
 
     fn command(&self) -> String {

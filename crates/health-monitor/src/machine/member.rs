@@ -127,13 +127,6 @@ impl Member {
         }
     }
 
-    /// Takes `blind` off the silence and the lack of progress so far.
-    pub(super) fn forgive(&mut self, blind: Duration, now: Time) {
-        self.beat_at = (self.beat_at + blind).min(now);
-        self.progress_at = (self.progress_at + blind).min(now);
-        self.unresponsive_checks = 0;
-    }
-
     fn may_be_silent(&self) -> bool {
         self.interruptible || (self.only_while_working && self.activity != Activity::Working)
     }

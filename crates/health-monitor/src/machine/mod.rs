@@ -154,19 +154,6 @@ impl Liveness {
         }
     }
 
-    /// Says, after the fact, that beats could not arrive for the last `blind`. That time is held
-    /// against nobody, and members get time to beat.
-    pub fn was_blind(&mut self, blind: Duration, now: Duration) {
-        self.advance(now);
-        for (member, due) in self.members.values_mut().zip(&mut self.due) {
-            member.forgive(blind, self.time.own);
-            *due = member.due(&self.config);
-        }
-        if !self.is_paused() {
-            self.note_pause(blind);
-        }
-    }
-
     /// Whether it is between [`pause`](Self::pause) and [`resume`](Self::resume).
     pub fn is_paused(&self) -> bool {
         self.time.blind_since.is_some()

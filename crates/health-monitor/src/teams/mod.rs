@@ -7,7 +7,6 @@ use std::{
     collections::BTreeMap,
     fmt,
     sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
-    time::Duration,
 };
 
 use health_core::Clock;
@@ -61,6 +60,12 @@ impl TeamManager {
     /// The settings of its teams.
     pub fn config(&self) -> &HealthConfig {
         &self.0.config
+    }
+
+    /// Whether it leaves the calls of [`tick`](Self::tick) to its host.
+    #[doc(hidden)]
+    pub fn is_host_driven(&self) -> bool {
+        self.0.host_driven
     }
 
     /// Starts to watch a team, which stays until [`stop_team`](Self::stop_team). If beats or a
@@ -122,11 +127,6 @@ impl TeamManager {
             monitor.tick();
         }
         sweep(&mut self.write());
-    }
-
-    /// Says, after the fact, that no team could be heard for the last `blind`.
-    pub fn was_blind(&self, blind: Duration) {
-        self.monitors().iter().for_each(|monitor| monitor.was_blind(blind));
     }
 
     /// Every event of every team from now on.

@@ -5,13 +5,11 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use health_core::{
     CheckResult, Report, Scope, Status,
+    support::text::safe_line,
     support::{text::count, time::ago},
 };
 
-use super::{
-    Tools,
-    page::{Page, inline},
-};
+use super::{Tools, page::Page};
 
 /// How long a result that was not got in this run is still worth telling.
 const STILL_NEWS: TimeDelta = TimeDelta::hours(1);
@@ -85,7 +83,7 @@ impl Tools {
 
     fn result_text(&self, result: &CheckResult, report: &Report, age: Option<String>) -> String {
         // A result can come from the disk, so nothing in it is taken to be one line.
-        let inline = |text: &str, max| inline(text, max, self.checker.context().redactor());
+        let inline = |text: &str, max| safe_line(text, max, self.checker.context().redactor());
         let mut text = format!(
             "[{}] {}{}: {}",
             result.status.as_str().to_uppercase(),

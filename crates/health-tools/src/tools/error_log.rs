@@ -1,15 +1,12 @@
 //! `error_log`: the recent errors, with repeats folded together and each known cause named.
 
 use health_core::support::{
-    text::{count, error_chain, printable},
+    text::{count, error_chain, printable, safe_line},
     time::ago,
 };
 use health_store::{ErrorGroup, Groups, Query};
 
-use super::{
-    Tools,
-    page::{Page, inline},
-};
+use super::{Tools, page::Page};
 use crate::diagnose;
 
 const LABEL_CHARS: usize = 60;
@@ -60,7 +57,7 @@ impl Tools {
 
     fn group_text(&self, group: &ErrorGroup) -> String {
         let (cx, entry) = (self.checker.context(), &group.latest);
-        let inline = |text: &str, max| inline(text, max, cx.redactor());
+        let inline = |text: &str, max| safe_line(text, max, cx.redactor());
         let time = |time: Option<_>| match time {
             Some(time) => format!("{} ({})", ago(time, cx.now()), time.format("%F %T UTC")),
             None => "at an unknown time".into(),

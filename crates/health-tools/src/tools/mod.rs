@@ -56,7 +56,7 @@ pub struct Answer {
 
 impl Answer {
     pub(crate) fn failure(why: &str) -> Self {
-        let text = page::inline(why, 1_000, &health_core::Redactor::new());
+        let text = health_core::support::text::safe_line(why, 1_000, &health_core::Redactor::new());
         Self { text, is_error: true }
     }
 }

@@ -1,9 +1,6 @@
 //! The text of an answer, which is bounded and in which outside text starts no line.
 
-use health_core::{
-    Redactor,
-    support::text::{one_line, truncate},
-};
+use health_core::support::text::truncate;
 
 const MAX_CHARS: usize = 9_000;
 /// Kept free for the line that counts what was left out, and for the closing lines.
@@ -42,10 +39,4 @@ impl Page {
         }
         self.text
     }
-}
-
-/// Outside text as a part of one line. Flattening can join the halves of a secret, so it is
-/// redacted again before it is cut.
-pub(super) fn inline(text: &str, max_chars: usize, redactor: &Redactor) -> String {
-    truncate(&redactor.redact(&one_line(text)), max_chars).into_owned()
 }

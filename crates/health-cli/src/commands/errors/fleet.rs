@@ -6,13 +6,15 @@ use agent_health::{AgentHealth, fleet::Found, store::ErrorEntry};
 use anyhow::Result;
 use health_core::support::text::{count, one_line};
 
-use super::{View, advice, time_text};
+use super::{
+    View,
+    text::{advice, time_text},
+};
 use crate::{
     commands::fleet::{advise, connect},
     output, runtime,
 };
 
-const DEFAULT_LIMIT: usize = 20;
 const RETRY: Duration = Duration::from_secs(1);
 
 pub(super) fn run(view: &View, health: &AgentHealth, json: bool) -> Result<ExitCode> {
@@ -21,11 +23,11 @@ pub(super) fn run(view: &View, health: &AgentHealth, json: bool) -> Result<ExitC
         view.text(entry, &format!("{remark} on {host}")) + &advice(entry, health.playbooks())
     };
     let entry_text = |entry: &ErrorEntry| text(entry, &one_line(&entry.id));
-    let (query, limit) = (view.query(), view.limit.unwrap_or(DEFAULT_LIMIT));
+    let query = view.query();
     runtime::run(async {
         let reader = connect(health).await?;
         if view.group {
-            let found = reader.error_groups(&query, limit).await.map_err(advise)?;
+            let found = reader.error_groups(&query).await.map_err(advise)?;
             let texts = found.groups.iter().map(|group| {
                 let (times, since) = (count(group.count, "time"), time_text(group.first_seen));
                 text(&group.latest, &format!("{times} since {since}, last"))
@@ -35,8 +37,8 @@ pub(super) fn run(view: &View, health: &AgentHealth, json: bool) -> Result<ExitC
             note_damage(found.damaged);
             return Ok(ExitCode::SUCCESS);
         }
-        let found = reader.errors(&query, limit).await.map_err(advise)?;
-        note_damage(found.passed_over);
+        let found = reader.errors(&query).await.map_err(advise)?;
+        note_damage(found.damaged);
         if view.follow {
             return follow(found, |entry| match json {
                 true => Ok(serde_json::to_string(entry)? + "\n"),

@@ -1,15 +1,15 @@
 //! Keeps secrets out of text, by known value and by pattern.
 
+mod patterns;
+
 use std::{
     borrow::Cow,
     fmt,
-    sync::{Arc, LazyLock, OnceLock, PoisonError, RwLock},
+    sync::{Arc, PoisonError, RwLock},
 };
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use regex::bytes::{Regex, RegexBuilder};
 use serde_json::{Map, Value};
 
 use crate::{Environment, support::text::printable};
@@ -21,113 +21,6 @@ const MIN_SECRET_BYTES: usize = 6;
 const MIN_LINE_BYTES: usize = 12;
 const URL_ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-
-/// A pattern whose first matching group is a secret. It is compiled and run only once one of its
-/// cues is seen, which keeps clean text and short-lived processes cheap.
-struct Rule {
-    cues: &'static [&'static str],
-    pattern: &'static str,
-}
-
-const RULES: [Rule; 12] = [
-    Rule {
-        // OpenAI echoes a refused key with its middle starred.
-        cues: &["sk-"],
-        pattern: r"(?:\b|\\[nt])(sk-(?:ant-|proj-|or-)[\w*-]{4,}|sk-[\w*-]{12,})",
-    },
-    Rule {
-        cues: &[
-            "AIza",
-            "AQ.",
-            "ghp_",
-            "gho_",
-            "ghs_",
-            "ghu_",
-            "github_pat_",
-            "glpat-",
-            "xox",
-            "xapp-",
-            "ya29.",
-            "nvapi-",
-            "tvly-",
-        ],
-        pattern: r"\b((?:AIza|AQ\.|gh[posu]_|github_pat_|glpat-|xox[a-z]-|xapp-|ya29\.|nvapi-|tvly-)[\w-]{16,})",
-    },
-    Rule {
-        cues: &["AKIA", "hf_", "gsk_", "xai-", "eyJ", "PRIVATE KEY"],
-        pattern: r"(?s)\b(AKIA[A-Z0-9]{16}|(?:hf_|gsk_|xai-)[A-Za-z0-9]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)|PRIVATE KEY-----\s*([\w+/=\s\\]{32,})",
-    },
-    Rule {
-        cues: &["bearer", "authorization"],
-        pattern: r#"(?i)authorization\\?["']?\s*[:=]\s*\\?["']?(?:bearer|basic|token|bot)\s+([^\s"'\\,\[]+)|\bbearer\s+([\w.~+/=-]{16,}|[a-z._~+/-]*\d[\w.~+/=-]{5,})"#,
-    },
-    Rule {
-        cues: &["@", "hooks.slack", "/webhooks/", "/bot", "hc-ping"],
-        pattern: r#"(?i)://(?:[^\s/@:"']*:([^\s/"']+)|([^\s/@:"']{12,}))@|hooks\.slack\.com/\w+/([\w/]+)|/api/webhooks/\d+/([\w-]+)|/bot(\d+:[\w-]+)|hc-ping\.com/([\w-]+)"#,
-    },
-    Rule {
-        cues: &["key=", "sig=", "signature=", "auth=", "code=", "pwd="],
-        pattern: r#"(?i)[?&](?:[\w-]*(?:key|signature)|sig|auth|code|pwd)=([^\s&#"'\\\[]+)"#,
-    },
-    Rule {
-        // `name=value` and `"name": "value"`. After a bare colon the value must hold a digit, or
-        // "Unexpected token: identifier" would lose its last word.
-        cues: &["key", "token", "secret", "password", "passwd"],
-        pattern: r#"(?i)(?:(?:api|access|private|secret)[_-]?key|token|secret|passw(?:or)?d)(?:=([^\s&"'\\,;)#<\[]+)|\\?["']?\s*[:=]\s*b?\\?["']([^"'\\\n\[]{4,})|\s*[:=]\s+([a-z_.+/-]*\d[\w.+/=-]{5,}|[\w.+/=-]{5,}\d[\w.+/=-]*))"#,
-    },
-    Rule {
-        cues: &["--"],
-        pattern: r#"(?i)--[\w-]*(?:api-?key|token|secret|password)(?:\s+|\\?["'],\s*\\?["'])([^\s"'\[-][^\s"'\\]{7,})"#,
-    },
-    Rule {
-        // The last is a Telegram bot's token.
-        cues: &["k_live_", "k_test_", "whsec_", "npm_", "pplx-", ":AA"],
-        pattern: r"\b((?:[sr]k_(?:live|test)_|whsec_|npm_|pplx-)[A-Za-z0-9]{20,}|\d{6,}:AA[\w-]{30,})",
-    },
-    Rule {
-        // Headers, as lines and as Python's pairs.
-        cues: &[
-            "authorization:",
-            "cookie",
-            "-key:",
-            "-token:",
-            "authorization',",
-            "-key',",
-            "-token',",
-        ],
-        pattern: r#"(?i)\b(?:authorization|x-[\w-]*(?:key|token)): *([a-z0-9.~+/=-]{16,}[\w.~+/=-]*)|\bcookie\\?["']?: *\\?["']?([\w.-]+=[^\r\n"'\\]+)|\(b?'(?:authorization|cookie|(?:x-[\w-]*|api-)(?:key|token))', *b?'([^'\[\n]+)"#,
-    },
-    Rule {
-        // A dump of variables, and a connection string. In lower case, `sort_key=` is no secret.
-        cues: &["_key=", "_key_", "_pass=", "_pwd=", "_pat=", ";pwd=", "accountkey="],
-        pattern: r#"(?:[A-Z0-9]_(?:KEY|KEY_BASE|PASS|PWD|PAT)(?:_\d+)?|;(?i:pwd)|AccountKey)=([^\s&"'\\,;)<\[/~][^\s&"'\\,;)]{5,})"#,
-    },
-    Rule {
-        // People put symbols in passwords, and tools put them on command lines.
-        cues: &["password: ", "curl "],
-        pattern: r#"(?i)password: +([^\s"'\[<$%{]+[\d!@#$%^&*][^\s"'\\,]{2,})| (?:-u|--user) +["']?[a-z][^\s:"']*:([^\s"'\[$][^\s"']*)"#,
-    },
-];
-
-/// The rule whose cues are everyday words in errors. They count only before `:` or `=`.
-const NAMED_VALUE: usize = 6;
-
-/// Finds every cue in one pass, and tells which rule each belongs to.
-static CUES: LazyLock<Option<(AhoCorasick, Vec<usize>)>> = LazyLock::new(|| {
-    let (cues, rules): (Vec<&str>, _) = (RULES.iter().enumerate())
-        .flat_map(|(index, rule)| rule.cues.iter().map(move |cue| (*cue, index)))
-        .unzip();
-    let mut builder = AhoCorasick::builder();
-    builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA));
-    Some((builder.build(cues).ok()?, rules))
-});
-
-static PATTERNS: [OnceLock<Option<Regex>>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
-
-fn pattern(rule: usize) -> Option<&'static Regex> {
-    let compile = || RegexBuilder::new(RULES[rule].pattern).unicode(false).build().ok();
-    PATTERNS[rule].get_or_init(compile).as_ref()
-}
 
 /// Replaces secrets with `[REDACTED]`. Clones share what they have learnt.
 ///
@@ -230,7 +123,7 @@ impl Redactor {
     }
 
     fn redact_as_is<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut spans = pattern_spans(text);
+        let mut spans = patterns::spans(text);
         for secret in self.known.read().unwrap_or_else(PoisonError::into_inner).iter() {
             if text.contains(secret.as_str()) {
                 spans.extend(text.match_indices(secret.as_str()).map(|(at, s)| (at, at + s.len())));
@@ -303,30 +196,6 @@ fn spellings(secret: &str) -> Vec<String> {
     let is_telling = |line: &&str| line.len() >= MIN_LINE_BYTES && !line.contains(' ');
     let lines = secret.lines().map(str::trim).filter(is_telling);
     [secret, &json[1..json.len() - 1], &in_url].into_iter().chain(lines).map(Into::into).collect()
-}
-
-fn pattern_spans(text: &str) -> Vec<(usize, usize)> {
-    // The patterns are constants under test. Were one broken, hiding all is the safe way to fail.
-    let everything = || vec![(0, text.len())];
-    let Some((cues, rule_of_cue)) = &*CUES else { return everything() };
-    let mut cued = [false; RULES.len()];
-    for cue in cues.find_overlapping_iter(text) {
-        let rule = rule_of_cue[cue.pattern()];
-        cued[rule] |= rule != NAMED_VALUE || starts_a_value(&text[cue.end()..]);
-    }
-
-    let mut spans = Vec::new();
-    for rule in (0..RULES.len()).filter(|&rule| cued[rule]) {
-        let Some(pattern) = pattern(rule) else { return everything() };
-        for groups in pattern.captures_iter(text.as_bytes()) {
-            spans.extend(groups.iter().skip(1).flatten().next().map(|m| (m.start(), m.end())));
-        }
-    }
-    spans
-}
-
-fn starts_a_value(after_name: &str) -> bool {
-    after_name.trim_start_matches(['\\', '"', '\'']).trim_start().starts_with([':', '='])
 }
 
 /// A flag in a list of arguments, or a header in a pair. A list of tools may hold `get_token`.

@@ -1,5 +1,8 @@
 //! What single clients do that the table in [`super::clients`] cannot say.
 
+pub(super) mod codex;
+pub(super) mod goose;
+
 use std::{path::Path, time::Duration};
 
 use health_core::support::text::shell_word;
@@ -8,8 +11,8 @@ use serde_json::Value;
 use super::{
     client::is_among,
     clients::SDK_VARIABLES,
-    entry::{Entry, Reader, Refusal, broken, strings, unverifiable},
-    expand::{Reference, Syntax, expand},
+    entry::{Entry, Reader, Refusal, broken, unverifiable},
+    expand::{Reference, expand},
 };
 use crate::launch::{DEFAULT_PATH, Launch, Local};
 
@@ -121,50 +124,6 @@ pub(super) fn adjust_vs_code(reader: &mut Reader, launch: &mut Launch) -> Verdic
     Ok(())
 }
 
-pub(super) fn vet_codex(entry: &Entry) -> Verdict {
-    let first_of = |keys: &[&'static str]| keys.iter().copied().find(|k| entry.contains_key(*k));
-    if entry.contains_key("bearer_token") {
-        return broken("`bearer_token` is refused; name a variable in `bearer_token_env_var`");
-    }
-    let local = first_of(&["command", "args", "env", "env_vars", "cwd"]);
-    let remote = first_of(&["url", "bearer_token_env_var", "http_headers", "env_http_headers"]);
-    match local.zip(remote) {
-        Some((local, remote)) => broken(format!("`{local}` and `{remote}` cannot be mixed")),
-        None => Ok(()),
-    }
-}
-
-pub(super) fn adjust_codex(reader: &mut Reader, launch: &mut Launch) -> Verdict {
-    let entry = reader.entry;
-    let own_env = reader.table("env")?;
-    let from_variables = reader.table("env_http_headers")?;
-    let mut variable = |name: &str| {
-        let value = reader.variable(name);
-        reader.view.withheld.remove(name);
-        reader.view.unset.extend(value.is_none().then(|| name.into()));
-        value
-    };
-    match launch {
-        Launch::Local(local) => {
-            let items = entry.get("env_vars").and_then(Value::as_array).into_iter().flatten();
-            let names = items.filter_map(|item| item.get("name").unwrap_or(item).as_str());
-            for name in names.filter(|name| !own_env.contains_key(*name)) {
-                local.env.extend(variable(name).map(|value| (name.into(), value)));
-            }
-        }
-        Launch::Remote(remote) => {
-            for (header, name) in from_variables {
-                remote.headers.extend(variable(&name).map(|value| (header, value)));
-            }
-            if let Some(name) = entry.get("bearer_token_env_var").and_then(Value::as_str) {
-                let token = variable(name).ok_or_else(|| Refusal::Unset(name.into()))?;
-                remote.headers.insert("Authorization".into(), format!("Bearer {token}"));
-            }
-        }
-    }
-    Ok(())
-}
-
 /// A variable that is not set stays as written in a command, and is empty in `env` and `headers`.
 pub(super) fn adjust_gemini(reader: &mut Reader, launch: &mut Launch) -> Verdict {
     // `includeTools` may have `search(args)`.
@@ -218,45 +177,6 @@ pub(super) fn adjust_zed(_: &mut Reader, launch: &mut Launch) -> Verdict {
 pub(super) fn vet_opencode(entry: &Entry) -> Verdict {
     if entry.keys().eq(["enabled"]) {
         return unverifiable("It is defined outside the user's and the project's files");
-    }
-    Ok(())
-}
-
-pub(super) fn vet_goose(entry: &Entry) -> Verdict {
-    match kind(entry) {
-        Some("builtin" | "platform" | "frontend" | "inline_python") => Err(Refusal::BuiltIn),
-        Some("sse") => broken("Goose no longer takes `type: sse`; use `streamable_http`"),
-        _ => Ok(()),
-    }
-}
-
-pub(super) fn adjust_goose(reader: &mut Reader, launch: &mut Launch) -> Verdict {
-    let mut own = reader.table("envs")?;
-    for name in strings(reader.entry.get("env_keys")) {
-        match reader.variable(name).or_else(|| own.remove(name)) {
-            Some(value) => own.insert(name.into(), value),
-            None => return unverifiable(format!("It needs {name} from Goose's secret store")),
-        };
-    }
-    match launch {
-        Launch::Local(local) => {
-            restore(reader, local, LOADER_VARIABLES)?;
-            restore(reader, local, &["PATH", "PYTHONPATH", "PYTHONHOME"])?;
-            let mut path = reader.records.search_paths.clone();
-            path.iter_mut().for_each(|folder| *folder = reader.with_home(folder));
-            if !path.is_empty() {
-                path.extend(local.env.remove("PATH"));
-                local.env.insert("PATH".into(), path.join(":"));
-            }
-        }
-        Launch::Remote(remote) => {
-            for value in remote.headers.values_mut() {
-                *value = expand(value, &[Syntax::Bare, Syntax::Braced], |found| match found {
-                    Reference::Variable { name, .. } => own.get(name).cloned(),
-                    _ => None,
-                });
-            }
-        }
     }
     Ok(())
 }

@@ -1,0 +1,35 @@
+//! `refresh`: the run of the checks that a hook starts, and does not wait for.
+
+use std::{
+    io,
+    os::unix::process::CommandExt,
+    process::{Command, ExitCode, Stdio},
+};
+
+use agent_health::Scope;
+use anyhow::Result;
+
+use crate::{invocation::Invocation, runtime};
+
+pub(super) fn start(invocation: &Invocation) -> io::Result<()> {
+    let Invocation { env, global } = invocation;
+    let mut refresh = Command::new(std::env::current_exe()?);
+    refresh.arg("refresh").env("AGENT_HEALTH_HOME", invocation.home().dir());
+    for (flag, path) in global.paths(env) {
+        refresh.arg(flag).arg(path);
+    }
+    // The report is for every session, so it must not depend on the project that one has open.
+    refresh.current_dir(env.home());
+    // A client waits until its hook's pipes are closed, and may then kill its process group.
+    refresh.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    refresh.spawn().map(drop)
+}
+
+/// Runs the checks as a timer would and saves the report. It sends no alert.
+pub(super) fn run(invocation: &Invocation) -> Result<ExitCode> {
+    let health = invocation.health()?;
+    runtime::run(async {
+        health.check(Scope::all().unattended()).await;
+        Ok(ExitCode::SUCCESS)
+    })
+}

@@ -1,0 +1,23 @@
+//! What the daemon tells its service manager. Without one, nothing is sent.
+
+use agent_health::api::Daemon;
+use health_core::support::text;
+use sd_notify::NotifyState;
+
+/// Keeps the line in `systemctl status` current.
+pub(super) async fn report_status(daemon: &Daemon) {
+    let mut report = daemon.report();
+    loop {
+        let issues = text::count(report.issues().len(), "issue");
+        notify(&[NotifyState::Status(&format!("{}, {issues}", report.status()))]);
+        report = daemon.changed(&report).await;
+    }
+}
+
+pub(super) fn notify(states: &[NotifyState]) {
+    if !states.is_empty()
+        && let Err(error) = sd_notify::notify(states)
+    {
+        tracing::debug!("the service manager was not told: {error}");
+    }
+}

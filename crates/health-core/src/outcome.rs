@@ -1,0 +1,130 @@
+//! What a check says, and how that becomes a result that is fit to show.
+
+use serde_json::{Map, Value};
+
+use crate::{Category, CheckInfo, CheckResult, Context, Status, support::text};
+
+const MAX_NAME_CHARS: usize = 200;
+const MAX_MESSAGE_CHARS: usize = 1_000;
+const MAX_DETAIL_CHARS: usize = 4_000;
+
+/// What a check says. The engine makes a [`CheckResult`] of it.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Outcome {
+    status: Status,
+    message: String,
+    fix_hint: String,
+    details: Map<String, Value>,
+    headline: Option<String>,
+    confirmed: bool,
+    drifting: bool,
+    is_root: bool,
+}
+
+impl Outcome {
+    /// Any verdict, with what was seen.
+    pub fn new(status: impl Into<Status>, message: impl Into<String>) -> Self {
+        Self {
+            status: status.into(),
+            message: message.into(),
+            fix_hint: String::new(),
+            details: Map::new(),
+            headline: None,
+            confirmed: false,
+            drifting: false,
+            is_root: false,
+        }
+    }
+
+    /// Verified to work.
+    pub fn ok(message: impl Into<String>) -> Self {
+        Self::new(Status::Ok, message)
+    }
+
+    /// Works, but needs attention.
+    pub fn warning(message: impl Into<String>) -> Self {
+        Self::new(Status::Warning, message)
+    }
+
+    /// Broken.
+    pub fn critical(message: impl Into<String>) -> Self {
+        Self::new(Status::Critical, message)
+    }
+
+    /// Could not be verified, for this reason.
+    pub fn skipped(reason: impl Into<String>) -> Self {
+        Self::new(Status::Skipped, reason)
+    }
+
+    /// Adds what to do about it.
+    pub fn fix(mut self, hint: impl Into<String>) -> Self {
+        self.fix_hint = hint.into();
+        self
+    }
+
+    /// Adds a fact for programs. Times and counters belong here, since the prompt omits details.
+    pub fn detail(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.details.insert(key.into(), value.into());
+        self
+    }
+
+    /// Sets the line that an alert about this failure opens with.
+    pub fn headline(mut self, headline: impl Into<String>) -> Self {
+        self.headline = Some(headline.into());
+        self
+    }
+
+    /// Marks a failure that cannot be a passing blip, so that it is alerted at first sight.
+    pub fn confirmed(mut self) -> Self {
+        self.confirmed = true;
+        self
+    }
+
+    /// Marks a message whose figures move from run to run. While nothing else in it changes, the
+    /// prompt keeps the first wording, and a cached prompt stays cached.
+    pub fn drifting(mut self) -> Self {
+        self.drifting = true;
+        self
+    }
+
+    /// Marks a failure whose cause is known, so that no other check's failure is blamed for it.
+    #[doc(hidden)]
+    pub fn root_cause(mut self) -> Self {
+        self.is_root = true;
+        self
+    }
+
+    /// Stamps, redacts and bounds this as the result of the check `info`.
+    pub fn into_result(mut self, info: &CheckInfo, cx: &Context) -> CheckResult {
+        let line = |raw: &str, max| text::safe_line(raw, max, &cx.redactor);
+        cx.redactor.redact_object(&mut self.details);
+        self.details.values_mut().for_each(bound_strings);
+        let message = line(&self.message, MAX_MESSAGE_CHARS);
+        CheckResult {
+            check_id: text::truncate(&text::one_line(&info.id), MAX_NAME_CHARS).into_owned(),
+            name: line(&info.name, MAX_NAME_CHARS),
+            category: Category::new(line(info.category.as_str(), MAX_NAME_CHARS)),
+            status: self.status,
+            first_message: (self.drifting && self.status.severity().is_some())
+                .then(|| message.clone()),
+            message,
+            fix_hint: line(&self.fix_hint, MAX_MESSAGE_CHARS),
+            timestamp: cx.now(),
+            details: self.details,
+            caused_by: None,
+            headline: self.headline.map(|headline| line(&headline, MAX_NAME_CHARS)),
+            confirmed: self.confirmed,
+            is_root: self.is_root,
+        }
+    }
+}
+
+fn bound_strings(value: &mut Value) {
+    match value {
+        Value::String(s) => *s = text::truncate(&text::printable(s), MAX_DETAIL_CHARS).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(bound_strings),
+        Value::Object(fields) => fields.values_mut().for_each(bound_strings),
+        _ => {}
+    }
+}

@@ -1,0 +1,119 @@
+//! Stands for election, and learns who leads.
+
+use std::{sync::Arc, time::Duration};
+
+use health_core::support::lock;
+
+use super::{sending, shared::Shared};
+use crate::{
+    FleetError,
+    bus::{Bus, Write},
+    names::LEASE,
+    pace::Pace,
+    reader,
+    rules::lease::Claim,
+    wire,
+};
+
+/// Reads the lease and bids for it. It is a loop of its own, so that a slow channel costs no term.
+pub(super) async fn keep_lease(shared: Arc<Shared>) {
+    let mut known = Known::default();
+    loop {
+        shared.rest().await;
+        let Some(bus) = shared.bus() else { continue };
+        if let Err(error) = tend(&shared, &bus, &mut known).await {
+            tracing::debug!("the fleet's lease could not be read or written: {error}");
+        }
+    }
+}
+
+/// The lease as it was last read or written.
+#[derive(Default)]
+struct Known {
+    revision: u64,
+    taken: u64,
+    next_read: Duration,
+}
+
+async fn tend(shared: &Arc<Shared>, bus: &Bus, known: &mut Known) -> Result<(), FleetError> {
+    // A host that could not send or cannot hear would swallow the others' alerts.
+    let is_fit =
+        sending::channels(shared).next().is_some() && lock(&shared.roster).is_hearing(shared.now());
+    let is_waiting = lock(&shared.handover).awaits_leader();
+    let is_due = is_waiting || (shared.config.observe && shared.now() >= known.next_read);
+    if is_due && !(is_fit && lock(&shared.office).lease.is_ours()) {
+        read(shared, bus, known).await?;
+    }
+    if is_fit {
+        bid(shared, bus, known).await?;
+    }
+    // Only what has just been read or written: an older figure may be from another bucket.
+    if is_waiting && !lock(&shared.name).clashes(shared.now()) {
+        let taken = known.taken;
+        shared.hand_over(move |handover| handover.taken(taken)).await;
+    }
+    Ok(())
+}
+
+async fn read(shared: &Shared, bus: &Bus, known: &mut Known) -> Result<(), FleetError> {
+    let item = bus.get(LEASE).await?;
+    let claim = item.as_ref().and_then(reader::claim);
+    let holder = match &claim {
+        Some(claim) if claim.host.is_none() || claim.instance == shared.instance => None,
+        Some(claim) => Some(Pace::of_millis(claim.interval_ms)),
+        // Whoever keeps writing what we cannot read may be a later release.
+        None => item.as_ref().map(|_| shared.pace),
+    };
+    let (revision, now) = (item.map_or(0, |item| item.revision), shared.now());
+    let Claim { host, taken, .. } = claim.unwrap_or_default();
+    let mut office = lock(&shared.office);
+    office.lease.saw(revision, holder, now);
+    if revision != known.revision {
+        office.leader = host.zip(holder.map(|pace| now + pace.silence()));
+    }
+    *known = Known { revision, taken: taken.min(revision), next_read: now + shared.pace.0 / 2 };
+    Ok(())
+}
+
+async fn bid(shared: &Shared, bus: &Bus, known: &mut Known) -> Result<(), FleetError> {
+    let sent = shared.now();
+    let (expected, taken) = {
+        let office = lock(&shared.office);
+        let (term, taken) = office.taken;
+        let taken = if office.lease.term(sent) == Some(term) { taken } else { known.taken };
+        (office.lease.bid(taken != known.taken, sent), taken)
+    };
+    let Some(expected) = expected else { return Ok(()) };
+    let host = shared.config.host.clone();
+    let (instance, interval_ms) = (shared.instance.clone(), shared.pace.millis());
+    let claim = Claim { host: Some(host.clone()), instance, interval_ms, taken };
+    let written = bus.swap(LEASE, expected, Write::Put(wire::encode(&claim))).await;
+    let mut office = lock(&shared.office);
+    match written {
+        Ok(revision) => {
+            office.lease.won(revision, sent);
+            office.leader = Some((host, sent + shared.pace.silence()));
+            (known.revision, known.taken) = (revision, taken);
+            Ok(())
+        }
+        Err(FleetError::Conflict) => {
+            office.lease.lost();
+            *known = Known::default();
+            Ok(())
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Gives up the lease, so that another host need not wait for it to become void.
+pub(super) async fn resign(shared: &Shared, bus: &Bus) {
+    let (held, (_, taken)) = {
+        let mut office = lock(&shared.office);
+        (office.lease.resign(shared.now()), office.taken)
+    };
+    if let Some(revision) = held {
+        lock(&shared.office).leader = None;
+        let vacant = wire::encode(&Claim { taken, ..Claim::default() });
+        let _ = bus.swap(LEASE, revision, Write::Put(vacant)).await;
+    }
+}

@@ -1,0 +1,120 @@
+//! Codex reads its entries into types, so one wrong value makes it refuse its whole config.
+
+use serde_json::Value;
+
+use super::Verdict;
+use crate::{
+    config::entry::{Entry, Reader, Refusal, broken, unverifiable},
+    launch::{Launch, Local, Remote, Transport},
+};
+
+/// Some keys, what each must be, and the test of that.
+type Shape = (&'static [&'static str], &'static str, fn(&Value) -> bool);
+
+const SHAPES: [Shape; 6] = [
+    (&["command", "cwd", "url", "bearer_token_env_var"], "a string", Value::is_string),
+    (&["enabled", "required"], "true or false", Value::is_boolean),
+    (
+        &["startup_timeout_sec", "startup_timeout_ms", "tool_timeout_sec"],
+        "a number",
+        Value::is_number,
+    ),
+    (&["env_vars"], "a list", Value::is_array),
+    (&["args", "enabled_tools", "disabled_tools"], "a list of strings", |value| {
+        value.as_array().is_some_and(|items| items.iter().all(Value::is_string))
+    }),
+    (&["env", "http_headers", "env_http_headers"], "a table of strings", |value| {
+        value.as_object().is_some_and(|fields| fields.values().all(Value::is_string))
+    }),
+];
+const LOCAL_KEYS: &[&str] = &["command", "args", "env", "env_vars", "cwd"];
+const REMOTE_KEYS: &[&str] =
+    &["url", "bearer_token_env_var", "http_headers", "env_http_headers", "oauth_resource"];
+
+pub(in crate::config) fn vet(entry: &Entry) -> Verdict {
+    if let Some(flaw) = flaw(entry) {
+        return broken(format!("{flaw}. Codex loads none of its config until that is mended"));
+    }
+    if entry.contains_key("http_headers_helper") {
+        return unverifiable("Its headers come from a helper program, which a probe does not run");
+    }
+    if entry.get("environment_id").is_some_and(|id| id != "local") {
+        return unverifiable("Codex starts it in another environment");
+    }
+    Ok(())
+}
+
+fn flaw(entry: &Entry) -> Option<String> {
+    for (keys, shape, fits) in SHAPES {
+        if let Some(key) = keys.iter().find(|key| entry.get(**key).is_some_and(|it| !fits(it))) {
+            return Some(format!("`{key}` must be {shape}"));
+        }
+    }
+    let first_of = |keys: &[&'static str]| keys.iter().copied().find(|k| entry.contains_key(*k));
+    if entry.contains_key("bearer_token") {
+        Some("`bearer_token` is refused; name a variable in `bearer_token_env_var`".into())
+    } else if let Some((local, remote)) = first_of(LOCAL_KEYS).zip(first_of(REMOTE_KEYS)) {
+        Some(format!("`{local}` and `{remote}` cannot be mixed"))
+    } else {
+        first_of(&["command", "url"]).is_none().then(|| "it has neither `command` nor `url`".into())
+    }
+}
+
+pub(in crate::config) fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+    if !reader.name.chars().all(|c| c.is_ascii_alphanumeric() || "_:@/.-".contains(c)) {
+        return broken("Codex takes only letters, digits and _:@/.- in a server's name");
+    }
+    // Its filters know no patterns, and an empty list lets no tool through.
+    let view = &mut reader.view;
+    for rule in view.included_tools.iter_mut().chain(&mut view.excluded_tools) {
+        *rule = glob::Pattern::escape(rule);
+    }
+    if view.included_tools.is_empty() && reader.entry.contains_key("enabled_tools") {
+        view.included_tools.push(String::new());
+    }
+    match launch {
+        Launch::Local(local) => adjust_local(reader, local),
+        Launch::Remote(remote) => adjust_remote(reader, remote),
+    }
+}
+
+fn adjust_local(reader: &mut Reader, local: &mut Local) -> Verdict {
+    let entry = reader.entry;
+    match entry.get("cwd").and_then(Value::as_str) {
+        Some(cwd) if cwd.starts_with('~') => return broken("Codex does not expand `~` in `cwd`"),
+        // It starts at whichever folder the session has open.
+        Some(cwd) if !cwd.starts_with('/') && reader.project.is_none() => {
+            reader.view.runs_project_code = true;
+            local.cwd = reader.site.env.cwd().join(cwd);
+        }
+        _ => {}
+    }
+    let own_env = reader.table("env")?;
+    let items = entry.get("env_vars").and_then(Value::as_array).into_iter().flatten();
+    let names = items.filter_map(|item| item.get("name").unwrap_or(item).as_str());
+    for name in names.filter(|name| !own_env.contains_key(*name)) {
+        local.env.extend(passed_on(reader, name).map(|value| (name.into(), value)));
+    }
+    Ok(())
+}
+
+fn adjust_remote(reader: &mut Reader, remote: &mut Remote) -> Verdict {
+    // It has no `type`, and no SSE.
+    remote.transport = Transport::Http;
+    for (header, name) in reader.table("env_http_headers")? {
+        remote.headers.extend(passed_on(reader, &name).map(|value| (header, value)));
+    }
+    if let Some(name) = reader.entry.get("bearer_token_env_var").and_then(Value::as_str) {
+        let token = passed_on(reader, name).ok_or_else(|| Refusal::Unset(name.into()))?;
+        remote.headers.insert("Authorization".into(), format!("Bearer {token}"));
+    }
+    Ok(())
+}
+
+/// The value of a variable that the entry names.
+fn passed_on(reader: &mut Reader, name: &str) -> Option<String> {
+    let value = reader.variable(name);
+    reader.view.withheld.remove(name);
+    reader.view.unset.extend(value.is_none().then(|| name.into()));
+    value
+}

@@ -1,0 +1,70 @@
+//! Goose keeps an entry's secrets in a store of its own, and has its own search path.
+
+use super::{LOADER_VARIABLES, Verdict, kind, restore};
+use crate::{
+    config::{
+        entry::{Entry, Reader, Refusal, Variables, broken, strings, unverifiable},
+        expand::{Reference, Syntax, expand},
+    },
+    launch::{DEFAULT_PATH, Launch},
+};
+
+/// What it puts between `GOOSE_SEARCH_PATHS` and `PATH`.
+const USUAL_FOLDERS: &[&str] = if cfg!(target_os = "macos") {
+    &["~/.local/bin", "/usr/local/bin", "/opt/homebrew/bin", "/opt/local/bin"]
+} else {
+    &["~/.local/bin", "/usr/local/bin"]
+};
+
+pub(in crate::config) fn vet(entry: &Entry) -> Verdict {
+    match kind(entry) {
+        Some("builtin" | "platform" | "frontend" | "inline_python") => Err(Refusal::BuiltIn),
+        Some("sse") => broken("Goose no longer takes `type: sse`; use `streamable_http`"),
+        _ if entry.get("socket").is_some_and(|socket| !socket.is_null()) => {
+            unverifiable("Servers on a Unix socket are not probed")
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(in crate::config) fn address(reader: &mut Reader, written: &str) -> Result<String, Refusal> {
+    Ok(filled_in(written, &own_variables(reader)?))
+}
+
+pub(in crate::config) fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+    let own = own_variables(reader)?;
+    match launch {
+        Launch::Local(local) => {
+            restore(reader, local, LOADER_VARIABLES)?;
+            restore(reader, local, &["PATH", "PYTHONPATH", "PYTHONHOME"])?;
+            let stated = reader.records.search_paths.iter().map(String::as_str);
+            let folders = stated.chain(USUAL_FOLDERS.iter().copied());
+            let mut path: Vec<_> = folders.map(|folder| reader.with_home(folder)).collect();
+            path.push(local.env.remove("PATH").unwrap_or_else(|| DEFAULT_PATH.into()));
+            local.env.insert("PATH".into(), path.join(":"));
+        }
+        Launch::Remote(remote) => {
+            remote.headers.values_mut().for_each(|value| *value = filled_in(value, &own));
+        }
+    }
+    Ok(())
+}
+
+/// The entry's `envs`, and each of its `env_keys` that is not among them.
+fn own_variables(reader: &mut Reader) -> Result<Variables, Refusal> {
+    let mut own = reader.table("envs")?;
+    for name in strings(reader.entry.get("env_keys")) {
+        match own.remove(name).or_else(|| reader.variable(name)) {
+            Some(value) => own.insert(name.into(), value),
+            None => return unverifiable(format!("It needs {name} from Goose's secret store")),
+        };
+    }
+    Ok(own)
+}
+
+fn filled_in(text: &str, own: &Variables) -> String {
+    expand(text, &[Syntax::Bare, Syntax::Braced], |found| match found {
+        Reference::Variable { name, .. } => own.get(name).cloned(),
+        _ => None,
+    })
+}
