@@ -64,11 +64,14 @@ fn step(name: &str, work: impl FnOnce() -> Result<()>) -> Result<()> {
     work()
 }
 
-/// A workspace build unifies features, which can hide one that a crate forgot to ask for.
+/// A workspace build unifies features, which can hide one that a crate or feature forgot to ask for.
 fn each_crate_alone() -> Result<()> {
     for package in Workspace::read()?.packages {
         let check = format!("check --locked --no-default-features --package {}", package.name);
         run(&mut cargo(&check))?;
+        for feature in package.own_features() {
+            run(cargo(&check).args(["--features", feature]))?;
+        }
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The crates that users can depend on, as cargo describes them.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -21,6 +21,7 @@ pub(crate) struct Package {
     publish: Option<Vec<String>>,
     dependencies: Vec<Dependency>,
     targets: Vec<Target>,
+    features: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -50,6 +51,10 @@ impl Package {
     pub(crate) fn siblings(&self) -> impl Iterator<Item = &str> {
         let shipped = self.dependencies.iter().filter(|it| it.kind.as_deref() != Some("dev"));
         shipped.filter(|it| it.path.is_some()).map(|it| it.name.as_str())
+    }
+
+    pub(crate) fn own_features(&self) -> impl Iterator<Item = &str> {
+        self.features.keys().map(String::as_str).filter(|feature| *feature != "default")
     }
 
     pub(crate) fn is_library(&self) -> bool {
