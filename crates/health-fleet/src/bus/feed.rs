@@ -13,9 +13,10 @@ use crate::FleetError;
 
 /// Bounds what is in flight to us, which the server's `max_pending` must hold.
 const BATCH: u64 = 512;
-/// A server that stalls lets a request expire though it has messages. Its count of them is high,
-/// on the other hand, if some have been dropped since. So many empty requests overrule the count.
-const EMPTY_REQUESTS: usize = 3;
+/// A server that stalls lets a request expire though it has messages. Its count of them, on the
+/// other hand, can stay too high for good once some were overwritten. So many unfilled requests
+/// overrule the count, until it is next zero.
+const UNFILLED_REQUESTS: usize = 3;
 /// How long the server keeps a consumer that nobody asks.
 const ABANDONED: Duration = Duration::from_secs(30);
 
@@ -64,6 +65,8 @@ pub(crate) struct Feed {
     pub(crate) opened: DateTime<Utc>,
     /// How many messages were waiting when the server last said.
     pending: u64,
+    /// How many requests have expired since the server last said that none was waiting.
+    unfilled: usize,
 }
 
 impl Bus {
@@ -100,6 +103,7 @@ impl Bus {
             asked: 0,
             opened: consumer.created,
             pending: consumer.num_pending,
+            unfilled: 0,
         })
     }
 
@@ -122,14 +126,12 @@ impl Feed {
     /// The next message; or `None` when a request has stood for `wait` and nothing is left to
     /// deliver.
     pub(crate) async fn next(&mut self, wait: Duration) -> Result<Option<Item>, FleetError> {
-        for _ in 0..EMPTY_REQUESTS {
+        loop {
             let item = self.reply(wait).await?;
             if item.is_some() || self.is_drained() {
                 return Ok(item);
             }
         }
-        self.pending = 0;
-        Ok(None)
     }
 
     async fn reply(&mut self, wait: Duration) -> Result<Option<Item>, FleetError> {
@@ -146,6 +148,10 @@ impl Feed {
         match reply.status {
             Some(StatusCode::TIMEOUT) => {
                 self.asked = 0;
+                self.unfilled += usize::from(!self.is_drained());
+                if self.unfilled >= UNFILLED_REQUESTS {
+                    self.pending = 0;
+                }
                 Ok(None)
             }
             Some(_) => Err(FleetError::NoAnswer),
@@ -154,6 +160,9 @@ impl Feed {
                 let in_order = parse(reply).filter(|(number, ..)| *number == self.delivered);
                 let (_, pending, item) = in_order.ok_or(FleetError::NoAnswer)?;
                 self.pending = pending;
+                if pending == 0 {
+                    self.unfilled = 0;
+                }
                 Ok(Some(item))
             }
         }

@@ -52,7 +52,9 @@ async fn follow(
     lock(&shared.roster).begin(feed.opened, shared.now());
     let mut judged = shared.now();
     loop {
-        let item = feed.next(shared.pace.tick()).await?;
+        // If the count stays too high, only a request that is too short to be filled can tell.
+        let is_overdue = shared.now() >= judged + shared.pace.0;
+        let item = feed.next(shared.pace.tick() / if is_overdue { 10 } else { 1 }).await?;
         let (mut roster, now) = (lock(&shared.roster), shared.now());
         *last_heard = now;
         item.iter().for_each(|item| roster.take(item, shared.redactor(), now));
