@@ -101,7 +101,8 @@ static CUES: LazyLock<Option<(AhoCorasick, Vec<usize>)>> = LazyLock::new(|| {
         .flat_map(|(index, rule)| rule.cues.iter().map(move |cue| (*cue, index)))
         .unzip();
     let mut builder = AhoCorasick::builder();
-    builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA));
+    // Building a DFA would take a tenth of a hook's time.
+    builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::ContiguousNFA));
     Some((builder.build(cues).ok()?, rules))
 });
 
