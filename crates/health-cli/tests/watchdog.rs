@@ -104,6 +104,21 @@ fn the_second_failure_alerts_once_and_the_recovery_once() {
 }
 
 #[test]
+fn a_channel_that_is_added_hears_once_of_what_is_open() {
+    let host = Host::new();
+    let settings = host.sandbox.read(".agent-health/config.toml");
+    host.sandbox.settings(settings.replace("channels =", "# channels ="));
+    host.is_silent();
+    assert!(host.watchdog().stdout.contains("queue stalled"));
+
+    host.sandbox.settings(settings);
+    host.is_silent();
+    host.is_silent();
+    let texts = host.texts();
+    assert!(matches!(&texts[..], [only] if only.contains("queue stalled")), "{texts:?}");
+}
+
+#[test]
 fn broken_settings_are_an_alert_and_their_repair_a_recovery() {
     let host = Host::new();
     host.mend();

@@ -21,7 +21,7 @@ use super::{
     Alert, AlerterBuilder, Channel, ChannelError, Message, Policy, Round, attempt,
     findings::{self, Findings},
     ledger::{Ledger, Saving, State},
-    outbox::Claim,
+    outbox::{Claim, Outbox},
     within,
 };
 use crate::{CheckInfo, CheckSource, Context, Environment, ErrorSink, Outcome, Severity};
@@ -205,7 +205,13 @@ impl Inner {
         let claim = self.claim(now);
         let mut jobs = Vec::new();
         for to in &self.channels {
-            let outbox = state.outboxes.entry(to.name.clone()).or_default();
+            let outbox = state.outboxes.entry(to.name.clone()).or_insert_with(|| {
+                // A new channel has missed the start of what is open.
+                let mut outbox = Outbox::default();
+                let is_missed = |open: &&Alert| !alerts.contains(open);
+                outbox.push(&firing.iter().filter(is_missed).cloned().collect::<Vec<_>>());
+                outbox
+            });
             if sending {
                 outbox.push(&alerts);
             }
