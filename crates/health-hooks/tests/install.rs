@@ -82,7 +82,7 @@ fn our_entries_go_among_the_users() {
 fn uninstall_gives_back_the_original_bytes() {
     let more = [
         (GEMINI, "{}"),
-        (GEMINI, r#"{"hooks":{"AfterTool":[]},"mcpServers":null,"a":[1,],}"#),
+        (GEMINI, r#"{"hooks":{"AfterTool":[]},"mcpServers":null,"a":[1]}"#),
         (GEMINI, "// nothing yet"),
         (CODEX, "mcp_servers = {}"),
         (CODEX, "mcp_servers = { a = { command = 'a' } }\n[b]\nc.d = 1\ne = 2\nc.f = 1979-05-27"),
@@ -172,6 +172,8 @@ fn what_cannot_be_edited_safely_is_refused() {
     let cases = [
         (GEMINI, "{\n\"a\": 1\n\"b\": 2}"),
         (GEMINI, "[]"),
+        (GEMINI, r#"{"a": 1,}"#),
+        ((Client::ClaudeCode, ".claude.json"), "// mine\n{}"),
         (GEMINI, &deep),
         (GEMINI, r#"{"hooks": []}"#),
         (GEMINI, r#"{"hooks": {"AfterTool": "lint"}}"#),
@@ -222,7 +224,7 @@ proptest! {
 
     #[test]
     fn any_json_or_toml_is_refused_or_keeps_the_users_part(
-        json in r#"\{( |\n|// é\n|/\*\}\*/)?("(hooks|mcpServers|a)": ?(null|1|\[\]|\{\}|\{"AfterTool": ?(\[\]|1|\[\{\}\])\}),\n?){0,2}"mine":7,?\}"#,
+        json in r#"\{( |\n|// é\n|/\*\}\*/)?("(hooks|mcpServers|a)": ?(null|1|\[\]|\{\}|\{"AfterTool": ?(\[\]|1|\[\{\}\])\}),\n?){0,2}"mine":7\}"#,
         toml in r"mine = 7\n((\[mcp_servers(\.a)?\]|\[\[b\]\]|mcp_servers = (1|\{\})|mcp_servers\.c\.d = 1|e = 'é'|# note|)\r?\n){0,4}",
     ) {
         for ((client, file), text, mine) in [(GEMINI, json, "\"mine\":7"), (CODEX, toml, "mine = 7")] {

@@ -96,7 +96,7 @@ impl<'a> Editor<'a> {
     fn parse(&self, text: &str) -> Result<Value, Refusal> {
         let text = text.strip_prefix(BOM).unwrap_or(text);
         let document = match self.format {
-            Format::Json => json::parse(text),
+            Format::Json => json::parse(text, self.installer.client),
             Format::Toml => toml::parse(text),
             Format::Yaml => yaml::parse(text),
         };

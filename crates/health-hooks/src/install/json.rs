@@ -1,33 +1,44 @@
 //! Edits JSON, with or without comments, through its concrete syntax tree.
 
 use jsonc_parser::{
-    ParseOptions,
+    CollectOptions, ParseOptions,
     cst::{CstInputValue, CstNode, CstObjectProp, CstRootNode},
+    errors::ParseError,
+    parse_to_ast,
 };
 use serde_json::Value;
 
 use super::{Installer, document::Refusal, entries::Entry};
+use crate::Client;
+
+const WITH_COMMENTS: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: false,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
 
 fn tree(text: &str) -> Result<CstRootNode, Refusal> {
-    let options = ParseOptions {
-        allow_comments: true,
-        allow_trailing_commas: true,
-        allow_loose_object_property_names: false,
-        allow_missing_commas: false,
-        allow_single_quoted_strings: false,
-        allow_hexadecimal_numbers: false,
-        allow_unary_plus_numbers: false,
-        allow_bare_decimal_point_numbers: false,
-        allow_non_finite_numbers: false,
-        allow_extended_string_escapes: false,
-    };
-    CstRootNode::parse(text, &options).map_err(|error| Refusal::Syntax {
-        line: Some(error.line_display()),
-        reason: error.kind().to_string(),
-    })
+    CstRootNode::parse(text, &WITH_COMMENTS).map_err(refusal)
 }
 
-pub(super) fn parse(text: &str) -> Result<Value, Refusal> {
+fn refusal(error: ParseError) -> Refusal {
+    Refusal::Syntax { line: Some(error.line_display()), reason: error.kind().to_string() }
+}
+
+/// Reads it as `client` does, so that nothing is installed in a file that is of no use to it.
+pub(super) fn parse(text: &str, client: Client) -> Result<Value, Refusal> {
+    if client != Client::Gemini {
+        // The concrete tree takes comments whatever its options say.
+        let strict = ParseOptions { allow_comments: false, ..WITH_COMMENTS };
+        parse_to_ast(text, &CollectOptions::default(), &strict).map_err(refusal)?;
+    }
     Ok(tree(text)?.to_serde_value().unwrap_or_default())
 }
 
