@@ -25,6 +25,21 @@ const DOWNLOAD_CUES: [&str; 7] = [
     "npm http fetch",
 ];
 
+/// Common Python modules whose package has another name.
+const PACKAGES: [(&str, &str); 11] = [
+    ("PIL", "pillow"),
+    ("bs4", "beautifulsoup4"),
+    ("cv2", "opencv-python"),
+    ("dateutil", "python-dateutil"),
+    ("docx", "python-docx"),
+    ("dotenv", "python-dotenv"),
+    ("fitz", "pymupdf"),
+    ("git", "gitpython"),
+    ("jwt", "pyjwt"),
+    ("sklearn", "scikit-learn"),
+    ("yaml", "pyyaml"),
+];
+
 /// A kind of failure that stderr gives away.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
@@ -110,6 +125,16 @@ pub(crate) fn of(line: &str) -> Cause {
         None if says(&["can't open file", "no such file"]) => Cause::File,
         None => Cause::Unknown,
     }
+}
+
+/// The likely package of a Python module. It is a guess, and may be a stranger's.
+pub(crate) fn package_of(module: &str) -> &str {
+    PACKAGES.iter().find(|(known, _)| *known == module).map_or(module, |(_, package)| package)
+}
+
+/// `env` shows the carriage return that it took for a part of the interpreter's name.
+pub(crate) fn has_crlf_shebang(line: &str) -> bool {
+    line.contains("env: ") && line.contains("\\r")
 }
 
 /// Whether the server died before it could have read anything from us.

@@ -264,3 +264,22 @@ fn half_a_character_in_claude_codes_notes_loses_no_server() {
     sandbox.write(".claude.json", config.replace("HALF", r"\ud83d"));
     assert_eq!(states(env(&sandbox)).len(), 1);
 }
+
+#[tokio::test]
+async fn a_newcomers_slips_get_their_own_fix() {
+    let sandbox = Sandbox::new();
+    let crlf = sandbox.script("crlf", "");
+    fs::write(&crlf, "#!/usr/bin/env sh\r\n").unwrap();
+    sandbox.write("notes", "");
+    let server = |entry| json!({"mcpServers": {"s": entry}}).to_string();
+    for (config, fix) in [
+        (server(json!({"command": crlf})), "LF line endings"),
+        (server(json!({"command": "cat", "args": ["~/notes"]})), "does not expand ~"),
+        (saying("ModuleNotFoundError: No module named 'yaml'", json!({})), "install pyyaml"),
+        (saying("", json!({})).replace("mcpServers", "mcpservers"), "under `mcpServers`"),
+    ] {
+        sandbox.write(".claude.json", config);
+        let result = only_result(env(&sandbox)).await;
+        assert!(result.fix_hint.contains(fix), "{result:?}");
+    }
+}

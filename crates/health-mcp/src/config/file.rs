@@ -19,6 +19,10 @@ use super::{
 const MAX_JSON_BYTES: u64 = 256 << 20;
 const MAX_OTHER_BYTES: usize = 8 << 20;
 
+/// Where servers end up when an entry is copied from another client, or typed from memory.
+const WRONG_TABLES: [&str; 6] =
+    ["servers", "mcpServers", "mcp_servers", "mcpservers", "mcp-servers", "mcpServer"];
+
 pub(super) struct ConfigFile {
     pub(super) path: PathBuf,
     pub(super) document: Document,
@@ -64,7 +68,7 @@ fn parse(site: &Site, text: &str, format: Format) -> Result<Document, SyntaxErro
     let is_table =
         |key: &String| BY_KEYS.iter().any(|client| client.table.first() == Some(&&**key));
     let wanted = |path: &[String]| match path {
-        [key] => key == "projects" || is_table(key),
+        [key] => key == "projects" || is_table(key) || WRONG_TABLES.contains(&&**key),
         [key, folder] if key == "projects" => site.folders.iter().any(|f| f == Path::new(folder)),
         // The rest is history, where a prompt may be cut in the middle of a character.
         [key, _, note] if key == "projects" => {
@@ -162,7 +166,7 @@ pub(super) fn misplaced(site: &Site, client: &'static Client, read: &[ConfigFile
         }
     }
     for ConfigFile { path, document, .. } in read {
-        let wrong = ["servers", "mcpServers"].into_iter().find(|key| has_servers(document, &[key]));
+        let wrong = WRONG_TABLES.into_iter().find(|key| has_servers(document, &[key]));
         if let (Some(wrong), None) = (wrong, document.get(client.table)) {
             let right = client.table.join(".");
             let reason =

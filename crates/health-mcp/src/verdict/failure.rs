@@ -91,7 +91,7 @@ impl Subject<'_> {
                 let fix = match error.kind() {
                     ErrorKind::PermissionDenied => format!("Run: chmod +x {}", shell_word(program)),
                     ErrorKind::NotFound => {
-                        "The interpreter on its #! line is gone; reinstall it".into()
+                        "Reinstall the interpreter on its #! line, or, if that line ends in CRLF, save it with LF".into()
                     }
                     _ => format!("Correct the command in {entry}"),
                 };
@@ -150,14 +150,16 @@ impl Subject<'_> {
         let program = self.plan.launch.local().map(|local| local.program.as_str());
         let python =
             program.filter(|program| file_name(program).starts_with("python")).map(shell_word);
+        let args = self.plan.launch.local().map_or(&[][..], |local| &local.args);
+        let has_tilde = args.iter().any(|arg| arg.starts_with("~/") && message.contains(arg));
         let (kind, fix) = match (line.map_or(Cause::Unknown, cause::of), self.view.unset.first()) {
             (Cause::SdkBreak, _) => ("sdk_break", sdk_break_fix(python.as_deref())),
             (Cause::PythonModule(module), _) => {
                 let top = module.split('.').next().unwrap_or_default();
                 let pip = python.map_or("pip".into(), |python| format!("{python} -m pip"));
-                // A module's name is not always its package's, and may be a stranger's.
+                let package = cause::package_of(top);
                 let fix = format!(
-                    "{NO_RESTART}. If `{top}` is the server's own, check HOME and PYTHONPATH; else install its package, often: {pip} install {top}"
+                    "{NO_RESTART}. If `{top}` is the server's own, check HOME and PYTHONPATH; else install its package, often: {pip} install {package}"
                 );
                 ("missing_module", fix)
             }
@@ -169,6 +171,14 @@ impl Subject<'_> {
             (_, Some(name)) => {
                 return self.lacks_variable(format!("{message} ({name} is not set)"), name);
             }
+            (Cause::File, _) if has_tilde => (
+                "missing_file",
+                format!("Write full paths in `args` in {entry}: {} does not expand ~", self.client),
+            ),
+            (Cause::Command, _) if line.is_some_and(cause::has_crlf_shebang) => (
+                "command_not_found",
+                "Save the script with LF line endings: its #! line ends in CRLF".into(),
+            ),
             (Cause::File, _) => {
                 ("missing_file", format!("Restore the file, or correct its path in {entry}"))
             }
