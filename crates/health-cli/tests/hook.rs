@@ -61,6 +61,20 @@ fn the_agent_gets_the_block_that_prompt_prints_even_with_bad_settings() {
 }
 
 #[test]
+fn settings_that_stop_the_refresh_are_told_until_they_are_mended() {
+    let sandbox = Sandbox::new();
+    sandbox.settings("intervall = 5");
+    let unchecked = sandbox.command(BINARY).arg("prompt").run().exits(0);
+    assert!(unchecked.stdout.is_empty() && unchecked.stderr.contains("no check has run yet"));
+    wait_until("the agent is told", || {
+        send(&sandbox, "UserPromptSubmit", json!({})).contains("config.toml line 1 is invalid")
+    });
+    sandbox.settings("");
+    sandbox.command(BINARY).arg("doctor").run().exits(0);
+    assert!(send(&sandbox, "UserPromptSubmit", json!({})).contains("no longer show"));
+}
+
+#[test]
 fn bad_arguments_exit_0_for_a_hook_alone() {
     let sandbox = Sandbox::new();
     let run = |words: &str| sandbox.command(BINARY).args(words.split(' ')).run();

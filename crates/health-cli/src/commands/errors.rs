@@ -110,7 +110,7 @@ pub(crate) fn run(Args { action, view }: Args, invocation: &Invocation) -> Resul
         }
         Some(Action::Clear) => {
             store.clear()?;
-            confirm(json, &json!({ "cleared": true }), "The error log is empty.")?;
+            confirm(json, &json!({ "cleared": true }), "Cleared the error log.")?;
         }
         #[cfg(feature = "fleet")]
         None if view.fleet => return fleet::run(&view, &health, json),

@@ -13,8 +13,12 @@ pub(crate) fn run(invocation: &Invocation) -> Result<ExitCode> {
     let report = super::status::saved_report(invocation)?;
     // On stderr, since the block must stay the same.
     let now = SystemClock.now();
-    if let Some(then) = report.last_check().filter(|&then| (now - then).num_minutes() >= 15) {
-        output::note(format_args!("agent-health: the report is from {}", time::ago(then, now)));
+    match report.last_check() {
+        None => output::note("agent-health: no check has run yet. Run: agent-health doctor"),
+        Some(then) if (now - then).num_minutes() >= 15 => {
+            output::note(format_args!("agent-health: the report is from {}", time::ago(then, now)));
+        }
+        Some(_) => {}
     }
     if invocation.global.json {
         output::print_json(&json!({ "status": report.status(), "prompt": report.prompt_block() }))?;

@@ -6,10 +6,10 @@ use std::{
     process::{Command, ExitCode, Stdio},
 };
 
-use agent_health::Scope;
+use agent_health::{Context, Report, Scope};
 use anyhow::Result;
 
-use crate::{invocation::Invocation, runtime};
+use crate::{invocation::Invocation, runtime, settings::SettingsError};
 
 pub(super) fn start(invocation: &Invocation) -> io::Result<()> {
     let Invocation { env, global } = invocation;
@@ -27,9 +27,21 @@ pub(super) fn start(invocation: &Invocation) -> io::Result<()> {
 
 /// Runs the checks as a timer would and saves the report. It sends no alert.
 pub(super) fn run(invocation: &Invocation) -> Result<ExitCode> {
-    let health = invocation.health()?;
+    let health = match invocation.health() {
+        Ok(health) => health,
+        Err(error) => return tell_of_broken_settings(error, invocation),
+    };
     runtime::run(async {
         health.check(Scope::all().unattended()).await;
         Ok(ExitCode::SUCCESS)
     })
+}
+
+/// Nobody reads what this process prints, but the agent reads the report.
+fn tell_of_broken_settings(error: SettingsError, invocation: &Invocation) -> Result<ExitCode> {
+    let (file, cx) = (invocation.home().report_file(), Context::new(invocation.env.clone()));
+    let (saved, finding) = (file.load().ok().flatten().unwrap_or_default(), error.to_result(&cx));
+    let others = saved.checks().iter().filter(|result| result.check_id != finding.check_id);
+    file.save(&Report::new(others.chain([&finding]).cloned().collect(), cx.now()))?;
+    Err(error.into())
 }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use agent_health::{
-    Category, CheckInfo, Outcome, Report,
+    Report,
     alert::{Dispatch, Message, Round},
 };
 use anyhow::Result;
@@ -47,18 +47,11 @@ fn tell_of_broken_settings(
     args: &Args,
     invocation: &Invocation,
 ) -> Result<ExitCode> {
-    let SettingsError::Invalid { path, line, .. } = &error else { return Err(error.into()) };
+    let SettingsError::Invalid { path, .. } = &error else { return Err(error.into()) };
     let Some(settings) = Settings::salvage_alerts(path) else { return Err(error.into()) };
     let health = invocation.builder(&settings).build();
-    // The reason may quote a secret that only the broken part would have taught the redactor.
-    let message =
-        format!("Nothing is checked: {} line {line} is invalid", invocation.env.show(path));
-    let outcome = Outcome::critical(message).fix("To see why, run: agent-health doctor");
-    let (info, cx) = (
-        CheckInfo::new("settings_valid", "Settings Valid", Category::CONFIG),
-        health.engine().context(),
-    );
-    let report = Report::new(vec![outcome.into_result(&info, cx)], cx.now());
+    let cx = health.engine().context();
+    let report = Report::new(vec![error.to_result(cx)], cx.now());
     runtime::run(async {
         note_mishaps(&health.observe(Round::partial(args.observer(invocation), report)).await);
         Err(error.into())

@@ -5,7 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use agent_health::{Category, CheckInfo, CheckResult, Context, Outcome};
 use health_core::support::text::line_of;
+
+use super::TEMPLATE;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SettingsError {
@@ -19,18 +22,65 @@ pub(crate) enum SettingsError {
 impl SettingsError {
     pub(super) fn of_toml(path: &Path, text: &str, error: &toml::de::Error) -> Self {
         let line = line_of(text, error.span().map_or(0, |span| span.start));
-        let reason = with_suggestion(error.message()).unwrap_or_else(|| error.message().into());
+        let written = text.lines().nth(line - 1).unwrap_or_default().trim();
+        let reason = unknown_key(error.message())
+            .or_else(|| usual_slip(error.message(), written))
+            .unwrap_or_else(|| error.message().into());
         Self::Invalid { path: path.into(), line, reason }
+    }
+
+    /// The result for those who see no terminal. It omits the reason, which may quote a secret
+    /// that only the broken file would have taught the redactor.
+    pub(crate) fn to_result(&self, cx: &Context) -> CheckResult {
+        let message = match self {
+            Self::Read { path, .. } => format!("{} cannot be read", cx.env().show(path)),
+            Self::Invalid { path, line, .. } => {
+                format!("{} line {line} is invalid", cx.env().show(path))
+            }
+        };
+        let outcome = Outcome::critical(format!("Nothing is checked: {message}"));
+        let info = CheckInfo::new("settings_valid", "Settings Valid", Category::CONFIG);
+        outcome.fix("To see why, run: agent-health doctor").into_result(&info, cx)
     }
 }
 
 /// serde says "unknown field `a`, expected one of `b`, `c`", and has no other way to ask.
-fn with_suggestion(message: &str) -> Option<String> {
+fn unknown_key(message: &str) -> Option<String> {
     let mut quoted = message.strip_prefix("unknown field ")?.split('`').skip(1).step_by(2);
     let unknown = quoted.next()?;
-    let likeness = |known: &str| strsim::jaro_winkler(unknown, known);
-    let nearest = quoted.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
-    Some(format!("unknown key `{unknown}`; the nearest known key is `{nearest}`"))
+    let distance = |known: &&str| strsim::damerau_levenshtein(unknown, known);
+    let nearest = quoted.min_by_key(distance)?;
+    Some(match &places_of(unknown)[..] {
+        [] => format!("unknown key `{unknown}`; the nearest known key is `{nearest}`"),
+        places => format!("`{unknown}` is in the wrong place; it goes {}", places.join(" or ")),
+    })
+}
+
+/// Where the template has `key`.
+fn places_of(key: &str) -> Vec<String> {
+    let (mut place, mut places) = ("above the first [section]".to_owned(), Vec::new());
+    for line in TEMPLATE.lines().filter_map(|line| line.strip_prefix("# ")) {
+        if line.starts_with('[') {
+            place = format!("under {line}");
+        } else if line.split(' ').next() == Some(key) && !places.contains(&place) {
+            places.push(place.clone());
+        }
+    }
+    places
+}
+
+/// Plain words for the slips that the parser names in its own terms.
+fn usual_slip(message: &str, written: &str) -> Option<String> {
+    if message.ends_with("expected a sequence") && written.starts_with('[') {
+        return Some(
+            "there can be several of this section, so it takes [[double brackets]]".into(),
+        );
+    }
+    // A bare word that starts like `nan`, `inf`, `true` or `false`.
+    let is_word = |value: &str| value.trim_start().starts_with(char::is_alphabetic);
+    let is_literal = message.starts_with("invalid float") || message.starts_with("invalid boolean");
+    (is_literal && written.split_once('=').is_some_and(|(_, value)| is_word(value)))
+        .then(|| "text needs quotes, and `true` and `false` are in lower case".into())
 }
 
 #[cfg(test)]
@@ -38,6 +88,26 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn the_usual_slips_are_named() {
+        let reason = |text: &str| {
+            let error = toml::from_str::<crate::settings::Settings>(text).err().unwrap();
+            SettingsError::of_toml(Path::new("f"), text, &error).to_string()
+        };
+        let slips = [
+            "strikes = 3",
+            "timeout = '3s'",
+            "[[alerts.channels]]\ninterval = '1m'",
+            "[[alerts.channels]]\nulr = 'x'",
+            "[[alerts.channels]]\ntype=ntfy",
+            "[[alerts.channels]]\ntype = telegram",
+            "[alerts.channels]\ntype = 'ntfy'",
+            "[[alerts.channels]]\ntype = 'slack'\nurl = '${SLACK_URL}'",
+            "[[alerts.channels]]\ntype = 'slack'\nurl_env = 'https://example.com'",
+        ];
+        insta::assert_snapshot!(slips.map(reason).join("\n"));
+    }
 
     proptest! {
         #![proptest_config(health_testkit::seeded(256))]

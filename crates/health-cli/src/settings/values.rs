@@ -97,11 +97,15 @@ impl Secret {
         variable: Option<String>,
     ) -> Result<Option<Self>, String> {
         let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let is_reference = |value: &str| value.starts_with("${") && value.ends_with('}');
         match (value, variable) {
             (Some(_), Some(_)) => Err(format!("give `{key}` or `{key}_env`, not both")),
             // It is not repeated here, as it is probably the secret itself.
-            (_, Some(name)) if name.is_empty() || !is_name(&name) => {
-                Err(format!("`{key}_env` takes the name of a variable, with no `$`"))
+            (_, Some(name)) if name.is_empty() || !is_name(&name) => Err(format!(
+                "`{key}_env` takes the name of a variable, with no `$`; a value goes in `{key}`"
+            )),
+            (Some(value), _) if is_reference(&value) => {
+                Err(format!("variables are not expanded in `{key}`; give the name in `{key}_env`"))
             }
             (value, variable) => Ok(value.map(Self::Value).or(variable.map(Self::Variable))),
         }
