@@ -8,6 +8,7 @@ mod bench;
 mod ci;
 mod install;
 mod layers;
+mod memory;
 mod shell;
 mod soak;
 mod tools;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use health_testkit::{Run, Running, Sandbox, free_port, wait_until};
 
 use super::harness::{Bench, Figure, Goal, in_turns};
-use crate::shell::read;
+use crate::{memory, shell::read};
 
 const MEMBERS: usize = 1_000;
 const HANGING_PROBES: usize = 20;
@@ -63,12 +63,6 @@ impl Service {
         Ok(Self::start(command, sandbox))
     }
 
-    fn resident_mib(&self) -> Result<f64> {
-        let pid = self.process.id().to_string();
-        let kib = read(self.sandbox.command("ps").args(["-o", "rss=", "-p", &pid]))?;
-        Ok(kib.trim().parse::<f64>()? / 1024.0)
-    }
-
     /// Requests a second, none of which may fail.
     fn rate(&self, bench: &Bench, args: &[&str]) -> Result<f64> {
         let mut wrk = self.sandbox.command(bench.tool("wrk", "wrk")?);
@@ -93,20 +87,22 @@ impl Service {
 pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
     let (members, probes) = (MEMBERS * bench.scale, HANGING_PROBES * bench.scale);
     let (ours, peer) = (Service::ours(bench, 0)?, Service::peer(bench)?);
-    let memory = |what: String| {
-        let values = (ours.resident_mib()?, peer.resident_mib()?);
+    let memory = |what: String, figure| {
+        let of = |service: &Service| memory::mib(service.process.id(), figure);
+        let values = (of(&ours)?, of(&peer)?);
         anyhow::Ok(Figure { what, unit: "MiB", peer: PEER, values, goal: Goal::AtMostTimes(1.0) })
     };
     // Past the first round and its second try.
     sleep(Duration::from_secs(5));
-    let idle = memory("Memory of the idle daemon".into())?;
+    let idle = memory("Memory of the idle daemon".into(), "VmRSS")?;
+    let idle_own = memory("Of that, not mapped from files".into(), "RssAnon")?;
 
     let hung = Service::ours(bench, probes)?;
     let summary = Figure {
         what: format!("GET /api/health while {probes} probes hang"),
         unit: "a second",
         peer: "with none",
-        values: in_turns(3, || hung.summary_rate(bench), || ours.summary_rate(bench))?,
+        values: in_turns(9, || hung.summary_rate(bench), || ours.summary_rate(bench))?,
         goal: Goal::TimesMore(0.8),
     };
     drop(hung);
@@ -127,6 +123,7 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
         beats,
         summary,
         idle,
-        memory(format!("Memory after that load, with {members} members"))?,
+        idle_own,
+        memory(format!("Memory after that load, with {members} members"), "VmRSS")?,
     ])
 }

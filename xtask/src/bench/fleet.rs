@@ -8,11 +8,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use health_testkit::{MockServer, Nats, Reply, Run, Sandbox, wait_until};
 use serde_json::{Value, json};
 
 use super::harness::{Bench, Figure, Goal, wall_ms};
+use crate::memory;
 
 const HOSTS: usize = 1_000;
 /// One host in this many has a failing check.
@@ -39,7 +40,8 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
         command
     };
     wait_until("the daemon leads", || fleet().run().stdout.contains("\"leader\": \""));
-    let alone = resident_mib(daemon.id())?;
+    // Pages of the binary come and go with the page cache, so growth is counted without them.
+    let alone = memory::mib(daemon.id(), "RssAnon")?;
 
     let mut wire = Wire::connect(&nats)?;
     wire.round(hosts)?;
@@ -47,7 +49,8 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
     let (start, before) = (Instant::now(), cpu()?);
     (0..ROUNDS).try_for_each(|_| wire.round(hosts))?;
     let (after, percent) = (cpu()?, 100.0 / start.elapsed().as_secs_f64());
-    let resident = resident_mib(daemon.id())?;
+    let resident = memory::mib(daemon.id(), "VmRSS")?;
+    let added = memory::mib(daemon.id(), "RssAnon")? - alone;
     let listing = wall_ms(&mut fleet(), 2)?;
 
     let shown = fleet().run().json()["hosts"].as_array().map_or(0, Vec::len);
@@ -74,7 +77,7 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
             goal: Goal::AtMostTimes(1.0),
         },
         limited("Memory of an observer", "MiB", resident, 20.0 + 5.0 * scale),
-        limited("Of that, added by the hosts", "MiB", resident - alone, 5.0 * scale),
+        limited("Of that, added by the hosts", "MiB", added, 5.0 * scale),
         limited("`agent-health fleet`", "ms", listing, 250.0 * scale),
     ])
 }
@@ -132,10 +135,4 @@ fn cpu_seconds(pid: u32) -> Result<f64> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
     let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
     Ok(fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
-}
-
-fn resident_mib(pid: u32) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
-    Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }

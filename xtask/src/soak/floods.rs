@@ -10,8 +10,9 @@ use super::{
     Soak,
     hostile::{self, DRIPS, FLOODS},
     must_notice,
-    rig::{Rig, memory, scripted_entry},
+    rig::{Rig, scripted_entry},
 };
+use crate::memory;
 
 const STDIO: [&str; 7] = [
     "floods-stdout",
@@ -101,7 +102,7 @@ impl Worst {
     fn measure(&mut self, rig: &Rig, mut running: Running) -> Result<Finished> {
         let start = Instant::now();
         rig.wait_for("it ends", || {
-            self.mib = self.mib.max(memory(running.id(), "VmHWM").unwrap_or(0.0));
+            self.mib = self.mib.max(memory::mib(running.id(), "VmHWM").unwrap_or(0.0));
             ensure!(self.mib < MAX_MIB, "it holds {:.0} MiB", self.mib);
             Ok(running.has_ended())
         })?;

@@ -19,8 +19,9 @@ use super::{
     must_notice,
     nats::Nats,
     receiver::Receiver,
-    rig::{Rig, memory, scripted_entry},
+    rig::{Rig, scripted_entry},
 };
+use crate::memory;
 
 const TICK: Duration = Duration::from_millis(100);
 const MEMBERS: usize = 200;
@@ -45,7 +46,7 @@ struct Sample {
 
 impl Sample {
     fn of(pid: u32) -> Result<Self> {
-        let mib = memory(pid, "RssAnon").context("the daemon is gone")?;
+        let mib = memory::mib(pid, "RssAnon").context("the daemon is gone")?;
         Ok(Self { mib, descriptors: fs::read_dir(format!("/proc/{pid}/fd"))?.count() })
     }
 

@@ -148,10 +148,3 @@ pub(super) fn walk(dir: &Path) -> Vec<PathBuf> {
     let entries = walkdir::WalkDir::new(dir).min_depth(1).sort_by_file_name();
     entries.into_iter().flatten().map(walkdir::DirEntry::into_path).collect()
 }
-
-/// A figure of `/proc/PID/status`, such as `VmHWM`, in MiB.
-pub(super) fn memory(pid: u32, field: &str) -> Option<f64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let line = status.lines().find(|line| line.starts_with(field))?;
-    Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? / 1024.0)
-}
