@@ -60,7 +60,8 @@ impl TryFrom<Table> for UserCheck {
             _ => return Err(format!("check {id} needs either `command = [...]` or `url`")),
         };
         let category = table.category.map_or(Category::CONNECTIVITY, Category::new);
-        let info = CheckInfo::new(&id, table.name.as_ref().unwrap_or(&id), category);
+        let name = table.name.as_ref().filter(|name| !name.trim().is_empty());
+        let info = CheckInfo::new(&id, name.unwrap_or(&id), category);
         let info = table.timeout.iter().fold(info, |info, Span(limit)| info.timeout(*limit));
         Ok(Self { info: info.severity(table.severity), target, fix_hint: table.fix_hint })
     }
