@@ -201,6 +201,17 @@ async fn goose_searches_the_users_own_programs_and_fills_in_its_address() {
 }
 
 #[tokio::test]
+async fn goose_takes_env_for_envs_and_a_working_folder() {
+    let sandbox = Sandbox::new();
+    let (args, own) = (["-c", "echo $A $(pwd) >&2"], json!({"A": "usr", "PYTHONPATH": "/own"}));
+    let entry = json!({"cmd": "sh", "args": args, "env": own, "cwd": "/$A"});
+    sandbox.write(".config/goose/config.yaml", json!({"extensions": {"s": entry}}).to_string());
+    let result = only_result(env(&sandbox)).await;
+    assert_eq!(result.details["stderr"], "usr /usr");
+    assert!(result.message.ends_with("(Goose ignores the entry's PYTHONPATH)"), "{result:?}");
+}
+
+#[tokio::test]
 async fn openclaw_takes_variables_from_its_env_file_and_then_its_config() {
     let sandbox = Sandbox::new();
     sandbox.write("claw/.env", "A=file\nB=file");
@@ -281,5 +292,26 @@ async fn a_newcomers_slips_get_their_own_fix() {
         sandbox.write(".claude.json", config);
         let result = only_result(env(&sandbox)).await;
         assert!(result.fix_hint.contains(fix), "{result:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_key_that_looks_like_a_missing_one_is_named_when_the_server_fails() {
+    let json = |entry| json!({"mcpServers": {"s": entry}}).to_string();
+    let codex = "[mcp_servers.s]\nurl = 'http://127.0.0.1:1/mcp'\nheaders = { A = 'b' }";
+    let opencode = json!({"mcp": {"s": {"type": "local", "command": ["false"], "env": {}}}});
+    for (file, config, rename) in [
+        (".claude.json", json(json!({"command": "false", "arg": ["a"]})), Some("`arg` to `args`")),
+        (".claude.json", json(json!({"command": "false", "ENV": {}})), Some("`ENV` to `env`")),
+        (".codex/config.toml", codex.into(), Some("`headers` to `http_headers`")),
+        (".config/opencode/opencode.json", opencode.to_string(), Some("`env` to `environment`")),
+        (".claude.json", json(json!({"command": "false", "args": [], "arg": []})), None),
+        (".claude.json", json(json!({"command": "false", "header": {}})), None),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write(file, config);
+        let CheckResult { status, fix_hint, .. } = only_result(env(&sandbox)).await;
+        let advised = fix_hint.strip_prefix("Rename ").and_then(|rest| rest.split(" in ").next());
+        assert_eq!((status, advised), (Status::Warning, rename), "{fix_hint}");
     }
 }

@@ -62,6 +62,8 @@ pub(super) struct Keys {
     /// The command may be a list that holds its arguments too.
     pub(super) command_is_list: bool,
     pub(super) env: &'static str,
+    /// Taken in place of `env` in an entry that has a command.
+    pub(super) env_alias: Option<&'static str>,
     pub(super) env_file: Option<&'static str>,
     pub(super) cwd: &'static [&'static str],
     /// Each with the transport that it means when the entry names none.

@@ -41,6 +41,7 @@ const KEYS: Keys = Keys {
     command: "command",
     command_is_list: false,
     env: "env",
+    env_alias: None,
     env_file: None,
     cwd: &[],
     url: &[("url", HttpThenSse)],
@@ -346,6 +347,7 @@ static GOOSE: Client = Client {
     keys: Keys {
         command: "cmd",
         env: "envs",
+        env_alias: Some("env"),
         url: &[("uri", Http)],
         start_limit: &[("timeout", 1.0)],
         ..KEYS

@@ -17,6 +17,7 @@ use super::{
     dotenv::{self, Dialect},
     expand::{Reference, expand},
     records::Records,
+    slips,
 };
 use crate::{
     launch::{self, Launch, Local, Remote, Transport},
@@ -72,7 +73,7 @@ impl Reader<'_> {
     pub(super) fn launch(&mut self) -> Result<Launch, Refusal> {
         let Client { keys, vet, adjust, .. } = self.client;
         self.read_limits();
-        let own_env = self.table(keys.env);
+        let own_env = self.table(self.env_key());
         own_env.iter().flatten().for_each(|(name, value)| self.learn(name, value));
         vet(self.entry)?;
 
@@ -89,6 +90,7 @@ impl Reader<'_> {
             }
         };
         let launch = launch.and_then(|mut launch| {
+            self.view.slip = slips::find(self, &launch);
             let adjusted = adjust(self, &mut launch);
             secrets::learn_launch(&launch, self.site.redactor);
             adjusted.map(|()| launch)
@@ -166,12 +168,12 @@ impl Reader<'_> {
             let read = |path: &Path| dotenv::read(self.site, path, Dialect::Node);
             env.extend(self.side_file(&base.join(self.with_home(&path)), read)?);
         }
-        let stated = self.field(keys.env).and_then(Value::as_object).into_iter().flatten();
+        let stated = self.field(self.env_key()).and_then(Value::as_object).into_iter().flatten();
         stated.filter(|(_, value)| value.is_null()).for_each(|(name, _)| drop(env.remove(name)));
         env.extend(own);
         // The user's own browser must not open for a login. Entries also use this name to choose
         // a browser to automate, so theirs stays.
-        if self.field(keys.env).and_then(|env| env.get("BROWSER")).is_none() {
+        if self.field(self.env_key()).and_then(|env| env.get("BROWSER")).is_none() {
             env.insert("BROWSER".into(), "true".into());
         }
         Ok(env)
@@ -211,6 +213,15 @@ impl Reader<'_> {
 
     fn field(&self, key: &str) -> Option<&Value> {
         self.entry.get(key).filter(|value| !value.is_null())
+    }
+
+    /// The key under which this entry has its variables, or would have them.
+    pub(super) fn env_key(&self) -> &'static str {
+        let keys = &self.client.keys;
+        let takes_alias = self.field(keys.command).is_some() && self.field(keys.env).is_none();
+        keys.env_alias
+            .filter(|alias| takes_alias && self.field(alias).is_some())
+            .unwrap_or(keys.env)
     }
 
     fn kind(&self) -> Option<&str> {

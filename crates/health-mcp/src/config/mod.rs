@@ -13,6 +13,7 @@ mod quirks;
 mod records;
 mod resolve;
 mod side_files;
+mod slips;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -22,7 +23,7 @@ use std::{
 
 use health_core::{Environment, Redactor};
 
-pub(crate) use self::{client::Client, entry::Refusal};
+pub(crate) use self::{client::Client, entry::Refusal, slips::Slip};
 use self::{
     clients::CLIENTS,
     document::SyntaxError,
@@ -85,6 +86,7 @@ pub(crate) struct ClientView {
     pub(crate) withheld: BTreeSet<String>,
     /// Variables that the entry sets and that the client does not let it set.
     pub(crate) ignored: BTreeSet<String>,
+    pub(crate) slip: Option<Slip>,
     /// Its program, script or folder is that of whichever project is open.
     runs_project_code: bool,
 }

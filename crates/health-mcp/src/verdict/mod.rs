@@ -12,7 +12,7 @@ use health_core::{
 pub(crate) use self::failure::sdk_break_fix;
 use crate::{
     ServerPolicy, cause,
-    config::ClientView,
+    config::{ClientView, Slip},
     probe::{Evidence, Plan, Stage},
 };
 
@@ -52,13 +52,29 @@ fn finding(kind: &'static str, message: impl Into<String>, fix: impl Into<String
 
 impl Subject<'_> {
     pub(crate) fn judge(&self, evidence: &Evidence) -> Verdict {
-        if let Some(fault) = &evidence.fault {
-            return self.explain(fault, evidence);
+        let verdict = match &evidence.fault {
+            Some(fault) => self.explain(fault, evidence),
+            None => match self.lacking(evidence) {
+                Some(lack) => Verdict::Failed(lack),
+                None => Verdict::Passed(self.blemishes(evidence)),
+            },
+        };
+        self.with_slip(verdict)
+    }
+
+    /// A slip is only a suspect, so it changes no status, and the usual fix stays.
+    fn with_slip(&self, mut verdict: Verdict) -> Verdict {
+        if let Some(Slip { written, meant }) = &self.view.slip
+            && let Verdict::Failed(found) | Verdict::Unverified(found) = &mut verdict
+        {
+            let Finding { message, fix, .. } = found;
+            *message = format!("{message} (its entry has `{written}`, and no `{meant}`)");
+            *fix = format!(
+                "Rename `{written}` to `{meant}` in {}. If it still fails: {fix}",
+                self.entry
+            );
         }
-        match self.lacking(evidence) {
-            Some(lack) => Verdict::Failed(lack),
-            None => Verdict::Passed(self.blemishes(evidence)),
-        }
+        verdict
     }
 
     pub(crate) fn outcome(&self, verdict: Verdict, evidence: &Evidence) -> Outcome {

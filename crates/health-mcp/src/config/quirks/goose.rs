@@ -42,6 +42,9 @@ pub(in crate::config) fn adjust(reader: &mut Reader, launch: &mut Launch) -> Ver
             let mut path: Vec<_> = folders.map(|folder| reader.with_home(folder)).collect();
             path.push(local.env.remove("PATH").unwrap_or_else(|| DEFAULT_PATH.into()));
             local.env.insert("PATH".into(), path.join(":"));
+            if let Some(cwd) = reader.entry.get("cwd").and_then(|cwd| cwd.as_str()) {
+                local.cwd.push(filled_in(cwd, &own));
+            }
         }
         Launch::Remote(remote) => {
             remote.headers.values_mut().for_each(|value| *value = filled_in(value, &own));
@@ -52,7 +55,7 @@ pub(in crate::config) fn adjust(reader: &mut Reader, launch: &mut Launch) -> Ver
 
 /// The entry's `envs`, and each of its `env_keys` that is not among them.
 fn own_variables(reader: &mut Reader) -> Result<Variables, Refusal> {
-    let mut own = reader.table("envs")?;
+    let mut own = reader.table(reader.env_key())?;
     for name in strings(reader.entry.get("env_keys")) {
         match own.remove(name).or_else(|| reader.variable(name)) {
             Some(value) => own.insert(name.into(), value),

@@ -194,7 +194,7 @@ pub(super) fn adjust_openclaw(reader: &mut Reader, launch: &mut Launch) -> Verdi
 
 /// Undoes what the entry did to these variables.
 fn restore(reader: &mut Reader, local: &mut Local, names: &[&str]) -> Verdict {
-    let own = reader.table(reader.client.keys.env)?;
+    let own = reader.table(reader.env_key())?;
     reader.view.ignored.extend(own.into_keys().filter(|name| is_among(name, names)));
     local.env.retain(|name, _| !is_among(name, names));
     let inherited = reader.site.env.vars().filter(|(name, _)| is_among(name, names));
