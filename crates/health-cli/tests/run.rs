@@ -96,6 +96,19 @@ fn it_gives_up_on_a_crasher_after_1_2_and_4_seconds_and_alerts() {
 }
 
 #[test]
+fn the_alert_has_the_fix_for_a_known_crash() {
+    let (sandbox, hook) = (Sandbox::new(), MockServer::start(|_| Reply::text(200, "")));
+    let channel = format!("[[alerts.channels]]\ntype = 'webhook'\nurl = '{}'", hook.url());
+    sandbox.settings(format!("[monitor]\nmax_restart_attempts = 0\n{channel}"));
+    let script = "echo 'anthropic.AuthenticationError: invalid x-api-key' >&2; exit 1";
+    run(&sandbox, "", script).run().exits(1);
+
+    let alert: serde_json::Value = serde_json::from_str(&hook.requests()[0].body).unwrap();
+    let fix = alert["alerts"][0]["fix_hint"].as_str().unwrap();
+    assert!(fix.starts_with("Create a new API key"), "{alert}");
+}
+
+#[test]
 fn stdio_passes_through_and_success_is_no_death() {
     let sandbox = Sandbox::new();
     let script = "cat; printf \"$AGENT_HEALTH_TEAM/$AGENT_HEALTH_MEMBER\" >&2";

@@ -2,7 +2,11 @@
 
 use std::{ffi::OsString, process::ExitCode};
 
-use agent_health::monitor::supervisor::{Heartbeats, Notice, Supervisor};
+use agent_health::{
+    monitor::supervisor::{Heartbeats, Notice, Supervisor},
+    store::ErrorEntry,
+    tools::diagnose,
+};
 use anyhow::Result;
 
 use super::watchdog::note_mishaps;
@@ -67,7 +71,11 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
 
     let Some(failure) = ending.gave_up else { return Ok(ending.code.into()) };
     runtime::run(async {
-        let (about, outcome) = failure.to_alert();
+        let (about, mut outcome) = failure.to_alert();
+        let crash = ErrorEntry::new("", health.engine().context().now(), failure.to_error());
+        if let Some(known) = diagnose(&crash, health.playbooks()) {
+            outcome = outcome.fix(known.fix());
+        }
         note_mishaps(&health.raise(&about, outcome).await);
         Ok(ending.code.into())
     })
