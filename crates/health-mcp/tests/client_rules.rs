@@ -21,7 +21,11 @@ async fn only_result(env: Environment) -> CheckResult {
 /// A server that says this on stderr, and ends.
 fn saying(words: &str, env: Value) -> String {
     let script = format!("x=kept; echo \"{words}\" >&2; exit 1");
-    json!({"mcpServers": {"s": {"command": "sh", "args": ["-c", script], "env": env}}}).to_string()
+    server(json!({"command": "sh", "args": ["-c", script], "env": env}))
+}
+
+fn server(entry: Value) -> String {
+    json!({"mcpServers": {"s": entry}}).to_string()
 }
 
 fn states(env: Environment) -> Vec<String> {
@@ -282,7 +286,6 @@ async fn a_newcomers_slips_get_their_own_fix() {
     let crlf = sandbox.script("crlf", "");
     fs::write(&crlf, "#!/usr/bin/env sh\r\n").unwrap();
     sandbox.write("notes", "");
-    let server = |entry| json!({"mcpServers": {"s": entry}}).to_string();
     for (config, fix) in [
         (server(json!({"command": crlf})), "LF line endings"),
         (server(json!({"command": "cat", "args": ["~/notes"]})), "does not expand ~"),
@@ -297,16 +300,19 @@ async fn a_newcomers_slips_get_their_own_fix() {
 
 #[tokio::test]
 async fn a_key_that_looks_like_a_missing_one_is_named_when_the_server_fails() {
-    let json = |entry| json!({"mcpServers": {"s": entry}}).to_string();
     let codex = "[mcp_servers.s]\nurl = 'http://127.0.0.1:1/mcp'\nheaders = { A = 'b' }";
     let opencode = json!({"mcp": {"s": {"type": "local", "command": ["false"], "env": {}}}});
     for (file, config, rename) in [
-        (".claude.json", json(json!({"command": "false", "arg": ["a"]})), Some("`arg` to `args`")),
-        (".claude.json", json(json!({"command": "false", "ENV": {}})), Some("`ENV` to `env`")),
+        (
+            ".claude.json",
+            server(json!({"command": "false", "arg": ["a"]})),
+            Some("`arg` to `args`"),
+        ),
+        (".claude.json", server(json!({"command": "false", "ENV": {}})), Some("`ENV` to `env`")),
         (".codex/config.toml", codex.into(), Some("`headers` to `http_headers`")),
         (".config/opencode/opencode.json", opencode.to_string(), Some("`env` to `environment`")),
-        (".claude.json", json(json!({"command": "false", "args": [], "arg": []})), None),
-        (".claude.json", json(json!({"command": "false", "header": {}})), None),
+        (".claude.json", server(json!({"command": "false", "args": [], "arg": []})), None),
+        (".claude.json", server(json!({"command": "false", "header": {}})), None),
     ] {
         let sandbox = Sandbox::new();
         sandbox.write(file, config);

@@ -3,7 +3,6 @@
 use health_core::support::text;
 
 /// The longest member id or team name.
-#[doc(hidden)]
 const MAX_ID_BYTES: usize = 128;
 
 /// Why a call was refused.

@@ -127,8 +127,7 @@ impl Endpoint {
         // Error pages often echo the path.
         let redactor = Redactor::new();
         self.teach_parts(&redactor, 0);
-        let said = text::one_line(&redactor.redact(&said));
-        let text = text::truncate(&redactor.redact(&said), 200).into_owned();
+        let text = text::safe_line(&said, 200, &redactor);
         Ok(Reply { status, retry_after, text, json })
     }
 }

@@ -154,7 +154,7 @@ struct Pending {
 
 impl Pending {
     fn new(engine: &Inner, name: &str) -> Self {
-        let name = text::one_line(&engine.context.redactor.redact(name));
+        let name = text::safe_line(name, usize::MAX, &engine.context.redactor);
         lock(&engine.pending).push(name.clone());
         Self { names: Arc::clone(&engine.pending), name }
     }

@@ -51,6 +51,18 @@ pub fn safe_line(outside: &str, max: usize, redactor: &Redactor) -> String {
     truncate(&redactor.redact(&flat), max).into_owned()
 }
 
+/// As [`safe_line`], but it keeps its lines and its length.
+pub fn safe_text(outside: &str, redactor: &Redactor) -> String {
+    redactor.redact(&printable(&redactor.redact(outside))).into_owned()
+}
+
+/// A serde parser's error, less its place and its advice to the programmer.
+pub fn syntax_reason(error: &impl ToString) -> String {
+    let message = error.to_string();
+    let end = [" at line ", "; use "].iter().filter_map(|mark| message.find(mark)).min();
+    message[..end.unwrap_or(message.len())].into()
+}
+
 /// One word of a command that is meant to be pasted into a shell.
 pub fn shell_word(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.into(), Into::into)

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use health_core::support::text::syntax_reason;
 use serde_json::Value;
 use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
@@ -16,13 +17,9 @@ pub(super) fn parse(text: &str) -> Result<Value, Refusal> {
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         with_snippet: false,
     };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-        let reason = error.to_string();
-        let end = [" at line ", "; use "].iter().filter_map(|mark| reason.find(mark)).min();
-        Refusal::Syntax {
-            line: error.location().map(|location| location.line() as usize),
-            reason: reason[..end.unwrap_or(reason.len())].into(),
-        }
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| Refusal::Syntax {
+        line: error.location().map(|location| location.line() as usize),
+        reason: syntax_reason(&error),
     })
 }
 

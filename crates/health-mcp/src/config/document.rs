@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, fmt};
 
+use health_core::support::text::syntax_reason;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde::{
     Deserialize, Deserializer,
@@ -107,8 +108,7 @@ impl<'a> Walk<'a> {
     fn json(&mut self, part: &'a str, wanted: Wanted) -> Result<Value, SyntaxError> {
         let first_line = self.line_of(part);
         let refuse = |error: serde_json::Error| {
-            let reason = error.to_string();
-            let reason = reason.split(" at line ").next().unwrap_or_default().into();
+            let reason = syntax_reason(&error);
             SyntaxError { line: Some(first_line + error.line().saturating_sub(1)), reason }
         };
         if self.path.len() >= ENTRY_DEPTH || !part.trim_start().starts_with('{') {
@@ -170,12 +170,9 @@ impl<'a> Walk<'a> {
             }
         };
         let root = serde_saphyr::from_str_with_options(self.text, options()).map_err(|error| {
-            // After "; use " comes advice for the programmer.
-            let reason = error.to_string();
-            let reason = reason.split("; use ").next().unwrap_or_default();
             SyntaxError {
                 line: error.location().map(|location| location.line() as usize),
-                reason: reason.split(" at line ").next().unwrap_or_default().into(),
+                reason: syntax_reason(&error),
             }
         })?;
         if let Ok(keys) = serde_saphyr::from_str_with_options(self.text, options()) {

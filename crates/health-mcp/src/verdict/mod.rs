@@ -203,10 +203,8 @@ impl Subject<'_> {
         found
     }
 
-    /// Redacts before and after escape codes go, since they can split a secret.
     fn clean(&self, outside: &str) -> String {
-        let redactor = self.cx.redactor();
-        redactor.redact(&text::printable(&redactor.redact(outside))).into_owned()
+        text::safe_text(outside, self.cx.redactor())
     }
 
     /// A server's words, short enough to leave room for ours.

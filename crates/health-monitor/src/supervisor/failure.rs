@@ -34,9 +34,8 @@ pub struct Failure {
 
 impl Failure {
     pub(super) fn new(of: &Supervisor, code: u8, cause: &str, stderr: &[u8], count: u32) -> Self {
-        // Twice, as dropping an escape code can join the halves of a secret.
-        let stderr = text::printable(&of.redactor.redact(&String::from_utf8_lossy(stderr)));
-        let stderr = of.redactor.redact(stderr.trim_end());
+        let stderr = text::safe_text(&String::from_utf8_lossy(stderr), &of.redactor);
+        let stderr = stderr.trim_end();
         let start = stderr.ceil_char_boundary(stderr.len().saturating_sub(STDERR_BYTES));
         let may_restart = count < of.config.max_restart_attempts;
         Self {

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use health_core::{
     CheckResult, Report, Scope, Status,
-    support::text::safe_line,
-    support::{text::count, time::ago},
+    support::{
+        text::{count, safe_line},
+        time::ago,
+    },
 };
 
 use super::{Tools, page::Page};
