@@ -8,16 +8,10 @@ use crate::{
 };
 
 /// Lowest first.
-const LAYERS: [&[&str]; 5] = [
+const LAYERS: [&[&str]; 6] = [
     &["health-core"],
-    &[
-        "health-store",
-        "health-playbooks",
-        "health-monitor",
-        "health-mcp",
-        "health-llm",
-        "health-notify",
-    ],
+    &["health-playbooks"],
+    &["health-store", "health-monitor", "health-mcp", "health-llm", "health-notify"],
     &["health-api", "health-tools", "health-hooks", "health-fleet"],
     &["agent-health"],
     &["health-cli"],

@@ -249,6 +249,7 @@ impl AgentHealthBuilder {
             .source(own.clone())
             .source(alerter.checks())
             .clock(clock)
+            .diagnoser(playbooks.clone())
             .redactor(redactor)
             .error_sink(errors.clone())
             // The next save replaces a report that cannot be read.

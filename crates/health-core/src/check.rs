@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 
-use crate::{Category, Clock, Environment, Outcome, Redactor, Severity, SystemClock};
+use crate::{Category, Clock, Diagnoser, Environment, Outcome, Redactor, Severity, SystemClock};
 
 /// Any error that a check, a sink or a handler may return.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -113,6 +113,7 @@ pub struct Context {
     pub(crate) env: Environment,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) redactor: Redactor,
+    pub(crate) diagnoser: Option<Arc<dyn Diagnoser>>,
     pub(crate) attended: bool,
 }
 
@@ -120,7 +121,7 @@ impl Context {
     /// A context for running a check by hand, outside an engine.
     pub fn new(env: Environment) -> Self {
         let redactor = Redactor::for_environment(&env);
-        Self { env, clock: Arc::new(SystemClock), redactor, attended: true }
+        Self { env, clock: Arc::new(SystemClock), redactor, diagnoser: None, attended: true }
     }
 
     /// Variables, home and working folder.
@@ -136,6 +137,12 @@ impl Context {
     /// The redactor that results pass through. Teach it each secret that the check reads.
     pub fn redactor(&self) -> &Redactor {
         &self.redactor
+    }
+
+    /// The diagnoser that the engine was given. `health_playbooks::diagnoser` falls back on the
+    /// built-in playbooks.
+    pub fn diagnoser(&self) -> Option<&dyn Diagnoser> {
+        self.diagnoser.as_deref()
     }
 
     /// Whether a person asked for this run, as opposed to a timer or an agent.

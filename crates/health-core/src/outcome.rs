@@ -2,11 +2,12 @@
 
 use serde_json::{Map, Value};
 
-use crate::{Category, CheckInfo, CheckResult, Context, Status, support::text};
+use crate::{Category, CheckInfo, CheckResult, Context, Diagnosis, Status, Success, support::text};
 
 const MAX_NAME_CHARS: usize = 200;
 const MAX_MESSAGE_CHARS: usize = 1_000;
 const MAX_DETAIL_CHARS: usize = 4_000;
+const MAX_MEMBERS: usize = 100;
 
 /// What a check says. The engine makes a [`CheckResult`] of it.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,9 +17,13 @@ pub struct Outcome {
     message: String,
     fix_hint: String,
     details: Map<String, Value>,
+    diagnosis: Option<Diagnosis>,
+    until_success: Option<Success>,
+    success: Option<Success>,
     headline: Option<String>,
     confirmed: bool,
     drifting: bool,
+    members: Vec<String>,
     is_root: bool,
 }
 
@@ -30,9 +35,13 @@ impl Outcome {
             message: message.into(),
             fix_hint: String::new(),
             details: Map::new(),
+            diagnosis: None,
+            until_success: None,
+            success: None,
             headline: None,
             confirmed: false,
             drifting: false,
+            members: Vec::new(),
             is_root: false,
         }
     }
@@ -69,6 +78,25 @@ impl Outcome {
         self
     }
 
+    /// Adds the cause. Its fixes are the result's `fix_hint`, unless [`fix`](Self::fix) sets one.
+    pub fn diagnosis(mut self, diagnosis: Diagnosis) -> Self {
+        self.diagnosis = Some(diagnosis);
+        self
+    }
+
+    /// Marks a failure that silence does not mend, such as a refused key. It has recovered only
+    /// once a pass [`saw`](Self::saw) this success.
+    pub fn until_success(mut self, success: Success) -> Self {
+        self.until_success = Some(success);
+        self
+    }
+
+    /// Says what the check saw work.
+    pub fn saw(mut self, success: Success) -> Self {
+        self.success = Some(success);
+        self
+    }
+
     /// Sets the line that an alert about this failure opens with.
     pub fn headline(mut self, headline: impl Into<String>) -> Self {
         self.headline = Some(headline.into());
@@ -95,12 +123,22 @@ impl Outcome {
         self
     }
 
+    /// Confines a failure to these members of teams, so that it explains no other's.
+    #[doc(hidden)]
+    pub fn members(mut self, members: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.members = members.into_iter().take(MAX_MEMBERS).map(Into::into).collect();
+        self
+    }
+
     /// Stamps, redacts and bounds this as the result of the check `info`.
     pub fn into_result(mut self, info: &CheckInfo, cx: &Context) -> CheckResult {
         let line = |raw: &str, max| text::safe_line(raw, max, &cx.redactor);
         cx.redactor.redact_object(&mut self.details);
         self.details.values_mut().for_each(bound_strings);
         let message = line(&self.message, MAX_MESSAGE_CHARS);
+        if let Some(diagnosis) = self.diagnosis.as_ref().filter(|_| self.fix_hint.is_empty()) {
+            self.fix_hint = diagnosis.fix_hint();
+        }
         CheckResult {
             check_id: text::truncate(&text::one_line(&info.id), MAX_NAME_CHARS).into_owned(),
             name: line(&info.name, MAX_NAME_CHARS),
@@ -112,9 +150,13 @@ impl Outcome {
             fix_hint: line(&self.fix_hint, MAX_MESSAGE_CHARS),
             timestamp: cx.now(),
             details: self.details,
+            diagnosis: self.diagnosis.map(|diagnosis| diagnosis.cleaned(&cx.redactor)),
+            until_success: self.until_success,
+            success: self.success,
             caused_by: None,
             headline: self.headline.map(|headline| line(&headline, MAX_NAME_CHARS)),
             confirmed: self.confirmed,
+            members: self.members.iter().map(|member| line(member, MAX_NAME_CHARS)).collect(),
             is_root: self.is_root,
         }
     }

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::support::time;
+use crate::{Diagnosis, support::time};
 
 /// A check's verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -113,6 +113,17 @@ impl fmt::Display for Category {
     }
 }
 
+/// What a check saw work. A later one includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Success {
+    /// A key or a login was accepted.
+    Access,
+    /// A model answered, so there is credit too.
+    Inference,
+}
+
 /// One check's finding at one time.
 ///
 /// In a result made by the [`Engine`](crate::Engine), all text is redacted and bounded, and every
@@ -138,6 +149,15 @@ pub struct CheckResult {
     /// Facts for programs.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub details: Map<String, Value>,
+    /// The cause of a failure and its fixes, if they are known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Diagnosis>,
+    /// On a failure: it has recovered only once this is seen. If it ends otherwise, it is closed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until_success: Option<Success>,
+    /// What the check saw work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub success: Option<Success>,
     /// The id of another failing check that probably explains this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caused_by: Option<String>,
@@ -150,6 +170,9 @@ pub struct CheckResult {
     /// The wording that the prompt keeps while only the figures in `message` move.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) first_message: Option<String>,
+    /// The members of teams that the failure is confined to. Empty if it could touch any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) members: Vec<String>,
     /// No other failure explains this one.
     #[serde(default, rename = "root_cause", skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_root: bool,
@@ -159,6 +182,17 @@ impl CheckResult {
     /// Whether this is a warning or a critical.
     pub fn is_issue(&self) -> bool {
         self.status.severity().is_some()
+    }
+
+    /// Whether this shows a recovery from a failure that had this `until_success`.
+    pub fn shows_recovery(&self, until_success: Option<Success>) -> bool {
+        self.status == Status::Ok && self.success >= until_success
+    }
+
+    /// Whether this failure reaches all that `effect` is about: one member's error does not
+    /// explain another's death.
+    pub(crate) fn reaches(&self, effect: &Self) -> bool {
+        self.members.is_empty() || effect.members.iter().all(|it| self.members.contains(it))
     }
 
     /// The message in a wording that stays the same for as long as the issue does.

@@ -5,7 +5,9 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use health_core::{CheckResult, support::files};
+use health_core::{
+    CheckResult, Context, Diagnoser, Evidence, Fix, Origin as Writer, support::files,
+};
 use indexmap::IndexMap;
 
 use crate::{
@@ -105,6 +107,27 @@ impl Playbooks {
         best(self.own.values(), check_id, kind)
             .or_else(|| best(builtin.map(|(_, entry)| entry), check_id, kind))
     }
+}
+
+impl Diagnoser for Playbooks {
+    fn diagnose(&self, evidence: &Evidence<'_>) -> Option<health_core::Diagnosis> {
+        let source = match evidence.origin {
+            Writer::Provider => "provider",
+            Writer::Tool => "tool",
+            _ => "",
+        };
+        let known = self.for_error(LoggedError::new(evidence.text).source(source))?;
+        let diagnosis = health_core::Diagnosis::new(known.kind, known.cause);
+        Some(
+            known.playbook.fix_steps.iter().map(Fix::manual).fold(diagnosis, |it, fix| it.fix(fix)),
+        )
+    }
+}
+
+/// The diagnoser for a check to ask: its engine's, or else the built-in playbooks.
+pub fn diagnoser(cx: &Context) -> &dyn Diagnoser {
+    static DEFAULT: LazyLock<Playbooks> = LazyLock::new(Playbooks::builtin);
+    cx.diagnoser().unwrap_or(&*DEFAULT)
 }
 
 /// The closest fit: first by how much of the id is spelt out, then by kind.

@@ -16,7 +16,7 @@ mod file;
 mod playbook;
 mod signs;
 
-pub use collection::Playbooks;
+pub use collection::{Playbooks, diagnoser};
 pub use diagnosis::{Diagnosis, LoggedError};
 pub use file::PlaybookError;
 pub use playbook::Playbook;

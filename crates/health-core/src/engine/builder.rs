@@ -69,6 +69,12 @@ impl EngineBuilder {
         self
     }
 
+    /// Sets what checks ask for the cause of a failure, in place of the built-in playbooks.
+    pub fn diagnoser(mut self, diagnoser: impl crate::Diagnoser + 'static) -> Self {
+        self.context.diagnoser = Some(Arc::new(diagnoser));
+        self
+    }
+
     /// Says that while the check `cause` is critical, a failure of `effect` is probably due to it.
     /// An id that ends in `*` stands for all that start so.
     pub fn cause(mut self, cause: impl Into<String>, effect: impl Into<String>) -> Self {

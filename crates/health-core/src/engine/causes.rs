@@ -29,6 +29,7 @@ impl Causes {
             results.iter().position(|other| {
                 other.status == Status::Critical
                     && other.check_id != effect.check_id
+                    && other.reaches(effect)
                     && matches(cause, &other.check_id)
             })
         })
