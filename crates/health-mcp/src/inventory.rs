@@ -33,6 +33,8 @@ pub struct ListedServer {
     pub client: String,
     /// `user`, `project`, or `local` for the user's own entry for one project.
     pub scope: String,
+    /// The top folder of the project that it is for, with `~` for the home.
+    pub project: Option<String>,
     /// The file, with `~` for the home.
     pub file: String,
     /// The line that the entry starts on.
@@ -74,6 +76,8 @@ pub enum ServerState {
 pub struct ConfigProblem {
     /// Whose file it is.
     pub client: String,
+    /// The top folder of the project whose file it is, with `~` for the home.
+    pub project: Option<String>,
     /// The file, with `~` for the home.
     pub file: String,
     /// Where reading stopped.
@@ -115,7 +119,8 @@ impl ListedServer {
             id: clean(&server.id, cx),
             name: clean(&server.name, cx),
             client: server.client.id.into(),
-            scope: server.scope.into(),
+            scope: server.scope.as_str().into(),
+            project: server.project.as_ref().map(|top| clean(&cx.env().show(top), cx)),
             file: clean(&cx.env().show(&server.file), cx),
             line: server.line,
             transport: launch.map(Launch::transport_name).map(Into::into),
@@ -133,6 +138,7 @@ impl ConfigProblem {
         let file = cx.env().show(file);
         let at = line.map(|line| format!(" (line {line})")).unwrap_or_default();
         let message = clean(&format!("{file} {reason}{at}"), cx);
-        Self { client: client.id.into(), file: clean(&file, cx), line: *line, message }
+        let project = problem.project.as_ref().map(|top| clean(&cx.env().show(top), cx));
+        Self { client: client.id.into(), project, file: clean(&file, cx), line: *line, message }
     }
 }

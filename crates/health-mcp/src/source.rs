@@ -60,7 +60,7 @@ impl McpServers {
     /// Reads every known client's files, and keeps no state.
     pub fn new() -> Self {
         Self {
-            search: Search { discover: true, named: Vec::new(), trust_project: false },
+            search: Search { discover: true, ..Search::default() },
             policies: Policies::default(),
             probe: ProbeMode::Handshake,
             timeout: None,
@@ -216,7 +216,7 @@ impl McpServers {
     }
 
     fn problem_check(&self, problem: &Problem, cx: &Context) -> Arc<dyn Check> {
-        let ConfigProblem { client, file, line, message } = ConfigProblem::new(problem, cx);
+        let ConfigProblem { client, file, line, message, .. } = ConfigProblem::new(problem, cx);
         // With its file, a critical server that used to pass is gone for its client too.
         let lost = self.policies.critical().find(|(name, _)| {
             let record = self.state_dir.as_ref().map(|dir| history::file(dir, &problem.file, name));

@@ -18,8 +18,8 @@ use toml::de::{DeTable, DeValue};
 /// The deepest entry is `projects.<folder>.mcpServers.<name>`.
 const ENTRY_DEPTH: usize = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Format {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Format {
     Json,
     /// With comments.
     Commented,

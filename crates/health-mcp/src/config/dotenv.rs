@@ -7,9 +7,9 @@ use health_core::support::files;
 use regex::{Captures, Regex};
 
 use super::{
-    Site,
     entry::Variables,
     expand::{Reference, Syntax, expand},
+    site::Site,
 };
 use crate::secrets;
 

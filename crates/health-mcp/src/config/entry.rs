@@ -1,33 +1,13 @@
-//! Turns one entry of a config file into the launch that its client would make.
+//! One entry of a config file as it is written, and why it may give no launch.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    io,
-    path::Path,
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use health_core::support::files;
-use reqwest::Url;
 use serde_json::{Map, Value};
-
-use super::{
-    ClientView, Site,
-    client::{Client, Tilde},
-    dotenv::{self, Dialect},
-    expand::{Reference, expand},
-    records::Records,
-    slips,
-};
-use crate::{
-    launch::{self, Launch, Local, Remote, Transport},
-    secrets,
-};
-
-const MAX_SIDE_FILE_BYTES: u64 = 1 << 20;
 
 pub(super) type Entry = Map<String, Value>;
 pub(super) type Variables = BTreeMap<String, String>;
+
+pub(super) type Verdict = Result<(), Refusal>;
 
 /// Why an entry gives no launch.
 #[derive(Clone, Debug)]
@@ -52,274 +32,8 @@ pub(super) fn unverifiable<T>(reason: impl Into<String>) -> Result<T, Refusal> {
     Err(Refusal::Unverifiable(reason.into()))
 }
 
-pub(super) struct Reader<'a> {
-    pub(super) site: &'a Site<'a>,
-    pub(super) client: &'static Client,
-    pub(super) name: &'a str,
-    pub(super) entry: &'a Entry,
-    pub(super) file: &'a Path,
-    /// The project that the entry belongs to, if it is not the user's own.
-    pub(super) project: Option<&'a Path>,
-    /// An entry that is not trusted makes us read no file.
-    pub(super) trusted: bool,
-    pub(super) dotenv: &'a Variables,
-    pub(super) records: &'a Records,
-    pub(super) view: ClientView,
-    /// The first reference that could not be filled in, and that stops the launch.
-    pub(super) obstacle: Option<Refusal>,
-}
-
-impl Reader<'_> {
-    pub(super) fn launch(&mut self) -> Result<Launch, Refusal> {
-        let Client { keys, vet, adjust, .. } = self.client;
-        self.read_limits();
-        let own_env = self.table(self.env_key());
-        own_env.iter().flatten().for_each(|(name, value)| self.learn(name, value));
-        vet(self.entry)?;
-
-        let url = keys.url.iter().find(|(key, _)| self.field(key).is_some());
-        let has_command = self.field(keys.command).is_some();
-        let launch = match url {
-            Some(&(key, usual)) if !has_command || self.kind() != Some("stdio") => {
-                self.remote(key, usual).map(Launch::Remote)
-            }
-            _ if has_command => own_env.and_then(|own| self.local(own)).map(Launch::Local),
-            _ => {
-                let url = keys.url.first().map_or("url", |(key, _)| key);
-                broken(format!("it has neither `{}` nor `{url}`", keys.command))
-            }
-        };
-        let launch = launch.and_then(|mut launch| {
-            self.view.slip = slips::find(self, &launch);
-            let adjusted = adjust(self, &mut launch);
-            secrets::learn_launch(&launch, self.site.redactor);
-            adjusted.map(|()| launch)
-        });
-        self.obstacle.take().map_or(launch, Err)
-    }
-
-    fn read_limits(&mut self) {
-        let keys = &self.client.keys;
-        let stated = keys.start_limit.iter().find_map(|(key, unit)| {
-            Duration::try_from_secs_f64(self.field(key)?.as_f64()? * unit).ok()
-        });
-        self.view.stated_start_limit = stated.filter(|limit| !limit.is_zero());
-        self.view.start_limit = self.view.stated_start_limit.or(self.client.start_limit);
-        if let Some((include, exclude)) = keys.tool_filter {
-            let entry = Value::Object(self.entry.clone());
-            let names = |pointer| strings(entry.pointer(pointer)).map(Into::into).collect();
-            (self.view.included_tools, self.view.excluded_tools) = (names(include), names(exclude));
-        }
-    }
-
-    fn local(&mut self, own_env: Variables) -> Result<Local, Refusal> {
-        let Client { keys, tilde, .. } = self.client;
-        let mut words = match self.field(keys.command) {
-            Some(Value::String(command)) => vec![command.clone()],
-            Some(Value::Array(_)) if keys.command_is_list => self.list(keys.command)?,
-            _ => return broken(format!("`{}` must be a string", keys.command)),
-        };
-        words.extend(self.list("args")?);
-        for (index, word) in words.iter_mut().enumerate() {
-            let is_code = index == 0 || launch::is_script(word);
-            self.view.runs_project_code |= is_code && word.contains("${workspace");
-            *word = self.expand(word);
-            if *tilde >= if index == 0 { Tilde::InCommand } else { Tilde::Everywhere } {
-                *word = self.with_home(word);
-            }
-        }
-        if words.first().is_none_or(|program| program.trim().is_empty()) {
-            let unset = self.view.unset.first().cloned();
-            return Err(
-                unset.map_or(Refusal::Broken("its command is empty".into()), Refusal::Unset)
-            );
-        }
-
-        let base = self.project.unwrap_or(self.site.env.home());
-        let cwd = match keys.cwd.iter().find_map(|key| self.entry.get(*key)?.as_str()) {
-            Some(cwd) => {
-                self.view.runs_project_code |= cwd.contains("${workspace");
-                let cwd = self.expand(cwd);
-                base.join(self.with_home(&cwd))
-            }
-            None => base.into(),
-        };
-        let env = self.environment(own_env)?;
-        Ok(Local { program: words.remove(0), args: words, env, cwd })
-    }
-
-    fn environment(&mut self, own: Variables) -> Result<Variables, Refusal> {
-        let Client { keys, inherits, .. } = self.client;
-        let mut env = Variables::new();
-        let Records { variables, overrides, .. } = self.records;
-        let below = variables.iter().map(|(name, value)| (&**name, &**value));
-        let above = overrides.iter().map(|(name, value)| (&**name, &**value));
-        for (name, value) in below.chain(self.site.env.vars()).chain(above) {
-            if inherits.passes(name) {
-                env.insert(name.into(), value.into());
-            } else {
-                self.view.withheld.insert(name.into());
-            }
-        }
-        env.insert("HOME".into(), self.site.env.home().to_string_lossy().into());
-        if let Some(path) = keys.env_file.and_then(|key| self.entry.get(key)?.as_str()) {
-            let path = self.expand(path);
-            let base = self.project.unwrap_or(self.site.env.home());
-            let read = |path: &Path| dotenv::read(self.site, path, Dialect::Node);
-            env.extend(self.side_file(&base.join(self.with_home(&path)), read)?);
-        }
-        let stated = self.field(self.env_key()).and_then(Value::as_object).into_iter().flatten();
-        stated.filter(|(_, value)| value.is_null()).for_each(|(name, _)| drop(env.remove(name)));
-        env.extend(own);
-        // The user's own browser must not open for a login. Entries also use this name to choose
-        // a browser to automate, so theirs stays.
-        if self.field(self.env_key()).and_then(|env| env.get("BROWSER")).is_none() {
-            env.insert("BROWSER".into(), "true".into());
-        }
-        Ok(env)
-    }
-
-    fn remote(&mut self, key: &str, usual: Transport) -> Result<Remote, Refusal> {
-        let transport = match self.kind().map(str::to_lowercase).as_deref() {
-            None | Some("remote") => usual,
-            Some("sse") => Transport::Sse,
-            Some("http" | "streamable-http" | "streamable_http" | "streamablehttp") => {
-                if usual == Transport::HttpThenSse { usual } else { Transport::Http }
-            }
-            Some("ws" | "websocket") => return unverifiable("WebSocket servers are not probed"),
-            Some(other) => return broken(format!("`{other}` is no transport for a `{key}`")),
-        };
-        let Some(address) = self.entry.get(key).and_then(Value::as_str) else {
-            return broken(format!("`{key}` must be a string"));
-        };
-        let unset_before = self.view.unset.clone();
-        let address = (self.client.address)(self, address)?;
-        let unset = self.view.unset.difference(&unset_before).next().cloned();
-        let url = match (Url::parse(address.trim()), unset) {
-            (Err(_), Some(name)) => return Err(Refusal::Unset(name)),
-            (_, Some(name)) if address.contains("${") => return Err(Refusal::Unset(name)),
-            (Err(error), _) => return broken(format!("`{key}` is not a URL: {error}")),
-            (Ok(url), _) => url,
-        };
-        match url.scheme() {
-            "http" | "https" => {}
-            "ws" | "wss" | "unix" | "pipe" => {
-                return unverifiable(format!("{}:// addresses are not probed", url.scheme()));
-            }
-            _ => return broken(format!("`{key}` must start with http:// or https://")),
-        }
-        Ok(Remote { url, headers: self.table(self.client.keys.headers)?, transport })
-    }
-
-    fn field(&self, key: &str) -> Option<&Value> {
-        self.entry.get(key).filter(|value| !value.is_null())
-    }
-
-    /// The key under which this entry has its variables, or would have them.
-    pub(super) fn env_key(&self) -> &'static str {
-        let keys = &self.client.keys;
-        let takes_alias = self.field(keys.command).is_some() && self.field(keys.env).is_none();
-        keys.env_alias
-            .filter(|alias| takes_alias && self.field(alias).is_some())
-            .unwrap_or(keys.env)
-    }
-
-    fn kind(&self) -> Option<&str> {
-        ["transport", "type"].iter().find_map(|key| self.field(key)?.as_str())
-    }
-
-    fn list(&self, key: &str) -> Result<Vec<String>, Refusal> {
-        let Some(value) = self.field(key) else { return Ok(Vec::new()) };
-        let items = value.as_array().and_then(|items| items.iter().map(scalar).collect());
-        items.map_or_else(|| broken(format!("`{key}` must be a list of strings")), Ok)
-    }
-
-    /// A table of strings, expanded.
-    pub(super) fn table(&mut self, key: &str) -> Result<Variables, Refusal> {
-        let fields = match self.entry.get(key) {
-            None | Some(Value::Null) => return Ok(Variables::new()),
-            Some(Value::Object(fields)) => fields,
-            Some(_) => return broken(format!("`{key}` must map names to strings")),
-        };
-        let set = fields.iter().filter(|(_, value)| !value.is_null());
-        set.map(|(name, value)| match scalar(value) {
-            Some(text) => Ok((name.clone(), self.expand(&text))),
-            None => broken(format!("`{key}.{name}` must be a string")),
-        })
-        .collect()
-    }
-
-    pub(super) fn expand(&mut self, text: &str) -> String {
-        expand(text, self.client.syntax, |reference| self.resolve(reference))
-    }
-
-    fn resolve(&mut self, reference: Reference) -> Option<String> {
-        let text = |path: &Path| Some(path.to_string_lossy().into_owned());
-        match reference {
-            Reference::Variable { name, default } => {
-                let set = self.variable(name);
-                let is_empty = self.site.env.vars().any(|(known, _)| known == name);
-                set.or(default.map(Into::into)).or_else(|| {
-                    self.view.unset.insert(name.into());
-                    (is_empty || self.client.unset_is_empty).then(String::new)
-                })
-            }
-            Reference::File(path) => {
-                let path = self.file.parent()?.join(self.with_home(path));
-                let read = self.side_file(&path, |at| files::read_text(at, MAX_SIDE_FILE_BYTES));
-                let content = read.map_err(|why| self.obstacle = Some(why)).ok()?;
-                self.site.redactor.learn(&content);
-                Some(content.trim().into())
-            }
-            Reference::Home => text(self.site.env.home()),
-            Reference::Workspace => text(self.workspace()),
-            Reference::WorkspaceName => text(self.workspace().file_name()?.as_ref()),
-            Reference::Text(text) => Some(text.into()),
-            Reference::Private(what) => {
-                let reason = format!("It needs ${{{what}}}, which only {} has", self.client.name);
-                self.obstacle = Some(Refusal::Unverifiable(reason));
-                None
-            }
-        }
-    }
-
-    pub(super) fn variable(&mut self, name: &str) -> Option<String> {
-        self.view.referred.insert(name.into());
-        let value = self.dotenv.get(name).or(self.records.overrides.get(name));
-        let value = value.map(String::as_str).or(self.site.env.var(name));
-        let value = value.or(self.records.variables.get(name).map(String::as_str))?;
-        self.learn(name, value);
-        Some(value.into())
-    }
-
-    pub(super) fn workspace(&self) -> &Path {
-        self.project.unwrap_or(self.site.root())
-    }
-
-    pub(super) fn with_home(&self, word: &str) -> String {
-        match word.strip_prefix('~') {
-            Some(rest) if rest.is_empty() || rest.starts_with('/') => {
-                format!("{}{rest}", self.site.env.home().display())
-            }
-            _ => word.into(),
-        }
-    }
-
-    fn side_file<T: Default>(
-        &self,
-        path: &Path,
-        read: impl FnOnce(&Path) -> io::Result<T>,
-    ) -> Result<T, Refusal> {
-        if !self.trusted {
-            return Ok(T::default());
-        }
-        read(path)
-            .or_else(|error| broken(format!("cannot read {}: {error}", self.site.env.show(path))))
-    }
-
-    fn learn(&self, name: &str, value: &str) {
-        secrets::learn(name, value, self.site.redactor);
-    }
+pub(super) fn kind(entry: &Entry) -> Option<&str> {
+    entry.get("type")?.as_str()
 }
 
 /// Any client's way of switching an entry off. A server that its owner marked so is left alone
@@ -348,5 +62,17 @@ pub(super) fn scalar(value: &Value) -> Option<String> {
         Value::String(text) => Some(text.clone()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
         _ => None,
+    }
+}
+
+/// Gives `winner` what only `loser` has, at any depth.
+pub(super) fn fill_in(winner: &mut Value, loser: Value) {
+    if let (Value::Object(winner), Value::Object(loser)) = (winner, loser) {
+        for (key, value) in loser {
+            match winner.get_mut(&key) {
+                Some(own) => fill_in(own, value),
+                None => drop(winner.insert(key, value)),
+            }
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The ways in which clients refer to variables.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Syntax {
+pub(crate) enum Syntax {
     /// `$NAME`
     Bare,
     /// `${NAME}`

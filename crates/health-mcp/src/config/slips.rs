@@ -2,7 +2,7 @@
 //!
 //! Clients pass over a key that they do not know, so the server just starts without it.
 
-use super::entry::Reader;
+use super::{entry::Entry, rules::Keys};
 use crate::launch::Launch;
 
 const ARGS: &[&str] = &["arg", "args", "argv", "argument", "arguments"];
@@ -16,12 +16,11 @@ pub(crate) struct Slip {
     pub(crate) meant: &'static str,
 }
 
-pub(super) fn find(reader: &Reader, launch: &Launch) -> Option<Slip> {
-    let (entry, keys) = (reader.entry, &reader.client.keys);
+pub(super) fn find(entry: &Entry, keys: &Keys, env: &'static str, launch: &Launch) -> Option<Slip> {
     let wanted: &[_] = match launch {
         Launch::Remote(_) => &[(keys.headers, HEADERS)],
-        Launch::Local(_) if keys.command_is_list => &[(reader.env_key(), ENV)],
-        Launch::Local(_) => &[("args", ARGS), (reader.env_key(), ENV)],
+        Launch::Local(_) if keys.command_is_list => &[(env, ENV)],
+        Launch::Local(_) => &[("args", ARGS), (env, ENV)],
     };
     wanted.iter().filter(|(meant, _)| !entry.contains_key(*meant)).find_map(|&(meant, alike)| {
         let written = entry.keys().find(|key| alike.contains(&&*key.to_lowercase()))?;

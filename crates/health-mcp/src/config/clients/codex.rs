@@ -1,12 +1,88 @@
-//! Codex reads its entries into types, so one wrong value makes it refuse its whole config.
+//! Codex. It reads its entries into types, so one wrong value makes it refuse its whole config.
 
 use serde_json::Value;
 
-use super::Verdict;
 use crate::{
-    config::entry::{Entry, Reader, Refusal, broken, unverifiable},
-    launch::{Launch, Local, Remote, Transport},
+    config::{
+        client::{Client, USUAL},
+        document::Format,
+        dotenv::Dialect,
+        entry::{Entry, Refusal, Verdict, broken, unverifiable},
+        files::{Files, Owner},
+        reader::Reader,
+        records::{Records, project_notes},
+        rules::{Inherits, KEYS, Keys, RULES, Rules, seconds},
+        table::Table,
+    },
+    launch::{
+        Launch, Local, Remote,
+        Transport::{self, Http},
+    },
 };
+
+pub(in crate::config) static CLIENT: Client = Client {
+    id: "codex",
+    name: "Codex",
+    user_files: &["${CODEX_HOME:-~/.codex}/config.toml"],
+    project_files: &[".codex/config.toml"],
+    format: Format::Toml,
+    table: &["mcp_servers"],
+    merges: true,
+    records,
+    vet,
+    is_strict: true,
+    adjust,
+    rules: Rules {
+        keys: Keys {
+            cwd: &["cwd"],
+            url: &[("url", Http)],
+            headers: "http_headers",
+            start_limit: &[("startup_timeout_sec", 1.0), ("startup_timeout_ms", 0.001)],
+            tool_filter: Some(("/enabled_tools", "/disabled_tools")),
+            ..KEYS
+        },
+        inherits: Inherits::Only(&[
+            "HOME",
+            "LOGNAME",
+            "PATH",
+            "SHELL",
+            "USER",
+            "__CF_USER_TEXT_ENCODING",
+            "LANG",
+            "LC_ALL",
+            "TERM",
+            "TMPDIR",
+            "TZ",
+            "SSL_CERT_FILE",
+            "NODE_EXTRA_CA_CERTS",
+            "REQUESTS_CA_BUNDLE",
+            "CURL_CA_BUNDLE",
+            "PIP_CERT",
+            "GIT_SSL_CAINFO",
+            "CARGO_HTTP_CAINFO",
+            "BUNDLE_SSL_CA_CERT",
+            "CODEX_CA_CERTIFICATE",
+            "NPM_CONFIG_CAFILE",
+            "npm_config_cafile",
+        ]),
+        start_limit: seconds(30),
+        ..RULES
+    },
+    ..USUAL
+};
+
+fn records(files: &mut Files, users: &[Table]) -> Records {
+    let site = files.site;
+    let notes = project_notes(site, users);
+    let nearest = notes.iter().find_map(|note| note.get("trust_level"));
+    Records {
+        approves_all: nearest.is_some_and(|level| level == "trusted"),
+        overrides: files
+            .dotenv(site.locate("${CODEX_HOME:-~/.codex}/.env"), Dialect::Shell, Owner::User)
+            .unwrap_or_default(),
+        ..Records::default()
+    }
+}
 
 /// Some keys, what each must be, and the test of that.
 type Shape = (&'static [&'static str], &'static str, fn(&Value) -> bool);
@@ -31,7 +107,7 @@ const LOCAL_KEYS: &[&str] = &["command", "args", "env", "env_vars", "cwd"];
 const REMOTE_KEYS: &[&str] =
     &["url", "bearer_token_env_var", "http_headers", "env_http_headers", "oauth_resource"];
 
-pub(in crate::config) fn vet(entry: &Entry) -> Verdict {
+fn vet(entry: &Entry) -> Verdict {
     if let Some(flaw) = flaw(entry) {
         return broken(format!("{flaw}. Codex loads none of its config until that is mended"));
     }
@@ -60,7 +136,7 @@ fn flaw(entry: &Entry) -> Option<String> {
     }
 }
 
-pub(in crate::config) fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
     if !reader.name.chars().all(|c| c.is_ascii_alphanumeric() || "_:@/.-".contains(c)) {
         return broken("Codex takes only letters, digits and _:@/.- in a server's name");
     }
@@ -83,7 +159,7 @@ fn adjust_local(reader: &mut Reader, local: &mut Local) -> Verdict {
     match entry.get("cwd").and_then(Value::as_str) {
         Some(cwd) if cwd.starts_with('~') => return broken("Codex does not expand `~` in `cwd`"),
         // It starts at whichever folder the session has open.
-        Some(cwd) if !cwd.starts_with('/') && reader.project.is_none() => {
+        Some(cwd) if !cwd.starts_with('/') && reader.folder.is_none() => {
             reader.view.runs_project_code = true;
             local.cwd = reader.site.env.cwd().join(cwd);
         }

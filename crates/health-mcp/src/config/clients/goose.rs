@@ -1,13 +1,49 @@
-//! Goose keeps an entry's secrets in a store of its own, and has its own search path.
+//! Goose. It keeps an entry's secrets in a store of its own, and has its own search path.
 
-use super::{LOADER_VARIABLES, Verdict, kind, restore};
 use crate::{
     config::{
-        entry::{Entry, Reader, Refusal, Variables, broken, strings, unverifiable},
+        client::{Client, USUAL},
+        document::Format,
+        entry::{Entry, Refusal, Variables, Verdict, broken, kind, strings, unverifiable},
         expand::{Reference, Syntax, expand},
+        files::Files,
+        reader::Reader,
+        records::Records,
+        rules::{KEYS, Keys, LOADER_VARIABLES, RULES, Rules, seconds},
+        table::Table,
     },
-    launch::{DEFAULT_PATH, Launch},
+    launch::{DEFAULT_PATH, Launch, Transport::Http},
 };
+
+pub(in crate::config) static CLIENT: Client = Client {
+    id: "goose",
+    name: "Goose",
+    user_files: &["${XDG_CONFIG_HOME:-~/.config}/goose/config.yaml"],
+    format: Format::Yaml,
+    table: &["extensions"],
+    records,
+    vet,
+    address,
+    adjust,
+    rules: Rules {
+        keys: Keys {
+            command: "cmd",
+            env: "envs",
+            env_alias: Some("env"),
+            url: &[("uri", Http)],
+            start_limit: &[("timeout", 1.0)],
+            ..KEYS
+        },
+        start_limit: seconds(300),
+        ..RULES
+    },
+    ..USUAL
+};
+
+fn records(_: &mut Files, users: &[Table]) -> Records {
+    let paths = users.iter().flat_map(|it| strings(it.document.get(&["GOOSE_SEARCH_PATHS"])));
+    Records { search_paths: paths.map(Into::into).collect(), ..Records::default() }
+}
 
 /// What it puts between `GOOSE_SEARCH_PATHS` and `PATH`.
 const USUAL_FOLDERS: &[&str] = if cfg!(target_os = "macos") {
@@ -16,7 +52,7 @@ const USUAL_FOLDERS: &[&str] = if cfg!(target_os = "macos") {
     &["~/.local/bin", "/usr/local/bin"]
 };
 
-pub(in crate::config) fn vet(entry: &Entry) -> Verdict {
+fn vet(entry: &Entry) -> Verdict {
     match kind(entry) {
         Some("builtin" | "platform" | "frontend" | "inline_python") => Err(Refusal::BuiltIn),
         Some("sse") => broken("Goose no longer takes `type: sse`; use `streamable_http`"),
@@ -27,16 +63,16 @@ pub(in crate::config) fn vet(entry: &Entry) -> Verdict {
     }
 }
 
-pub(in crate::config) fn address(reader: &mut Reader, written: &str) -> Result<String, Refusal> {
+fn address(reader: &mut Reader, written: &str) -> Result<String, Refusal> {
     Ok(filled_in(written, &own_variables(reader)?))
 }
 
-pub(in crate::config) fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
     let own = own_variables(reader)?;
     match launch {
         Launch::Local(local) => {
-            restore(reader, local, LOADER_VARIABLES)?;
-            restore(reader, local, &["PATH", "PYTHONPATH", "PYTHONHOME"])?;
+            reader.restore(local, LOADER_VARIABLES)?;
+            reader.restore(local, &["PATH", "PYTHONPATH", "PYTHONHOME"])?;
             let stated = reader.records.search_paths.iter().map(String::as_str);
             let folders = stated.chain(USUAL_FOLDERS.iter().copied());
             let mut path: Vec<_> = folders.map(|folder| reader.with_home(folder)).collect();

@@ -1,0 +1,32 @@
+//! GitHub Copilot CLI.
+
+use crate::config::{
+    client::{Client, USUAL},
+    entry::string_set,
+    expand::Syntax::{Bare, Braced, Fallback},
+    files::{Files, Owner},
+    records::Records,
+    rules::{KEYS, Keys, RULES, Rules},
+    table::Table,
+};
+
+/// VS Code reads this file too, but it has a shape of its own.
+pub(in crate::config) static CLIENT: Client = Client {
+    id: "copilot",
+    name: "Copilot",
+    user_files: &["${COPILOT_HOME:-~/.copilot}/mcp-config.json"],
+    project_files: &[".github/mcp.json"],
+    records,
+    rules: Rules {
+        keys: Keys { cwd: &["cwd"], ..KEYS },
+        syntax: &[Bare, Braced, Fallback],
+        ..RULES
+    },
+    ..USUAL
+};
+
+fn records(files: &mut Files, _: &[Table]) -> Records {
+    let settings =
+        files.json(files.site.locate("${COPILOT_HOME:-~/.copilot}/settings.json"), Owner::User);
+    Records { disabled: string_set(settings.get(&["disabledMcpServers"])), ..Records::default() }
+}

@@ -1,0 +1,47 @@
+//! One file a client: where its configs are, and how an entry becomes a launch.
+
+mod claude_code;
+mod claude_desktop;
+mod codex;
+mod copilot;
+mod cursor;
+mod gemini;
+mod goose;
+mod hermes;
+mod openclaw;
+mod opencode;
+mod unknown;
+mod vscode;
+mod windsurf;
+mod zed;
+
+pub(super) use self::unknown::CLIENT as UNKNOWN;
+use super::client::Client;
+
+pub(super) static CLIENTS: [&Client; 13] = [
+    &hermes::CLIENT,
+    &claude_code::CLIENT,
+    &claude_desktop::CLIENT,
+    &cursor::CLIENT,
+    &vscode::CLIENT,
+    &copilot::CLIENT,
+    &codex::CLIENT,
+    &gemini::CLIENT,
+    &windsurf::CLIENT,
+    &zed::CLIENT,
+    &opencode::CLIENT,
+    &goose::CLIENT,
+    &openclaw::CLIENT,
+];
+
+/// Whose a file is when only its keys can tell, in the order that they are tried.
+pub(super) static BY_KEYS: [&Client; 8] = [
+    &UNKNOWN,
+    &codex::CLIENT,
+    &hermes::CLIENT,
+    &vscode::CLIENT,
+    &zed::CLIENT,
+    &openclaw::CLIENT,
+    &opencode::CLIENT,
+    &goose::CLIENT,
+];

@@ -1,0 +1,183 @@
+//! Reads the clients' files, each once, and keeps what was wrong with them.
+
+use std::{
+    collections::{HashMap, HashSet},
+    io,
+    path::{Path, PathBuf},
+    rc::Rc,
+    sync::Arc,
+};
+
+use health_core::support::files;
+
+use super::{
+    document::{Document, Format, SyntaxError},
+    dotenv::{self, Dialect},
+    entry::Variables,
+    site::Site,
+};
+
+/// Claude Code's file grows with its history. The other readers build the whole tree.
+const MAX_JSON_BYTES: u64 = 256 << 20;
+const MAX_OTHER_BYTES: usize = 8 << 20;
+
+/// What is wrong with a file.
+#[derive(Clone)]
+pub(super) struct Flaw {
+    pub(super) file: PathBuf,
+    pub(super) line: Option<usize>,
+    /// Continues a sentence that starts with the file's name.
+    pub(super) reason: String,
+    pub(super) fix: Option<String>,
+}
+
+impl Flaw {
+    pub(super) fn new(file: &Path, line: Option<usize>, reason: impl Into<String>) -> Self {
+        Self { file: file.into(), line, reason: reason.into(), fix: None }
+    }
+
+    pub(super) fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Owner {
+    User,
+    Project,
+}
+
+/// `None` if there is no such file.
+type Opened = Result<Option<Rc<Document>>, Flaw>;
+
+/// What has been read in one discovery.
+#[derive(Default)]
+pub(super) struct Cache {
+    /// A file, and the text to read in place of its own.
+    replaced: Option<(PathBuf, Arc<str>)>,
+    documents: HashMap<(PathBuf, Format), Opened>,
+    /// Files whose failure to open has been noted. A file of notes may be a config file too.
+    failed: HashSet<PathBuf>,
+}
+
+impl Cache {
+    pub(super) fn new(replaced: Option<(PathBuf, Arc<str>)>) -> Self {
+        Self { replaced: replaced.map(|(file, text)| (identity(&file), text)), ..Self::default() }
+    }
+
+    /// `None` if there is no such file.
+    pub(super) fn text(&self, path: &Path) -> Result<Option<String>, Flaw> {
+        match &self.replaced {
+            Some((file, text)) if *file == identity(path) => {
+                Ok(Some(text.trim_start_matches('\u{feff}').into()))
+            }
+            _ => found(path, files::read_text(path, MAX_JSON_BYTES)),
+        }
+    }
+
+    pub(super) fn open(&mut self, path: &Path, format: Format) -> Opened {
+        let key = (path.into(), format);
+        if let Some(known) = self.documents.get(&key) {
+            return known.clone();
+        }
+        let parsed = |text: String| parse(path, &text, format).map(Rc::new);
+        let opened = self.text(path).and_then(|text| text.map(parsed).transpose());
+        self.documents.insert(key, opened.clone());
+        opened
+    }
+}
+
+/// The files as one client sees them from one site.
+pub(super) struct Files<'a> {
+    pub(super) site: &'a Site<'a>,
+    pub(super) cache: &'a mut Cache,
+    pub(super) flaws: Vec<(Flaw, Owner)>,
+}
+
+impl Files<'_> {
+    /// `None` if the file is missing or broken.
+    pub(super) fn open(
+        &mut self,
+        path: &Path,
+        format: Format,
+        owner: Owner,
+    ) -> Option<Rc<Document>> {
+        let opened = self.cache.open(path, format);
+        self.noted(opened, owner)
+    }
+
+    /// A file of notes. One that is missing or broken is empty.
+    pub(super) fn json(&mut self, path: Option<PathBuf>, owner: Owner) -> Rc<Document> {
+        path.and_then(|path| self.open(&path, Format::Jsonc, owner)).unwrap_or_default()
+    }
+
+    /// The variables of the first of these `.env` files that can be read.
+    pub(super) fn dotenv(
+        &mut self,
+        paths: impl IntoIterator<Item = PathBuf>,
+        dialect: Dialect,
+        owner: Owner,
+    ) -> Option<Variables> {
+        let site = self.site;
+        // A folder of this name is a virtualenv.
+        let mut paths = paths.into_iter().filter(|path| !path.is_dir());
+        paths.find_map(|path| self.noted(found(&path, dotenv::read(site, &path, dialect)), owner))
+    }
+
+    fn noted<T>(&mut self, read: Result<Option<T>, Flaw>, owner: Owner) -> Option<T> {
+        read.unwrap_or_else(|flaw| {
+            if self.cache.failed.insert(flaw.file.clone()) {
+                self.flaws.push((flaw, owner));
+            }
+            None
+        })
+    }
+}
+
+/// The same for all paths to one file.
+pub(super) fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
+fn found<T>(path: &Path, read: io::Result<T>) -> Result<Option<T>, Flaw> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match read {
+        Ok(read) => Ok(Some(read)),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        Err(error) => Err(Flaw::new(path, None, format!("cannot be read: {error}"))),
+    }
+}
+
+pub(super) fn parse(path: &Path, text: &str, format: Format) -> Result<Document, Flaw> {
+    let is_huge = text.len() > MAX_OTHER_BYTES;
+    let parsed = match format {
+        Format::Yaml | Format::Toml if is_huge => {
+            let reason = format!("it is over the limit of {} MiB", MAX_OTHER_BYTES >> 20);
+            Err(SyntaxError { line: None, reason })
+        }
+        _ if is_huge => Document::parse(text, Format::Json, &is_wanted),
+        _ => Document::parse(text, format, &is_wanted).map_err(|mut error| {
+            if format == Format::Json && Document::parse(text, Format::Jsonc, &is_wanted).is_ok() {
+                error.reason += " (this file may have no comment and no trailing comma)";
+            }
+            error
+        }),
+    };
+    parsed.map_err(|it| Flaw::new(path, it.line, format!("cannot be parsed: {}", it.reason)))
+}
+
+/// What is built of plain JSON. The rest is history, where a prompt may be cut in the middle of a
+/// character.
+fn is_wanted(path: &[String]) -> bool {
+    let is_about_servers = |key: &str| {
+        let key = key.to_lowercase();
+        key.contains("mcp") || key.contains("servers")
+    };
+    match path {
+        [key] => is_about_servers(key) || key == "projects" || key == "extensions",
+        [key, _, note] if key == "projects" => {
+            is_about_servers(note) || note == "hasTrustDialogAccepted" || note == "env"
+        }
+        _ => true,
+    }
+}

@@ -1,0 +1,45 @@
+//! The working folder that a client is taken to be started in, and its project.
+
+use std::path::{Path, PathBuf};
+
+use health_core::{Environment, Redactor};
+
+use super::expand::{Reference, Syntax, expand};
+
+#[derive(Clone)]
+pub(super) struct Site<'a> {
+    pub(super) env: Environment,
+    pub(super) redactor: &'a Redactor,
+    /// The working folder, and those above it as far as the top of its repository.
+    pub(super) folders: Vec<PathBuf>,
+    pub(super) trust_project: bool,
+}
+
+impl<'a> Site<'a> {
+    pub(super) fn new(env: Environment, redactor: &'a Redactor, trust_project: bool) -> Self {
+        // A home that is a repository of dotfiles is not the project of all that is in it.
+        let mut below_home = env.cwd().ancestors().take_while(|folder| *folder != env.home());
+        let top = below_home.position(|folder| folder.join(".git").exists()).unwrap_or(0);
+        let folders = env.cwd().ancestors().take(top + 1).map(Into::into).collect();
+        Self { env, redactor, folders, trust_project }
+    }
+
+    /// The same user in another folder, where only the client's own approval counts.
+    pub(super) fn moved_to(&self, folder: &Path) -> Self {
+        Self::new(self.env.clone().with_cwd(self.env.resolve(folder)), self.redactor, false)
+    }
+
+    /// The top folder of the project.
+    pub(super) fn root(&self) -> &Path {
+        self.folders.last().map_or(self.env.cwd(), PathBuf::as_path)
+    }
+
+    /// Expands `${VAR:-default}` and `~`. `None` if that leaves nothing.
+    pub(super) fn locate(&self, template: &str) -> Option<PathBuf> {
+        let path = expand(template, &[Syntax::Fallback], |found| match found {
+            Reference::Variable { name, default } => self.env.var(name).or(default).map(Into::into),
+            _ => None,
+        });
+        (!path.is_empty()).then(|| self.env.resolve(path))
+    }
+}
