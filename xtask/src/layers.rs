@@ -10,7 +10,7 @@ use crate::{
 /// Lowest first.
 const LAYERS: [&[&str]; 6] = [
     &["health-core"],
-    &["health-playbooks"],
+    &["health-playbooks", "health-edit"],
     &["health-store", "health-monitor", "health-mcp", "health-llm", "health-notify"],
     &["health-api", "health-tools", "health-hooks", "health-fleet"],
     &["agent-health"],

@@ -70,7 +70,8 @@ fn each_clients_variable_moves_its_files() {
             .run()
             .exits(0);
         assert!(files.iter().all(|file| sandbox.work().join(file).exists()), "{client}");
-        assert_eq!(fs::read_dir(sandbox.home()).unwrap().count(), 0);
+        let in_home = fs::read_dir(sandbox.home()).unwrap().map(|it| it.unwrap().file_name());
+        assert_eq!(in_home.collect::<Vec<_>>(), [".agent-health"]);
     }
 }
 

@@ -1,6 +1,10 @@
 //! The clients, and the facts in which they differ.
 
-use std::{fmt, str::FromStr};
+use std::{
+    fmt, fs,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
 
 /// An agent client that can run our hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,6 +63,7 @@ const CLAUDE_CODE: Facts = Facts {
         "Notification",
         "Stop",
         "StopFailure",
+        "Interrupt",
         "SessionEnd",
     ],
     hooks: place("CLAUDE_CONFIG_DIR", "~/.claude", "settings.json", "hooks"),
@@ -125,6 +130,23 @@ impl Client {
     /// What the user must do before the client runs newly installed hooks.
     pub fn next_step(self) -> &'static str {
         self.facts().next_step
+    }
+
+    /// The folders under its own that are each a whole home of their own. Any of them may have a
+    /// gateway running, whichever is the active one.
+    pub(crate) fn profiles(self, folder: &Path) -> Vec<PathBuf> {
+        if self != Self::Hermes {
+            return Vec::new();
+        }
+        let is_name = |name: &str| {
+            !name.starts_with(['_', '-'])
+                && name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-'))
+        };
+        let entries = fs::read_dir(folder.join("profiles")).into_iter().flatten().flatten();
+        let named = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_name));
+        let mut profiles: Vec<_> = named.map(|it| it.path()).filter(|it| it.is_dir()).collect();
+        profiles.sort();
+        profiles
     }
 
     pub(crate) fn facts(self) -> &'static Facts {

@@ -89,6 +89,15 @@ fn uninstall_gives_back_the_original_bytes() {
         (CODEX, "mcp_servers.a.command = 'a'\n"),
         (HERMES, "---\n\"hooks\": ~\nbase: &b {a: 1}\nother:\n  <<: *b\n  1: .inf"),
         (HERMES, "# nothing yet"),
+        (HERMES, "{}\n"),
+        (HERMES, "# Written by a script\nnull\n"),
+        (HERMES, "{model: fast, hooks: {pre_llm_call: [{command: recall}]}}"),
+        (HERMES, "hooks: {pre_llm_call: [{command: recall}]}\nmcp_servers:\n"),
+        (GEMINI, r#"{"cut": "\ud83d", "mcpServers": {"a": {"args": ["\uDE00", "\ud83d\ude00"]}}}"#),
+        (
+            (Client::ClaudeCode, ".claude.json"),
+            r#"{"projects": {"/a\ud83d": ["\ud83d"]}, "\udc00": 1}"#,
+        ),
     ];
     let empty = [GEMINI, CODEX, HERMES].map(|place| (place, ""));
     for (place, text) in SAMPLES.into_iter().chain(more).chain(empty) {
@@ -167,6 +176,30 @@ fn files_that_we_made_are_removed() {
 }
 
 #[test]
+fn each_hermes_profile_gets_them_unless_the_variable_names_one() {
+    let sandbox = with_file(".hermes/profiles/work/config.yaml", YAML);
+    sandbox.write(".hermes/profiles/new_1/.env", "");
+    sandbox.write(".hermes/profiles/.Trash/config.yaml", YAML);
+    fs::create_dir(sandbox.path(".hermes/profiles/x")).unwrap();
+    let link = sandbox.path(".hermes/profiles/x/config.yaml");
+    std::os::unix::fs::symlink("../work/config.yaml", link).unwrap();
+    let folders = |home: &str| {
+        let env = Environment::new(sandbox.home()).with_var("HERMES_HOME", home);
+        let plan = Installer::new(HERMES.0, env, "/bin/agent-health").install().unwrap();
+        let folders = plan.edits().iter().map(|edit| edit.path().parent().unwrap());
+        folders.map(|it| it.file_name().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(folders(""), [".hermes", "new_1", "work"]);
+    assert_eq!(folders("~/.hermes/profiles/work"), ["work"]);
+
+    assert!(
+        install((HERMES.0, ".hermes/profiles/work/config.yaml"), &sandbox).contains("hook hermes")
+    );
+    uninstall(HERMES.0, &sandbox);
+    assert_eq!(sandbox.read(".hermes/profiles/x/config.yaml"), YAML);
+}
+
+#[test]
 fn what_cannot_be_edited_safely_is_refused() {
     let deep = "[".repeat(100_000);
     let cases = [
@@ -181,7 +214,6 @@ fn what_cannot_be_edited_safely_is_refused() {
         (GEMINI, r#"{"mcpServers": {"agent-health": {"command": "other"}}}"#),
         (CODEX, "a = 1\nkey = plum-orchard-77"),
         (HERMES, "a: 1\nb: [\n"),
-        (HERMES, "hooks: {pre_llm_call: [{command: recall}]}"),
         (HERMES, "hooks: &mine\n  a: []\ncopy: *mine\n"),
         (HERMES, "a: 1\n---\nb: 2\n"),
     ];

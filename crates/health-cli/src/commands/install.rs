@@ -32,7 +32,7 @@ pub(crate) fn install(args: &Args, invocation: &Invocation) -> Result<ExitCode> 
     // A hook says nothing of bad settings, so this is the place to hear of them.
     let settings = invocation.settings()?;
     let Invocation { env, global } = invocation;
-    let mut installer = Installer::new(args.client, env.clone(), program(env)?);
+    let mut installer = args.installer(invocation)?;
     for (flag, path) in global.paths(env) {
         installer = installer.flag(flag, as_text(&path)?);
     }
@@ -48,12 +48,17 @@ pub(crate) fn install(args: &Args, invocation: &Invocation) -> Result<ExitCode> 
 }
 
 pub(crate) fn uninstall(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
-    let env = &invocation.env;
-    let plan = Installer::new(args.client, env.clone(), program(env)?).uninstall()?;
+    let plan = args.installer(invocation)?.uninstall()?;
     args.carry_out(&plan, invocation, "Uninstalled.", "Not installed; nothing was changed.")
 }
 
 impl Args {
+    fn installer(&self, invocation: &Invocation) -> Result<Installer> {
+        let env = &invocation.env;
+        Ok(Installer::new(self.client, env.clone(), program(env)?)
+            .journal(invocation.home().state_dir()))
+    }
+
     fn carry_out(
         &self,
         plan: &Plan,

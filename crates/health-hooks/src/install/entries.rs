@@ -111,7 +111,7 @@ impl Installer {
     }
 
     /// A command that wraps or chains ours is the user's own.
-    pub(super) fn is_our_handler(&self, handler: &Value) -> bool {
+    fn is_our_handler(&self, handler: &Value) -> bool {
         let words = handler["command"].as_str().and_then(shlex::split).unwrap_or_default();
         let [program, hook, client, flags @ ..] = &words[..] else { return false };
         self.is_our_program(program)
@@ -119,51 +119,43 @@ impl Installer {
             && flags.chunks(2).all(|flag| flag.len() == 2 && flag[0].starts_with("--"))
     }
 
-    pub(super) fn is_our_server(&self, server: &Value) -> bool {
+    fn is_our_server(&self, server: &Value) -> bool {
         server["command"].as_str().is_some_and(|program| self.is_our_program(program))
             && strings(&server["args"]).take(2).eq(["mcp", "serve"])
     }
 
-    /// Parts a document into our entries and the rest. The rest has no empty section or list,
-    /// so that it is the same before and after any sound edit of ours.
-    pub(super) fn part(&self, mut document: Value) -> (Vec<Entry>, Value) {
+    /// Our entries in a document, each with the path of what goes when it is removed.
+    pub(super) fn find(&self, document: &Value) -> Vec<(Entry, Vec<String>)> {
         let facts = self.client.facts();
         let mut ours = Vec::new();
-        let mut found =
-            |section, key: &str, value| ours.push(Entry { section, key: key.into(), value });
         let section = facts.hooks.section;
-        if let Some(Value::Object(events)) = document.get_mut(section) {
-            events.retain(|event, list| {
-                let Value::Array(items) = list else { return !list.is_null() };
-                items.retain_mut(|item| {
-                    let Some(Value::Array(handlers)) = item.get_mut("hooks") else {
-                        let is_ours = self.client == Client::Hermes && self.is_our_handler(item);
-                        if is_ours {
-                            found(section, event, item.take());
-                        }
-                        return !is_ours;
-                    };
-                    let was_empty = handlers.is_empty();
-                    for handler in handlers.extract_if(.., |it| self.is_our_handler(it)) {
-                        found(section, event, json!({ "hooks": [handler] }));
+        for (event, list) in document[section].as_object().into_iter().flatten() {
+            for (index, item) in list.as_array().into_iter().flatten().enumerate() {
+                let entry = |value| Entry { section, key: event.clone(), value };
+                let path = vec![section.into(), event.clone(), index.to_string()];
+                let Some(handlers) = item["hooks"].as_array() else {
+                    if self.client == Client::Hermes && self.is_our_handler(item) {
+                        ours.push((entry(item.clone()), path));
                     }
-                    was_empty || !handlers.is_empty()
-                });
-                !items.is_empty()
-            });
+                    continue;
+                };
+                // The whole group goes if it holds no handler of the user's.
+                let is_shared = !handlers.iter().all(|it| self.is_our_handler(it));
+                for (at, handler) in handlers.iter().enumerate() {
+                    if self.is_our_handler(handler) {
+                        let within =
+                            ["hooks".into(), at.to_string()].into_iter().filter(|_| is_shared);
+                        let path = path.iter().cloned().chain(within).collect();
+                        ours.push((entry(json!({ "hooks": [handler] })), path));
+                    }
+                }
+            }
         }
         let section = facts.servers.section;
-        if let Some(Value::Object(servers)) = document.get_mut(section)
-            && servers.get(NAME).is_some_and(|server| self.is_our_server(server))
-        {
-            found(section, NAME, servers.shift_remove(NAME).unwrap_or_default());
+        if let Some(server) = document[section].get(NAME).filter(|it| self.is_our_server(it)) {
+            let entry = Entry { section, key: NAME.into(), value: server.clone() };
+            ours.push((entry, vec![section.into(), NAME.into()]));
         }
-        if let Value::Object(sections) = &mut document {
-            sections.retain(|key, value| {
-                let is_empty = value.is_null() || value.as_object().is_some_and(Map::is_empty);
-                !is_empty || (key != facts.hooks.section && key != facts.servers.section)
-            });
-        }
-        (ours, document)
+        ours
     }
 }

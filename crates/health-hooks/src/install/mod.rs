@@ -1,27 +1,29 @@
 //! Adds our hooks and MCP server to a client's settings, and takes them out again.
 
-mod document;
 mod entries;
-mod json;
 mod plan;
-mod toml;
-mod yaml;
+mod settings;
 
 use std::{
     collections::BTreeSet,
     io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use health_core::{Environment, ProviderKind, Redactor, support::text};
+use health_edit::{Document, Journal, Refusal};
 
 pub use self::plan::{Edit, Plan};
 use self::{
-    document::{Editor, Refusal},
     entries::Entry,
-    plan::Backup,
+    plan::{Backup, Steps},
+    settings::Settings,
 };
-use crate::{Client, client::Place};
+use crate::{
+    Client,
+    client::{Facts, Place},
+};
 
 /// Why a client's settings were not changed.
 #[derive(Debug, thiserror::Error)]
@@ -77,6 +79,7 @@ pub struct Installer {
     args: Vec<String>,
     home: Option<String>,
     variables: BTreeSet<String>,
+    journal: Option<Journal>,
 }
 
 impl Installer {
@@ -86,7 +89,15 @@ impl Installer {
     pub fn new(client: Client, env: Environment, program: impl Into<String>) -> Self {
         let usual = ProviderKind::usual_variables().filter(|name| env.var(name).is_some());
         let variables = usual.map(Into::into).collect();
-        Self { client, env, program: program.into(), args: Vec::new(), home: None, variables }
+        Self {
+            client,
+            env,
+            program: program.into(),
+            args: Vec::new(),
+            home: None,
+            variables,
+            journal: None,
+        }
     }
 
     /// Gives a flag such as `--config`, with its value, to the hooks and the server.
@@ -107,67 +118,93 @@ impl Installer {
         self
     }
 
+    /// Records the changes in the journal of this state folder, from which
+    /// `agent-health fix --undo` takes them back.
+    pub fn journal(self, state_dir: impl AsRef<Path>) -> Self {
+        Self { journal: Some(Journal::in_dir(state_dir)), ..self }
+    }
+
     /// The plan that adds our entries, or brings them up to date.
     pub fn install(&self) -> Result<Plan, InstallError> {
-        self.plan(|editor, file| {
-            let backup = match (file.text, file.original(editor)) {
-                (None, _) | (_, Some(Original::Absent)) => Backup::NotNeeded,
+        self.plan("Install", |settings, file| {
+            let installed = settings.installed(&file.document)?;
+            if installed == file.document {
+                return Ok(None);
+            }
+            let backup = match (file.exists, file.original(settings)) {
+                (false, _) | (_, Some(Original::Absent)) => Backup::NotNeeded,
                 (_, Some(Original::InBackup(_))) => Backup::Keep,
                 (_, None) => Backup::Write,
             };
-            Ok((Some(editor.installed(file.text.unwrap_or_default())?), backup))
+            let text = Some(installed.to_string().into());
+            Ok(Some(Target { text, entries: settings.found(&installed), backup }))
         })
     }
 
     /// The plan that removes our entries. A file that has not changed since they were added gets
     /// its old bytes back.
     pub fn uninstall(&self) -> Result<Plan, InstallError> {
-        self.plan(|editor, file| {
-            Ok(match file.original(editor) {
+        self.plan("Uninstall", |settings, file| {
+            let (text, backup) = match file.original(settings) {
                 Some(Original::InBackup(text)) => (Some(text), Backup::Restore),
                 Some(Original::Absent) => (None, Backup::NotNeeded),
+                None if settings.found(&file.document).is_empty() => return Ok(None),
                 None => {
-                    (file.text.map(|text| editor.uninstalled(text)).transpose()?, Backup::Write)
+                    (Some(settings.uninstalled(&file.document)?.to_string().into()), Backup::Write)
                 }
-            })
+            };
+            Ok(Some(Target { text, entries: Vec::new(), backup }))
         })
     }
 
     fn plan(
         &self,
-        change: impl Fn(&Editor, &File) -> Result<(Option<String>, Backup), Refusal>,
+        verb: &str,
+        change: impl Fn(&Settings, &File) -> Result<Option<Target>, Refusal>,
     ) -> Result<Plan, InstallError> {
         let mut edits = Vec::new();
         for (path, wanted) in self.files() {
-            let editor = Editor::new(self, &path, wanted);
-            let before = plan::read(&path)
+            let settings = Settings::new(self, &path, wanted);
+            let before = health_edit::read(&path)
                 .map_err(|source| InstallError::Read { path: path.clone(), source })?;
             let refused = |refusal| self.refused(&path, refusal);
-            let found = |text: &Option<String>| {
-                editor.found(text.as_deref().unwrap_or_default()).map_err(refused)
-            };
-            let file = File { path: &path, text: before.as_deref() };
-            let (after, backup) = change(&editor, &file).map_err(refused)?;
-            if after != before {
-                let (old, new) = (found(&before)?, found(&after)?);
-                let (removed, added) = (self.describe(&old, &new), self.describe(&new, &old));
-                edits.push(Edit { path, before, after, backup, removed, added });
+            let document =
+                settings.parse(before.as_deref().map_or("", |it| it)).map_err(refused)?;
+            let file = File { path: &path, exists: before.is_some(), document };
+            if let Some(Target { text, entries, backup }) =
+                change(&settings, &file).map_err(refused)?
+            {
+                let old = settings.found(&file.document);
+                let (removed, added) =
+                    (self.describe(&old, &entries), self.describe(&entries, &old));
+                edits.push(Edit { path, before, after: text, backup, removed, added });
             }
         }
-        Ok(Plan(edits))
+        let what = format!("{verb} the hooks and tools for {}", self.client);
+        Ok(Plan(Steps { edits, what, journal: self.journal.clone() }))
     }
 
     /// Each file, with the entries that belong in it.
     fn files(&self) -> Vec<(PathBuf, Vec<Entry>)> {
-        let locate = |place: &Place| {
-            self.env.resolve(self.env.var(place.dir_var).unwrap_or(place.dir)).join(place.file)
-        };
-        let facts = self.client.facts();
-        let (hooks, servers) = (locate(&facts.hooks), locate(&facts.servers));
-        if hooks == servers {
-            return vec![(hooks, [self.hook_entries(), vec![self.server_entry()]].concat())];
+        let folder =
+            |place: &Place| self.env.resolve(self.env.var(place.dir_var).unwrap_or(place.dir));
+        let Facts { hooks, servers, .. } = self.client.facts();
+        let (hooks_file, servers_file) =
+            (folder(hooks).join(hooks.file), folder(servers).join(servers.file));
+        if hooks_file != servers_file {
+            return vec![
+                (hooks_file, self.hook_entries()),
+                (servers_file, vec![self.server_entry()]),
+            ];
         }
-        vec![(hooks, self.hook_entries()), (servers, vec![self.server_entry()])]
+        let profiles = self.client.profiles(&folder(hooks));
+        let mut files = vec![hooks_file];
+        files.extend(profiles.iter().map(|profile| profile.join(hooks.file)));
+        // Profiles may share one file through links.
+        let mut seen = BTreeSet::new();
+        files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
+        let entries = [self.hook_entries(), vec![self.server_entry()]].concat();
+        files.into_iter().map(|file| (file, entries.clone())).collect()
     }
 
     /// No text of the file is quoted, as the lines around ours hold the user's keys.
@@ -193,24 +230,34 @@ impl Installer {
 
 struct File<'a> {
     path: &'a Path,
-    text: Option<&'a str>,
+    exists: bool,
+    document: Document<'a>,
+}
+
+/// What a file is to become.
+struct Target {
+    /// `None` is no file.
+    text: Option<Arc<String>>,
+    entries: Vec<Entry>,
+    backup: Backup,
 }
 
 /// What a file was before our entries came.
 enum Original {
-    InBackup(String),
+    InBackup(Arc<String>),
     Absent,
 }
 
 impl File<'_> {
     /// `None` if it has no entry of ours, or if anything else in it has changed since.
-    fn original(&self, editor: &Editor) -> Option<Original> {
-        let text = self.text.filter(|text| editor.found(text).is_ok_and(|it| !it.is_empty()))?;
-        match plan::read(&plan::backup_path(self.path)) {
-            Ok(Some(old)) if editor.grew_from(text, &old) => Some(Original::InBackup(old)),
-            _ => {
-                (editor.grew_from(text, "") && !self.path.is_symlink()).then_some(Original::Absent)
-            }
+    fn original(&self, settings: &Settings) -> Option<Original> {
+        if settings.found(&self.document).is_empty() {
+            return None;
+        }
+        let grew_from = |old: &str| settings.grew_from(&self.document, old);
+        match health_edit::read(&plan::backup_path(self.path)) {
+            Ok(Some(old)) if grew_from(&old) => Some(Original::InBackup(old)),
+            _ => (grew_from("") && !self.path.is_symlink()).then_some(Original::Absent),
         }
     }
 }

@@ -1,29 +1,35 @@
-//! Changes to a client's files that are worked out, and how they are written.
+//! Changes to a client's files that are worked out, and their backups.
 
 use std::{
-    fmt, fs,
-    io::{self, Write},
-    os::unix::fs::{MetadataExt, fchown},
+    fmt, fs, io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use health_core::support::files;
+use health_edit::{EditError, FileEdit, Journal};
 
 use super::InstallError;
-
-const MAX_BYTES: u64 = 32 << 20;
 
 /// The edits that install or uninstall our entries. Nothing is written until it is applied.
 #[derive(Debug)]
 #[must_use]
-pub struct Plan(pub(super) Vec<Edit>);
+pub struct Plan(pub(super) Steps);
+
+#[derive(Debug)]
+pub(super) struct Steps {
+    pub(super) edits: Vec<Edit>,
+    /// What the journal says of them.
+    pub(super) what: String,
+    pub(super) journal: Option<Journal>,
+}
 
 /// The change to one file.
 pub struct Edit {
     pub(super) path: PathBuf,
     /// `None` is no file.
-    pub(super) before: Option<String>,
-    pub(super) after: Option<String>,
+    pub(super) before: Option<Arc<String>>,
+    pub(super) after: Option<Arc<String>>,
     pub(super) backup: Backup,
     pub(super) removed: Vec<String>,
     pub(super) added: Vec<String>,
@@ -44,20 +50,39 @@ pub(super) enum Backup {
 impl Plan {
     /// One for each file that changes. None when there is nothing to do.
     pub fn edits(&self) -> &[Edit] {
-        &self.0
+        &self.0.edits
     }
 
     /// Writes the backups and then the files, each atomically. It writes nothing if any of the
     /// files is read-only, or has changed since the plan was made.
     pub fn apply(&self) -> Result<(), InstallError> {
-        let each = |step: fn(&Edit) -> io::Result<()>| {
-            self.0.iter().try_for_each(|edit| {
-                step(edit).map_err(|source| InstallError::Write { path: edit.path.clone(), source })
+        let Steps { edits, what, journal } = &self.0;
+        let files: Vec<_> = edits.iter().map(Edit::of_file).collect();
+        FileEdit::check_all(&files).map_err(unwritten)?;
+        // An old backup stays out of the journal, which would else keep all of the user's keys.
+        let remove_backups = |of: Backup| {
+            edits.iter().filter(|edit| edit.backup == of).try_for_each(|edit| {
+                let path = backup_path(&edit.path);
+                let removed = files::optional(fs::remove_file(&path));
+                removed.map(drop).map_err(|source| InstallError::Write { path, source })
             })
         };
-        each(Edit::check)?;
-        each(Edit::back_up)?;
-        each(Edit::write)
+        remove_backups(Backup::Write)?;
+        let backed_up = edits.iter().filter(|edit| edit.backup == Backup::Write);
+        let backups = backed_up
+            .map(|edit| FileEdit::text(backup_path(&edit.path), None, edit.before.clone()));
+        let all: Vec<_> = backups.chain(files).collect();
+        let written = match journal.as_ref().map(|journal| journal.begin().apply(what, &all)) {
+            // `uninstall` needs no journal.
+            Some(Err(error @ EditError::Journal(_))) => {
+                tracing::warn!("{error}");
+                FileEdit::apply_all(&all)
+            }
+            Some(written) => written,
+            None => FileEdit::apply_all(&all),
+        };
+        written.map_err(unwritten)?;
+        remove_backups(Backup::Restore)
     }
 }
 
@@ -82,42 +107,8 @@ impl Edit {
         &self.added
     }
 
-    /// The file behind any symbolic link.
-    fn target(&self) -> io::Result<PathBuf> {
-        if self.before.is_some() { self.path.canonicalize() } else { Ok(self.path.clone()) }
-    }
-
-    fn check(&self) -> io::Result<()> {
-        if read(&self.path)? != self.before {
-            return Err(io::Error::other("another program has just changed it; try again"));
-        }
-        let target = self.target()?;
-        if target.metadata().is_ok_and(|file| file.permissions().readonly()) {
-            return Err(io::Error::other("it is read-only"));
-        }
-        files::check_folder_of(&target)
-    }
-
-    fn back_up(&self) -> io::Result<()> {
-        match (&self.before, self.backup) {
-            (Some(text), Backup::Write) => {
-                files::replace(&backup_path(&self.path), text.as_bytes(), true)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn write(&self) -> io::Result<()> {
-        let target = self.target()?;
-        match (&self.before, &self.after) {
-            (_, None) => fs::remove_file(target)?,
-            (None, Some(text)) => files::replace(&target, text.as_bytes(), true)?,
-            (Some(_), Some(text)) => rewrite(&target, text)?,
-        }
-        if self.backup == Backup::Restore {
-            fs::remove_file(backup_path(&self.path))?;
-        }
-        Ok(())
+    fn of_file(&self) -> FileEdit {
+        FileEdit::text(&self.path, self.before.clone(), self.after.clone())
     }
 }
 
@@ -128,28 +119,13 @@ impl fmt::Debug for Edit {
     }
 }
 
-/// Replaces a file with one of the same owner and mode.
-fn rewrite(path: &Path, text: &str) -> io::Result<()> {
-    let old = path.metadata()?;
-    let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    new.as_file_mut().write_all(text.as_bytes())?;
-    let made = new.as_file().metadata()?;
-    if (made.uid(), made.gid()) != (old.uid(), old.gid()) {
-        fchown(new.as_file(), Some(old.uid()), Some(old.gid()))?;
+fn unwritten(error: EditError) -> InstallError {
+    match error {
+        EditError::Write { path, source } => InstallError::Write { path, source },
+        other => InstallError::Write { path: PathBuf::new(), source: io::Error::other(other) },
     }
-    new.as_file().set_permissions(old.permissions())?;
-    new.as_file().sync_data()?;
-    new.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 pub(super) fn backup_path(path: &Path) -> PathBuf {
     path.with_added_extension("agent-health.bak")
-}
-
-/// A file's text, with any byte order mark.
-pub(super) fn read(path: &Path) -> io::Result<Option<String>> {
-    match files::optional(files::read(path, MAX_BYTES))?.map(String::from_utf8) {
-        None if path.is_symlink() => Err(io::Error::other("it is a link to a missing file")),
-        text => text.transpose().map_err(|_| io::Error::other("it is not UTF-8 text")),
-    }
 }

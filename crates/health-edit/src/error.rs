@@ -1,0 +1,30 @@
+//! Why a file was not changed.
+
+use std::{io, path::PathBuf};
+
+use health_core::StateError;
+
+/// Why an edit was not made, or not undone.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum EditError {
+    /// A file could not be written.
+    #[error("cannot write {path}: {source}")]
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// What is in the way.
+        source: io::Error,
+    },
+    /// The journal could not be used, and nothing was changed.
+    #[error("the journal of edits cannot be used: {0}")]
+    Journal(#[from] StateError),
+    /// To undo the edit would lose what was written after it.
+    #[error("{path} has changed since, so nothing was undone. The change was: {what}")]
+    ChangedSince {
+        /// The file.
+        path: PathBuf,
+        /// What the edit did.
+        what: String,
+    },
+}
