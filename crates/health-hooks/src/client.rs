@@ -6,6 +6,8 @@ use std::{
     str::FromStr,
 };
 
+use health_core::Environment;
+
 /// An agent client that can run our hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -28,19 +30,28 @@ pub struct UnknownClient(String);
 /// Where a client keeps one kind of setting.
 pub(crate) struct Place {
     /// The variable that moves the folder.
-    pub(crate) dir_var: &'static str,
-    pub(crate) dir: &'static str,
+    dir_var: &'static str,
+    dir: &'static str,
     pub(crate) file: &'static str,
-    /// The top-level key.
+    /// The top-level key, if the setting is not the whole file.
     pub(crate) section: &'static str,
+}
+
+impl Place {
+    pub(crate) fn folder(&self, env: &Environment) -> PathBuf {
+        env.resolve(env.var(self.dir_var).unwrap_or(self.dir))
+    }
 }
 
 pub(crate) struct Facts {
     name: &'static str,
+    /// For people.
+    pub(crate) title: &'static str,
     /// The events that we ask for.
     pub(crate) events: &'static [&'static str],
     pub(crate) hooks: Place,
     pub(crate) servers: Place,
+    pub(crate) login: Place,
     next_step: &'static str,
 }
 
@@ -55,6 +66,7 @@ const fn place(
 
 const CLAUDE_CODE: Facts = Facts {
     name: "claude-code",
+    title: "Claude Code",
     events: &[
         "SessionStart",
         "UserPromptSubmit",
@@ -68,11 +80,13 @@ const CLAUDE_CODE: Facts = Facts {
     ],
     hooks: place("CLAUDE_CONFIG_DIR", "~/.claude", "settings.json", "hooks"),
     servers: place("CLAUDE_CONFIG_DIR", "~", ".claude.json", "mcpServers"),
+    login: place("CLAUDE_CONFIG_DIR", "~/.claude", ".credentials.json", "claudeAiOauth"),
     next_step: "Restart Claude Code. It asks before the agent first uses one of the tools.",
 };
 
 const CODEX: Facts = Facts {
     name: "codex",
+    title: "Codex",
     events: &[
         "SessionStart",
         "UserPromptSubmit",
@@ -84,11 +98,13 @@ const CODEX: Facts = Facts {
     ],
     hooks: place("CODEX_HOME", "~/.codex", "hooks.json", "hooks"),
     servers: place("CODEX_HOME", "~/.codex", "config.toml", "mcp_servers"),
+    login: place("CODEX_HOME", "~/.codex", "auth.json", ""),
     next_step: "Codex runs no hook until you trust it: restart Codex, and review them in /hooks.",
 };
 
 const GEMINI: Facts = Facts {
     name: "gemini",
+    title: "Gemini CLI",
     events: &[
         "SessionStart",
         "BeforeAgent",
@@ -99,11 +115,13 @@ const GEMINI: Facts = Facts {
     ],
     hooks: place("GEMINI_CLI_HOME", "~", ".gemini/settings.json", "hooks"),
     servers: place("GEMINI_CLI_HOME", "~", ".gemini/settings.json", "mcpServers"),
+    login: place("GEMINI_CLI_HOME", "~", ".gemini/oauth_creds.json", ""),
     next_step: "Restart Gemini CLI. It runs hooks and MCP servers only in a folder that you trust.",
 };
 
 const HERMES: Facts = Facts {
     name: "hermes",
+    title: "Hermes",
     events: &[
         "on_session_start",
         "pre_llm_call",
@@ -114,6 +132,7 @@ const HERMES: Facts = Facts {
     ],
     hooks: place("HERMES_HOME", "~/.hermes", "config.yaml", "hooks"),
     servers: place("HERMES_HOME", "~/.hermes", "config.yaml", "mcp_servers"),
+    login: place("HERMES_HOME", "~/.hermes", "auth.json", ""),
     next_step: "Hermes asks about each new hook at its next start in a terminal. \
                 Without a terminal, start it once with HERMES_ACCEPT_HOOKS=1.",
 };

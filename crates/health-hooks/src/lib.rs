@@ -2,7 +2,7 @@
 //!
 //! An [`Installer`] adds our hooks and MCP server to a client's settings. A [`Hook`] then answers
 //! each event that the client sends: it tells the agent what is wrong, picks out failures to log,
-//! and beats for the session.
+//! and beats for the session. [`Logins`] checks that each client is still logged in.
 //!
 //! ```
 //! use health_hooks::{Client, Hook};
@@ -18,7 +18,9 @@
 mod client;
 mod hook;
 mod install;
+mod login;
 
 pub use client::{Client, UnknownClient};
 pub use hook::{EventError, Hook, MAX_EVENT_BYTES, Response};
 pub use install::{Edit, InstallError, Installer, Plan};
+pub use login::Logins;

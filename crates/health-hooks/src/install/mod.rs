@@ -20,10 +20,7 @@ use self::{
     plan::{Backup, Steps},
     settings::Settings,
 };
-use crate::{
-    Client,
-    client::{Facts, Place},
-};
+use crate::{Client, client::Facts};
 
 /// Why a client's settings were not changed.
 #[derive(Debug, thiserror::Error)]
@@ -186,18 +183,18 @@ impl Installer {
 
     /// Each file, with the entries that belong in it.
     fn files(&self) -> Vec<(PathBuf, Vec<Entry>)> {
-        let folder =
-            |place: &Place| self.env.resolve(self.env.var(place.dir_var).unwrap_or(place.dir));
         let Facts { hooks, servers, .. } = self.client.facts();
-        let (hooks_file, servers_file) =
-            (folder(hooks).join(hooks.file), folder(servers).join(servers.file));
+        let (hooks_file, servers_file) = (
+            hooks.folder(&self.env).join(hooks.file),
+            servers.folder(&self.env).join(servers.file),
+        );
         if hooks_file != servers_file {
             return vec![
                 (hooks_file, self.hook_entries()),
                 (servers_file, vec![self.server_entry()]),
             ];
         }
-        let profiles = self.client.profiles(&folder(hooks));
+        let profiles = self.client.profiles(&hooks.folder(&self.env));
         let mut files = vec![hooks_file];
         files.extend(profiles.iter().map(|profile| profile.join(hooks.file)));
         // Profiles may share one file through links.
