@@ -10,7 +10,7 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use health_testkit::{MockServer, Reply, Request, Run, Sandbox, tool, wait_until};
+use health_testkit::{MockServer, Reply, Request, Run, Sandbox, offline, tool, wait_until};
 use serde_json::{Value, json};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_agent-health");
@@ -33,25 +33,6 @@ const COMMAND: &str = "uname && false";
 /// How often the model asks for the command: a loop, with room for one beat to be late.
 const REPEATS: usize = 4;
 const KEY: &str = "made-up-key-1234";
-
-/// Runs `test` in a copy of this program, so that the mock, the daemon and the client all share a
-/// new network namespace.
-fn offline(test: fn()) {
-    const INSIDE: &str = "--skip=nothing-as-this-marks-the-copy";
-    if std::env::args().any(|arg| arg == INSIDE) {
-        let routes = std::fs::read_to_string("/proc/net/route").unwrap();
-        assert!(routes.lines().count() <= 1, "there is a way out:\n{routes}");
-        Command::new(tool("netns", "bin/ip")).args(["link", "set", "lo", "up"]).run().exits(0);
-        return test();
-    }
-    let mut copy = Command::new(tool("netns", "bin/unshare"));
-    if !rustix::process::geteuid().is_root() {
-        copy.arg("--map-root-user");
-    }
-    copy.arg("--net").arg(std::env::current_exe().unwrap()).args(["--ignored", "--exact", INSIDE]);
-    let copy = copy.arg(std::thread::current().name().unwrap()).run().exits(0);
-    assert!(copy.stdout.contains("1 passed"), "{copy:#?}");
-}
 
 /// The events of one streamed reply: a call of the client's shell tool, or a last word.
 type Dialect = fn(call: Option<String>) -> Vec<Value>;

@@ -6,6 +6,7 @@
 mod formats;
 mod mock;
 mod nats;
+mod netns;
 mod process;
 mod sandbox;
 
@@ -20,6 +21,7 @@ use proptest::test_runner::{Config, RngSeed};
 pub use formats::{assert_opens_whole, stored_sample};
 pub use mock::{MockServer, Reply, Request};
 pub use nats::Nats;
+pub use netns::offline;
 pub use process::{Finished, Run, Running, Signal, is_alive};
 pub use sandbox::Sandbox;
 
