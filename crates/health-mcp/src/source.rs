@@ -145,7 +145,8 @@ impl McpServers {
 
     /// Reads the configs and says what is in them. Starts nothing and writes nothing.
     pub fn inventory(&self, cx: &Context) -> Inventory {
-        let Found { servers, problems } = config::discover(&self.search, cx.env(), cx.redactor());
+        let Found { servers, problems, .. } =
+            config::discover(&self.search, cx.env(), cx.redactor());
         let list =
             |it: &Server| ListedServer::new(it, self.mode(it, &self.policies.of(&it.name)), cx);
         Inventory {
@@ -180,7 +181,8 @@ impl McpServers {
     }
 
     fn current_checks(&self, cx: &Context) -> Vec<Arc<dyn Check>> {
-        let Found { servers, problems } = config::discover(&self.search, cx.env(), cx.redactor());
+        let Found { servers, problems, .. } =
+            config::discover(&self.search, cx.env(), cx.redactor());
         let mut checks: Vec<_> = problems.iter().map(|it| self.problem_check(it, cx)).collect();
         let running = servers.iter().filter(|server| server.standing == Standing::Enabled);
         let logs = self.crash_logs(running, cx);

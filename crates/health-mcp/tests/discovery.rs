@@ -11,14 +11,14 @@ use proptest::prelude::*;
 use serde_json::json;
 
 const PLAIN: &str =
-    r#"{"mcpServers": {"s": {"command": "CMD", "args": ["ARG"], "env": {"OWN": 1}}}}"#;
+    r#"{"mcpServers": {"s": {"command": "CMD", "args": ["ARG"], "env": {"OWN": "1"}}}}"#;
 
 /// Each client, a file of its own with one server on line 2, and how it refers to `WORD`.
-const FILES: [(&str, &str, &str, &str); 13] = [
+const FILES: [(&str, &str, &str, &str); 14] = [
     (
         "hermes",
         ".hermes/config.yaml",
-        "mcp_servers:\n  s:\n    command: CMD\n    args:\n    - ARG\n    env: {OWN: 1} # note\n",
+        "mcp_servers:\n  s:\n    command: CMD\n    args:\n    - ARG\n    env: {OWN: '1'} # note\n",
         "${WORD}",
     ),
     ("claude-code", ".claude.json", PLAIN, "${NONE:-word}"),
@@ -63,6 +63,7 @@ const FILES: [(&str, &str, &str, &str); 13] = [
         "{mcp: {servers: {\ns: {command: 'CMD', args: ['ARG'], env: {OWN: 1},}}}}",
         "${WORD}",
     ),
+    ("cline", ".cline/data/settings/cline_mcp_settings.json", PLAIN, "${env:WORD}"),
 ];
 
 fn env(sandbox: &Sandbox) -> Environment {

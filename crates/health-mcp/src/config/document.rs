@@ -45,6 +45,7 @@ type KeyLines = HashMap<Vec<String>, usize>;
 #[derive(Debug, Default)]
 pub(super) struct Document {
     pub(super) root: Value,
+    pub(super) is_blank: bool,
     lines: KeyLines,
 }
 
@@ -52,7 +53,7 @@ impl Document {
     /// `wanted` is for plain JSON, where a client may keep years of history beside its servers.
     pub(super) fn parse(text: &str, format: Format, wanted: Wanted) -> Result<Self, SyntaxError> {
         if text.trim().is_empty() {
-            return Ok(Self::default());
+            return Ok(Self { is_blank: true, ..Self::default() });
         }
         let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
         let mut walk = Walk { text, breaks, path: Vec::new(), lines: KeyLines::new() };
@@ -65,7 +66,7 @@ impl Document {
         if !root.is_object() && !root.is_null() {
             return Err(SyntaxError { line: Some(1), reason: "expected keys and values".into() });
         }
-        Ok(Self { root, lines: walk.lines })
+        Ok(Self { root, is_blank: false, lines: walk.lines })
     }
 
     pub(super) fn get(&self, path: &[&str]) -> Option<&Value> {

@@ -76,3 +76,27 @@ pub(super) fn fill_in(winner: &mut Value, loser: Value) {
         }
     }
 }
+
+/// Turns away an entry for HTTPS that trusts other servers than we do, or has a certificate.
+pub(super) fn vet_tls(entry: &Entry, has_own_settings: bool) -> Verdict {
+    let url = entry.get("url").and_then(Value::as_str);
+    if has_own_settings && url.is_some_and(|url| !url.starts_with("http:")) {
+        return unverifiable("It has TLS settings of its own, which a probe does not apply");
+    }
+    Ok(())
+}
+
+/// Turns away an entry that has a number or a boolean in one of these lists or tables.
+pub(super) fn vet_strings(entry: &Entry, keys: &[&str]) -> Verdict {
+    let is_bare = |value: &Value| value.is_number() || value.is_boolean();
+    keys.iter().try_for_each(|key| match entry.get(*key) {
+        Some(Value::Array(items)) if items.iter().any(is_bare) => {
+            broken(format!("`{key}` must be a list of strings"))
+        }
+        Some(Value::Object(fields)) => match fields.iter().find(|(_, value)| is_bare(value)) {
+            Some((name, _)) => broken(format!("`{key}.{name}` must be a string")),
+            None => Ok(()),
+        },
+        _ => Ok(()),
+    })
+}

@@ -14,6 +14,8 @@ pub(crate) enum Syntax {
     Editor,
     /// `{env:NAME}` and `{file:path}`
     Curly,
+    /// `${any.word}`, as plugins' manifests have.
+    Word,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +74,7 @@ impl Syntax {
         let end = after.find(['{', '}']).filter(|&end| after[end..].starts_with('}'))?;
         let inner = &after[..end];
         let reference = match (self, inner.split_once(':')) {
+            (Self::Word, _) => Some(Reference::Variable { name: inner, default: None }),
             (Self::Braced, None) if editor_word(inner).is_none() => variable(inner),
             (Self::Capitals, None) if inner == inner.to_uppercase() => variable(inner),
             (Self::Fallback, Some((name, rest))) if is_name(name) => {

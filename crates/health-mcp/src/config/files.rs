@@ -85,12 +85,22 @@ impl Cache {
         self.documents.insert(key, opened.clone());
         opened
     }
+
+    /// Each file that is there, and whether it could be read.
+    pub(super) fn outcomes(&self) -> impl Iterator<Item = (&Path, bool)> {
+        self.documents.iter().filter_map(|((path, _), opened)| match opened {
+            Ok(document) => Some((path.as_path(), !document.as_ref()?.is_blank)),
+            Err(_) => Some((path, false)),
+        })
+    }
 }
 
 /// The files as one client sees them from one site.
 pub(super) struct Files<'a> {
     pub(super) site: &'a Site<'a>,
     pub(super) cache: &'a mut Cache,
+    /// The user named a file, and wants no servers but those in it.
+    pub(super) only_named: bool,
     pub(super) flaws: Vec<(Flaw, Owner)>,
 }
 
@@ -134,6 +144,16 @@ impl Files<'_> {
     }
 }
 
+/// The name and path of each folder in this one, by name.
+pub(super) fn subfolders(folder: &Path) -> Vec<(String, PathBuf)> {
+    let inside = folder.read_dir().into_iter().flatten().flatten();
+    let named =
+        inside.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())));
+    let mut folders: Vec<_> = named.filter(|(_, path)| path.is_dir()).collect();
+    folders.sort();
+    folders
+}
+
 /// The same for all paths to one file.
 pub(super) fn identity(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
@@ -150,6 +170,8 @@ fn found<T>(path: &Path, read: io::Result<T>) -> Result<Option<T>, Flaw> {
 
 pub(super) fn parse(path: &Path, text: &str, format: Format) -> Result<Document, Flaw> {
     let is_huge = text.len() > MAX_OTHER_BYTES;
+    let has_history = is_huge || path.ends_with(".claude.json");
+    let is_wanted = |keys: &[String]| !has_history || is_no_history(keys);
     let parsed = match format {
         Format::Yaml | Format::Toml if is_huge => {
             let reason = format!("it is over the limit of {} MiB", MAX_OTHER_BYTES >> 20);
@@ -166,9 +188,8 @@ pub(super) fn parse(path: &Path, text: &str, format: Format) -> Result<Document,
     parsed.map_err(|it| Flaw::new(path, it.line, format!("cannot be parsed: {}", it.reason)))
 }
 
-/// What is built of plain JSON. The rest is history, where a prompt may be cut in the middle of a
-/// character.
-fn is_wanted(path: &[String]) -> bool {
+/// History is large, and a prompt in it may be cut in the middle of a character.
+fn is_no_history(path: &[String]) -> bool {
     let is_about_servers = |key: &str| {
         let key = key.to_lowercase();
         key.contains("mcp") || key.contains("servers")
@@ -176,7 +197,8 @@ fn is_wanted(path: &[String]) -> bool {
     match path {
         [key] => is_about_servers(key) || key == "projects" || key == "extensions",
         [key, _, note] if key == "projects" => {
-            is_about_servers(note) || note == "hasTrustDialogAccepted" || note == "env"
+            is_about_servers(note)
+                || ["hasTrustDialogAccepted", "env", "lastStartTime"].contains(&&**note)
         }
         _ => true,
     }

@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use chrono::{DateTime, Utc};
 use health_core::Environment;
 
 use super::{client::Client, entry::Refusal, files::Flaw, table::Scope, view::ClientView};
@@ -14,6 +15,12 @@ use crate::launch::Launch;
 pub(crate) struct Found {
     pub(crate) servers: Vec<Server>,
     pub(crate) problems: Vec<Problem>,
+    /// The files that were parsed, spelt as in [`Server::file`].
+    pub(crate) read: HashSet<PathBuf>,
+    /// Those that are there but broken, or blank as while they are being written.
+    pub(crate) unreadable: HashSet<PathBuf>,
+    /// The top folder of each project that was looked at.
+    pub(crate) projects: HashSet<PathBuf>,
 }
 
 pub(crate) struct Server {
@@ -24,6 +31,12 @@ pub(crate) struct Server {
     pub(crate) scope: Scope,
     /// The top folder of the project that it is for, or whose code it runs.
     pub(crate) project: Option<PathBuf>,
+    /// When its project was last used, if we know of the project only from the client's notes.
+    pub(crate) last_used: Option<DateTime<Utc>>,
+    /// The client's profile, unless it is the default one.
+    pub(crate) profile: Option<String>,
+    /// The id of the plugin or extension that brings it.
+    pub(crate) plugin: Option<String>,
     pub(crate) file: PathBuf,
     /// The path of keys to its entry in `file`, its own key last. `None` if the file is not the
     /// user's to edit.
@@ -91,7 +104,7 @@ impl Found {
         let mut seen = HashSet::new();
         let mut problems = self.problems;
         problems.retain(|it| seen.insert((it.file.clone(), it.line, it.reason.clone())));
-        Self { servers, problems }
+        Self { servers, problems, ..self }
     }
 }
 

@@ -5,6 +5,8 @@
 //!
 //! Nothing here starts a process or writes a file.
 
+#![allow(dead_code, unused_imports, reason = "until the checks use all that is found")]
+
 mod client;
 mod clients;
 mod document;
@@ -13,8 +15,11 @@ mod entry;
 mod expand;
 mod files;
 mod found;
+mod log_format;
+mod manifest;
 mod misplaced;
 mod named;
+mod plugin;
 mod reader;
 mod records;
 mod resolve;
@@ -30,7 +35,10 @@ pub(crate) use self::{document::Format, expand::Syntax, rules::Keys};
 pub(crate) use self::{
     entry::Refusal,
     found::{Found, Problem, Server, Standing, place},
-    search::{Search, discover, place_variables},
+    log_format::{Event, Logged, STDERR_MARK},
+    search::{Search, discover, place_variables, stderr_logs},
+    site::locate,
     slips::Slip,
+    table::Scope,
     view::ClientView,
 };

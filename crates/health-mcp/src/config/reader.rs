@@ -10,8 +10,9 @@ use super::{
     dotenv::{self, Dialect},
     entry::{Entry, Refusal, Variables, Verdict, broken, scalar, strings, unverifiable},
     expand::{Reference, expand},
+    plugin::Plugin,
     records::Records,
-    rules::{Rules, Tilde, is_among},
+    rules::{Rules, Tilde},
     site::Site,
     slips,
     view::ClientView,
@@ -43,6 +44,7 @@ pub(super) struct Reader<'a> {
     /// An entry that is not trusted makes us read no file.
     pub(super) trusted: bool,
     pub(super) records: &'a Records,
+    pub(super) plugin: Option<&'a Plugin>,
     pub(super) view: ClientView,
     /// The first reference that could not be filled in, and that stops the launch.
     pub(super) obstacle: Option<Refusal>,
@@ -59,7 +61,7 @@ impl Reader<'_> {
         self.read_limits();
         let own_env = self.table(self.env_key());
         own_env.iter().flatten().for_each(|(name, value)| self.learn(name, value));
-        vet(self.entry)?;
+        vet(self.entry).map_err(|refusal| self.obstacle.take().unwrap_or(refusal))?;
 
         let url = keys.url.iter().find(|(key, _)| self.field(key).is_some());
         let has_command = self.field(keys.command).is_some();
@@ -76,10 +78,24 @@ impl Reader<'_> {
         let launch = launch.and_then(|mut launch| {
             self.view.slip = slips::find(self.entry, keys, self.env_key(), &launch);
             let adjusted = adjust(self, &mut launch);
+            launch.local().into_iter().for_each(|local| self.forget_shell_variables(local));
             secrets::learn_launch(&launch, self.site.redactor);
             adjusted.map(|()| launch)
         });
         self.obstacle.take().map_or(launch, Err)
+    }
+
+    /// A reference that the client leaves in a shell's script is the shell's to fill in.
+    fn forget_shell_variables(&mut self, local: &Local) {
+        let is_flag = |arg: &String| arg.starts_with('-') && arg.ends_with('c');
+        let Some(script) = local.args.iter().skip_while(|arg| !is_flag(arg)).nth(1) else { return };
+        let elsewhere = self.field(self.env_key()).map(Value::to_string).unwrap_or_default();
+        self.view.unfilled.retain(|name| {
+            let is_in = |text: &str| {
+                [format!("${name}"), format!("${{{name}}}")].iter().any(|it| text.contains(it))
+            };
+            !is_in(script) || is_in(&elsewhere)
+        });
     }
 
     fn read_limits(&mut self) {
@@ -87,7 +103,8 @@ impl Reader<'_> {
         let stated = keys.start_limit.iter().find_map(|(key, unit)| {
             Duration::try_from_secs_f64(self.field(key)?.as_f64()? * unit).ok()
         });
-        self.view.stated_start_limit = stated.filter(|limit| !limit.is_zero());
+        self.view.stated_start_limit =
+            stated.filter(|limit| !limit.is_zero()).or(self.records.start_limit);
         self.view.start_limit = self.view.stated_start_limit.or(self.rules.start_limit);
         if let Some((include, exclude)) = keys.tool_filter {
             let entry = Value::Object(self.entry.clone());
@@ -154,6 +171,7 @@ impl Reader<'_> {
         }
         let stated = self.field(self.env_key()).and_then(Value::as_object).into_iter().flatten();
         stated.filter(|(_, value)| value.is_null()).for_each(|(name, _)| drop(env.remove(name)));
+        env.extend(self.plugin.into_iter().flat_map(|plugin| plugin.exported.clone()));
         env.extend(own);
         // The user's own browser must not open for a login. Entries also use this name to choose
         // a browser to automate, so theirs stays.
@@ -241,10 +259,12 @@ impl Reader<'_> {
         let text = |path: &Path| Some(path.to_string_lossy().into_owned());
         match reference {
             Reference::Variable { name, default } => {
-                let set = self.variable(name);
+                let own = self.plugin.and_then(|it| it.words.get(name).or(it.exported.get(name)));
+                let set = own.cloned().or_else(|| self.variable(name));
                 let is_empty = self.site.env.vars().any(|(known, _)| known == name);
                 set.or(default.map(Into::into)).or_else(|| {
                     self.view.unset.insert(name.into());
+                    self.view.unfilled.extend((!is_empty).then(|| name.into()));
                     (is_empty || self.rules.unset_is_empty).then(String::new)
                 })
             }
@@ -290,11 +310,16 @@ impl Reader<'_> {
     }
 
     /// Undoes what the entry did to these variables.
-    pub(super) fn restore(&mut self, local: &mut Local, names: &[&str]) -> Verdict {
+    pub(super) fn restore(
+        &mut self,
+        local: &mut Local,
+        is_blocked: impl Fn(&str) -> bool,
+    ) -> Verdict {
         let own = self.table(self.env_key())?;
-        self.view.ignored.extend(own.into_keys().filter(|name| is_among(name, names)));
-        local.env.retain(|name, _| !is_among(name, names));
-        let inherited = self.site.env.vars().filter(|(name, _)| is_among(name, names));
+        self.view.ignored.extend(own.into_keys().filter(|name| is_blocked(name)));
+        local.env.retain(|name, _| !is_blocked(name));
+        let passes = |name| is_blocked(name) && self.rules.inherits.passes(name);
+        let inherited = self.site.env.vars().filter(|(name, _)| passes(name));
         local.env.extend(inherited.map(|(name, value)| (name.into(), value.into())));
         Ok(())
     }

@@ -3,7 +3,7 @@
 //!
 //! Only the user's own files can approve. A checkout cannot vouch for itself.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use serde_json::Value;
 
@@ -31,6 +31,8 @@ pub(super) struct Records {
     pub(super) overrides: Variables,
     /// Variables that come before all others in a reference, and that no server inherits.
     pub(super) private: Variables,
+    /// How long it waits for a server whose entry does not say.
+    pub(super) start_limit: Option<Duration>,
 }
 
 impl Records {
@@ -54,11 +56,10 @@ pub(super) fn variables_in(site: &Site, table: &Value) -> Variables {
     variables.inspect(|(name, value)| secrets::learn(name, value, site.redactor)).collect()
 }
 
-/// What the user's files say under `projects.<folder>` of the project that we are in.
-pub(super) fn project_notes<'a>(site: &Site, users: &'a [Table]) -> Vec<&'a Value> {
-    let of = |table: &'a Table| {
-        let note = |folder: &Path| table.document.get(&["projects", folder.to_str()?]);
-        site.folders.iter().filter_map(|folder| note(folder)).collect::<Vec<_>>()
-    };
-    users.iter().flat_map(of).collect()
+/// What the user's files say under `projects.<folder>` of these folders.
+pub(super) fn project_notes<'a>(folders: &[PathBuf], users: &'a [Table]) -> Vec<&'a Value> {
+    let notes = users.iter().flat_map(|table| {
+        folders.iter().filter_map(|folder| table.document.get(&["projects", folder.to_str()?]))
+    });
+    notes.collect()
 }

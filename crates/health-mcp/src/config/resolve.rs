@@ -1,29 +1,36 @@
 //! Decides, among one client's tables, which entry of each name counts and whether it may run.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
 
 use serde_json::Value;
 
 use super::{
     client::Client,
-    entry::{Entry, Refusal, fill_in, is_switched_off},
+    entry::{Refusal, fill_in, is_switched_off},
     files::{Files, Flaw},
     found::{Server, Standing},
+    plugin::Plugin,
     reader::Reader,
     records::Records,
     site::Site,
-    table::{Scope, Table},
+    table::{Scope, Table, users},
     view::ClientView,
 };
-use crate::launch::digest;
+use crate::launch::{Launch, digest};
 
 const MAX_ENTRIES_IN_A_TABLE: usize = 1_000;
 
 /// One entry, as it is written.
 struct Written<'a> {
-    name: &'a str,
+    key: &'a str,
+    name: String,
     value: Value,
     table: &'a Table,
+    /// The plugin that it is from, or that it has been merged with.
+    plugin: Option<&'a Plugin>,
     line: Option<usize>,
 }
 
@@ -34,23 +41,24 @@ pub(super) fn servers(
     client: &'static Client,
     read: &[Table],
     is_named: &dyn Fn(&Path) -> bool,
+    is_wanted: fn(&Table) -> bool,
 ) -> Vec<Server> {
     let site = files.site;
-    let mut tables = [read.to_vec(), (client.more_tables)(files, read)].concat();
-    tables.sort_by_key(|table| table.scope);
-    let mut entries: Vec<_> = tables.iter().flat_map(|table| written(files, table)).collect();
+    let tables = (client.tables)(files, read.to_vec());
+    let wanted = tables.iter().filter(|table| is_wanted(table));
+    let mut entries: Vec<_> = wanted.flat_map(|table| written(files, client, table)).collect();
     if entries.is_empty() {
         return Vec::new();
     }
-    let users: Vec<_> = read.iter().filter(|table| table.scope == Scope::User).cloned().collect();
-    let records = (client.records)(files, &users);
+    let records = (client.records)(files, &users(read));
     let may_run = |entry: &Written| site.trust_project || is_named(&entry.table.file);
     let standings = standings(client, &mut entries, &records, &may_run);
 
-    let mut servers = Vec::new();
+    let (mut servers, mut targets) = (Vec::new(), HashSet::new());
     for (entry, standing) in entries.iter().zip(standings) {
         let mut server = server(site, client, entry, standing, &records);
         if client.is_strict
+            && entry.plugin.is_none()
             && (standing, server.standing) == (Standing::Enabled, Standing::Disabled)
         {
             files.flaws.extend(spoils_its_file(client, entry).map(|it| (it, entry.table.owner())));
@@ -60,11 +68,24 @@ pub(super) fn servers(
         if server.standing == Standing::Enabled && is_foreign && !may_run(entry) {
             server.standing = Standing::Untrusted;
         }
+        if let (Standing::Enabled, Ok(launch)) = (server.standing, &server.launch)
+            && !targets.insert(target(launch))
+            && entry.plugin.is_some_and(|plugin| plugin.drops_duplicates)
+        {
+            server.standing = Standing::Shadowed;
+        }
         if !matches!(server.launch, Err(Refusal::BuiltIn)) {
             servers.push(server);
         }
     }
     servers
+}
+
+fn target(launch: &Launch) -> Vec<String> {
+    match launch {
+        Launch::Local(local) => local.words().cloned().collect(),
+        Launch::Remote(remote) => vec![remote.url.to_string()],
+    }
 }
 
 /// Also merges the entries of one name, for a client that does.
@@ -75,24 +96,31 @@ fn standings(
     may_run: &dyn Fn(&Written) -> bool,
 ) -> Vec<Standing> {
     // An entry that is not trusted hides no other: a checkout must not blind the watchdog.
-    let mut winners = HashMap::<&str, usize>::new();
+    let mut winners = HashMap::<String, usize>::new();
     let mut standings = Vec::new();
     for index in 0..entries.len() {
-        let Written { name, table, .. } = entries[index];
+        let Written { table, plugin, .. } = entries[index];
+        let name = &entries[index].name.clone();
         let in_project_file = table.scope == Scope::Project;
         let is_trusted = !in_project_file || records.approves(name) || may_run(&entries[index]);
         standings.push(match winners.get(name) {
+            _ if plugin.is_some_and(|plugin| plugin.is_disabled) => Standing::Disabled,
             Some(&winner) => {
-                if client.merges && is_trusted {
+                let merge = match plugin {
+                    Some(plugin) => plugin.merge.filter(|_| entries[winner].plugin.is_none()),
+                    None => (client.merges && is_trusted).then_some(fill_in as fn(&mut _, _)),
+                };
+                if let Some(merge) = merge {
                     let loser = entries[index].value.clone();
-                    fill_in(&mut entries[winner].value, loser);
+                    merge(&mut entries[winner].value, loser);
+                    entries[winner].plugin = plugin;
                 }
                 Standing::Shadowed
             }
             None if records.disables(name, in_project_file) => Standing::Disabled,
             None if !is_trusted => Standing::Untrusted,
             None => {
-                winners.insert(name, index);
+                winners.insert(name.clone(), index);
                 Standing::Enabled
             }
         });
@@ -107,17 +135,17 @@ fn spoils_its_file(client: &Client, written: &Written) -> Option<Flaw> {
     Some(Flaw::new(&written.table.file, written.line, reason))
 }
 
-fn written<'a>(files: &mut Files, table: &'a Table) -> Vec<Written<'a>> {
+fn written<'a>(files: &mut Files, client: &Client, table: &'a Table) -> Vec<Written<'a>> {
     let Table { file, document, .. } = table;
     let keys: Vec<_> = table.keys.iter().map(String::as_str).collect();
     let mut refuse = |reason: String| {
         files.flaws.push((Flaw::new(file, document.line(&keys), reason), table.owner()));
     };
-    let entries = match document.get(&keys) {
-        None | Some(Value::Null) => return Vec::new(),
-        Some(Value::Array(items)) if items.is_empty() => return Vec::new(),
-        Some(Value::Object(entries)) => entries,
-        Some(_) => {
+    let entries = match table.value() {
+        Value::Null => return Vec::new(),
+        Value::Array(items) if items.is_empty() => return Vec::new(),
+        Value::Object(entries) => entries,
+        _ => {
             refuse(format!("must map names to servers under `{}`", keys.join(".")));
             return Vec::new();
         }
@@ -128,9 +156,12 @@ fn written<'a>(files: &mut Files, table: &'a Table) -> Vec<Written<'a>> {
     // `"//": "a note"` is how people comment in JSON.
     let is_note = |name: &str, it: &Value| it.is_string() && name.starts_with(['/', '_', '$', '#']);
     let entries = entries.iter().take(MAX_ENTRIES_IN_A_TABLE);
-    let entries = entries.filter(|(name, value)| !is_note(name, value)).map(|(name, value)| {
-        let line = document.line(&[keys.as_slice(), &[name.as_str()]].concat());
-        Written { name, value: value.clone(), table, line }
+    let entries = entries.filter(|(name, value)| !is_note(name, value)).map(|(key, value)| {
+        let line = document.line(&[keys.as_slice(), &[key.as_str()]].concat());
+        let (mut value, plugin) = (value.clone(), table.plugin.as_deref());
+        value.as_object_mut().into_iter().for_each(client.reshape);
+        let name = format!("{}{key}", plugin.map_or("", |plugin| &plugin.prefix));
+        Written { key, name, value, table, plugin, line }
     });
     entries.collect()
 }
@@ -142,12 +173,11 @@ fn server(
     standing: Standing,
     records: &Records,
 ) -> Server {
-    let Written { name, table, line, .. } = *written;
-    let mut entry: Option<Entry> = written.value.as_object().cloned();
-    entry.iter_mut().for_each(client.reshape);
-    let is_off = entry.as_ref().is_some_and(is_switched_off) && standing != Standing::Shadowed;
+    let Written { key, ref name, table, plugin, line, .. } = *written;
+    let entry = written.value.as_object();
+    let is_off = entry.is_some_and(is_switched_off) && standing != Standing::Shadowed;
     let standing = if is_off { Standing::Disabled } else { standing };
-    let (launch, view) = match &entry {
+    let (launch, view) = match entry {
         Some(entry) => {
             let mut reader = Reader {
                 site,
@@ -159,8 +189,9 @@ fn server(
                 folder: table.folder.as_deref(),
                 trusted: standing == Standing::Enabled,
                 records,
+                plugin,
                 view: ClientView::default(),
-                obstacle: None,
+                obstacle: plugin.and_then(|plugin| plugin.obstacles.get(key).cloned()),
             };
             (reader.launch(client.vet, client.address, client.adjust), reader.view)
         }
@@ -170,14 +201,19 @@ fn server(
     };
     let mut canonical = written.value.clone();
     canonical.sort_all_objects();
+    let profile = site.profile.as_ref().map(|profile| format!("{profile}/")).unwrap_or_default();
+    let keys = table.keys.iter().cloned().chain([key.into()]);
     Server {
-        id: format!("mcp:{}:{name}", client.id),
+        id: format!("mcp:{}:{profile}{name}", client.id),
         client,
         name: name.into(),
         scope: table.scope,
         project: (table.folder.is_some() || view.runs_project_code).then(|| site.root().into()),
         file: table.file.clone(),
-        keys: Some(table.keys.iter().cloned().chain([name.into()]).collect()),
+        keys: table.plugin.is_none().then(|| keys.collect()),
+        last_used: None,
+        profile: site.profile.clone(),
+        plugin: table.plugin.as_ref().map(|plugin| plugin.id.clone()),
         line,
         digest: digest(canonical.to_string()),
         standing,

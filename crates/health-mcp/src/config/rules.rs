@@ -7,8 +7,6 @@ use crate::launch::Transport::{self, HttpThenSse};
 
 /// What the TypeScript SDK passes on.
 pub(super) const SDK_VARIABLES: &[&str] = &["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
-/// Variables that make a program load other code.
-pub(super) const LOADER_VARIABLES: &[&str] = &["NODE_OPTIONS", "LD_", "DYLD_"];
 
 pub(crate) struct Rules {
     pub(crate) keys: Keys,

@@ -6,17 +6,18 @@ use std::{
     sync::Arc,
 };
 
+use chrono::{DateTime, Utc};
 use health_core::{Environment, Redactor};
 
 use super::{
-    client::Client,
+    client::{Client, KnownProject, Profile},
     clients::CLIENTS,
     expand::{Reference, Syntax, expand},
     files::{Cache, Files, Owner, identity},
-    found::{Found, Problem},
+    found::{Found, Problem, Server},
     misplaced, named, resolve,
-    site::Site,
-    table::Table,
+    site::{Site, locate},
+    table::{Scope, Table, users},
 };
 
 /// Which files to read.
@@ -40,16 +41,30 @@ pub(crate) fn discover(search: &Search, env: &Environment, redactor: &Redactor) 
     let cache = Cache::new(search.replaced.clone());
     let mut walk = Walk { cache, approved, seen: HashSet::new(), found: Found::default() };
 
-    let others = search.projects.iter().map(|folder| here.moved_to(folder));
-    let others: Vec<_> =
-        others.filter(|it| it.env.cwd() != env.cwd() && it.env.cwd().is_dir()).collect();
     for client in CLIENTS.into_iter().filter(|_| search.discover) {
-        walk.usual_files(&here, client, Keep::All);
-        others.iter().for_each(|site| walk.usual_files(site, client, Keep::Projects));
+        for Profile { name: profile, env } in client.all_profiles(env) {
+            walk.client(&Site { env, profile, ..here.clone() }, client, &search.projects);
+        }
     }
     named.retain(|path| !walk.seen.contains(&identity(path)));
     named.iter().for_each(|path| walk.named_file(&here, path));
+    for (path, is_read) in walk.cache.outcomes() {
+        let Found { read, unreadable, .. } = &mut walk.found;
+        if is_read { read } else { unreadable }.insert(path.into());
+    }
+    // A file that two readers take in different ways is as good as the stricter finds it.
+    walk.found.read.retain(|path| !walk.found.unreadable.contains(path));
     walk.found.settled()
+}
+
+/// The folders and globs of the logs to which clients send their servers' stderr.
+pub(crate) fn stderr_logs(env: &Environment) -> Vec<(PathBuf, &'static str)> {
+    let logs = CLIENTS.iter().filter_map(|client| Some((client, client.stderr_logs?)));
+    let logs = logs.flat_map(|(client, (folder, glob))| {
+        let profiles = client.all_profiles(env).into_iter();
+        profiles.filter_map(move |profile| Some((locate(&profile.env, folder)?, glob)))
+    });
+    logs.collect()
 }
 
 /// The variables that move some client's files.
@@ -72,6 +87,8 @@ enum Keep {
     All,
     /// The user's own were seen from the working folder.
     Projects,
+    /// What the user set up for a project that only the client told us of, and when it was used.
+    Local(Option<DateTime<Utc>>),
 }
 
 struct Walk {
@@ -84,12 +101,34 @@ struct Walk {
 }
 
 impl Walk {
-    fn usual_files(&mut self, site: &Site, client: &'static Client, keep: Keep) {
+    fn client(&mut self, here: &Site, client: &'static Client, projects: &[PathBuf]) {
+        let read = self.usual_files(here, client, Keep::All);
+        let mut files =
+            Files { site: here, cache: &mut self.cache, only_named: false, flaws: Vec::new() };
+        let known = (client.projects)(&mut files, &users(&read));
+        let known = known
+            .into_iter()
+            .map(|KnownProject { folder, last_used }| (folder, Keep::Local(last_used)));
+
+        let mut visited = HashSet::from([here.env.cwd().to_owned()]);
+        for (folder, keep) in projects.iter().map(|it| (it.clone(), Keep::Projects)).chain(known) {
+            let site = here.moved_to(&folder);
+            if site.env.cwd().is_dir() && visited.insert(site.env.cwd().into()) {
+                self.usual_files(&site, client, keep);
+            }
+        }
+    }
+
+    /// Returns the usual table of each file.
+    fn usual_files(&mut self, site: &Site, client: &'static Client, keep: Keep) -> Vec<Table> {
         let users = client.user_files.iter().filter_map(|file| Some((site.locate(file)?, None)));
-        let projects = site.folders.iter().flat_map(|folder| {
+        let users = users.take(if client.has_one_user_file { 1 } else { usize::MAX });
+        let folders = site.folders.iter().filter(|_| !matches!(keep, Keep::Local(_)));
+        let projects = folders.flat_map(|folder| {
             client.project_files.iter().map(move |file| (folder.join(file), Some(folder.clone())))
         });
-        let mut files = Files { site, cache: &mut self.cache, flaws: Vec::new() };
+        let mut files =
+            Files { site, cache: &mut self.cache, only_named: false, flaws: Vec::new() };
         let (mut read, mut seen) = (Vec::new(), HashSet::new());
         for (path, folder) in users.chain(projects) {
             let owner = if folder.is_some() { Owner::Project } else { Owner::User };
@@ -100,23 +139,37 @@ impl Walk {
                 read.push(Table::new(path, document, client.table, folder));
             }
         }
+        read.sort_by_key(|table| table.scope == Scope::User);
         self.seen.extend(seen.into_iter().filter(|path| path.exists()));
-        misplaced::note(&mut files, client, &read);
+        if !matches!(keep, Keep::Local(_)) {
+            misplaced::note(&mut files, client, &read);
+        }
         let is_named = |path: &Path| self.approved.contains(&identity(path));
         add(&mut self.found, files, client, &read, &is_named, keep);
+        read
     }
 
     fn named_file(&mut self, here: &Site, path: &Path) {
-        match named::open(here, &self.cache, path) {
-            Ok((client, table)) => {
-                let own =
-                    table.folder.as_deref().filter(|it| !here.folders.iter().any(|f| f == it));
-                let site = &own.map_or_else(|| here.clone(), |folder| here.moved_to(folder));
-                let files = Files { site, cache: &mut self.cache, flaws: Vec::new() };
-                add(&mut self.found, files, client, &[table], &|_| true, Keep::All);
+        let (client, table) = match named::open(here, &self.cache, path) {
+            Ok(opened) => opened,
+            Err(problem) => {
+                self.found.unreadable.extend(path.exists().then(|| path.into()));
+                return self.found.problems.push(problem);
             }
-            Err(problem) => self.found.problems.push(problem),
+        };
+        let Found { read, unreadable, .. } = &mut self.found;
+        if table.document.is_blank { unreadable } else { read }.insert(path.into());
+        let elsewhere = table.folder.as_ref().filter(|folder| !here.folders.contains(folder));
+        let mut site = elsewhere.map_or_else(|| here.clone(), |folder| here.moved_to(folder));
+        let has_file = |profile: &Profile| {
+            client.user_files.iter().any(|it| locate(&profile.env, it).as_deref() == Some(path))
+        };
+        if let Some(profile) = (client.profiles)(&site.env).into_iter().find(has_file) {
+            (site.env, site.profile) = (profile.env, profile.name);
         }
+        let files =
+            Files { site: &site, cache: &mut self.cache, only_named: true, flaws: Vec::new() };
+        add(&mut self.found, files, client, &[table], &|_| true, Keep::All);
     }
 }
 
@@ -128,9 +181,15 @@ fn add(
     is_named: &dyn Fn(&Path) -> bool,
     keep: Keep,
 ) {
-    let servers = resolve::servers(&mut files, client, read, is_named).into_iter();
-    found.servers.extend(servers.filter(|it| keep == Keep::All || it.project.is_some()));
+    let (is_wanted, last_used): (fn(&Table) -> bool, _) = match keep {
+        Keep::Local(last_used) => (|table| table.folder.is_some(), last_used),
+        Keep::All | Keep::Projects => (|_| true, None),
+    };
+    let servers = resolve::servers(&mut files, client, read, is_named, is_wanted).into_iter();
+    let servers = servers.filter(|server| keep == Keep::All || server.project.is_some());
+    found.servers.extend(servers.map(|server| Server { last_used, ..server }));
     let root = files.site.root();
+    found.projects.insert(root.into());
     found.problems.extend(files.flaws.into_iter().map(|(flaw, owner)| {
         Problem::new(client, (owner == Owner::Project).then_some(root), flaw)
     }));

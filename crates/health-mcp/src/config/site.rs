@@ -13,6 +13,8 @@ pub(super) struct Site<'a> {
     /// The working folder, and those above it as far as the top of its repository.
     pub(super) folders: Vec<PathBuf>,
     pub(super) trust_project: bool,
+    /// The client's profile, unless it is the default one.
+    pub(super) profile: Option<String>,
 }
 
 impl<'a> Site<'a> {
@@ -21,12 +23,13 @@ impl<'a> Site<'a> {
         let mut below_home = env.cwd().ancestors().take_while(|folder| *folder != env.home());
         let top = below_home.position(|folder| folder.join(".git").exists()).unwrap_or(0);
         let folders = env.cwd().ancestors().take(top + 1).map(Into::into).collect();
-        Self { env, redactor, folders, trust_project }
+        Self { env, redactor, folders, trust_project, profile: None }
     }
 
     /// The same user in another folder, where only the client's own approval counts.
     pub(super) fn moved_to(&self, folder: &Path) -> Self {
-        Self::new(self.env.clone().with_cwd(self.env.resolve(folder)), self.redactor, false)
+        let env = self.env.clone().with_cwd(self.env.resolve(folder));
+        Self { profile: self.profile.clone(), ..Self::new(env, self.redactor, false) }
     }
 
     /// The top folder of the project.
@@ -34,12 +37,19 @@ impl<'a> Site<'a> {
         self.folders.last().map_or(self.env.cwd(), PathBuf::as_path)
     }
 
-    /// Expands `${VAR:-default}` and `~`. `None` if that leaves nothing.
     pub(super) fn locate(&self, template: &str) -> Option<PathBuf> {
-        let path = expand(template, &[Syntax::Fallback], |found| match found {
-            Reference::Variable { name, default } => self.env.var(name).or(default).map(Into::into),
-            _ => None,
-        });
-        (!path.is_empty()).then(|| self.env.resolve(path))
+        locate(&self.env, template)
     }
+}
+
+/// Expands `${VAR:-default}` and `~`. `None` if the template has `${VAR:-}` and VAR is not set.
+pub(crate) fn locate(env: &Environment, template: &str) -> Option<PathBuf> {
+    let mut is_whole = true;
+    let path = expand(template, &[Syntax::Fallback], |found| {
+        let Reference::Variable { name, default } = found else { return None };
+        let value = env.var(name).or(default)?;
+        is_whole &= !value.is_empty();
+        Some(value.into())
+    });
+    is_whole.then(|| env.resolve(path))
 }

@@ -2,16 +2,20 @@
 
 use std::{path::PathBuf, rc::Rc};
 
-use super::{document::Document, files::Owner};
+use serde_json::Value;
 
-/// Whose an entry is. Of two with one name, the earlier scope wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+use super::{document::Document, entry::Entry, files::Owner, plugin::Plugin};
+
+/// Whose an entry is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scope {
     /// The user's own entry for one project.
     Local,
     /// In a project's file, and so someone else's until it is approved.
     Project,
     User,
+    Plugin,
+    Extension,
 }
 
 impl Scope {
@@ -20,6 +24,8 @@ impl Scope {
             Self::Local => "local",
             Self::Project => "project",
             Self::User => "user",
+            Self::Plugin => "plugin",
+            Self::Extension => "extension",
         }
     }
 }
@@ -33,6 +39,9 @@ pub(super) struct Table {
     pub(super) scope: Scope,
     /// The folder of the project that it is for.
     pub(super) folder: Option<PathBuf>,
+    pub(super) plugin: Option<Rc<Plugin>>,
+    /// The entries as the client takes them, where that is not as they are written.
+    pub(super) entries: Option<Rc<Value>>,
 }
 
 impl Table {
@@ -44,7 +53,8 @@ impl Table {
         folder: Option<PathBuf>,
     ) -> Self {
         let scope = if folder.is_some() { Scope::Project } else { Scope::User };
-        Self { file, document, keys: keys.iter().map(|key| (*key).into()).collect(), scope, folder }
+        let keys = keys.iter().map(|key| (*key).into()).collect();
+        Self { file, document, keys, scope, folder, plugin: None, entries: None }
     }
 
     /// Whose concern a flaw in it is.
@@ -54,6 +64,29 @@ impl Table {
 
     /// Another table of the same file.
     pub(super) fn at(&self, keys: &[&str]) -> Self {
-        Self { keys: keys.iter().map(|key| (*key).into()).collect(), ..self.clone() }
+        Self { keys: keys.iter().map(|key| (*key).into()).collect(), entries: None, ..self.clone() }
     }
+
+    pub(super) fn with_entries(&self, entries: Entry) -> Self {
+        Self { entries: Some(Rc::new(entries.into())), ..self.clone() }
+    }
+
+    pub(super) fn of_plugin(&self, scope: Scope, plugin: Plugin, entries: Entry) -> Self {
+        Self { scope, plugin: Some(plugin.into()), ..self.with_entries(entries) }
+    }
+
+    /// What is in the place of the table, which may be no table.
+    pub(super) fn value(&self) -> &Value {
+        let written = || self.keys.iter().fold(&self.document.root, |value, key| &value[key]);
+        self.entries.as_deref().unwrap_or_else(written)
+    }
+
+    pub(super) fn to_entries(&self) -> Entry {
+        self.value().as_object().cloned().unwrap_or_default()
+    }
+}
+
+/// The tables of the user's own files.
+pub(super) fn users(tables: &[Table]) -> Vec<Table> {
+    tables.iter().filter(|table| table.scope == Scope::User).cloned().collect()
 }

@@ -1,6 +1,6 @@
 //! What a client gives a server and asks of it, beside the launch itself.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use super::slips::Slip;
 
@@ -16,11 +16,15 @@ pub(crate) struct ClientView {
     pub(crate) referred: BTreeSet<String>,
     /// Those of them that have no value.
     pub(crate) unset: BTreeSet<String>,
+    /// Those of them that a reference leaves as a gap, which no shell will fill either.
+    pub(crate) unfilled: BTreeSet<String>,
     /// Variables that we have and that the client would not pass on.
     pub(crate) withheld: BTreeSet<String>,
     /// Variables that the entry sets and that the client does not let it set.
     pub(crate) ignored: BTreeSet<String>,
     pub(crate) slip: Option<Slip>,
+    /// Its program is in a folder that an app started from the desktop may not search.
+    pub(crate) beyond_desktop_path: Option<PathBuf>,
     /// Its program, script or folder is that of whichever project is open.
     pub(super) runs_project_code: bool,
 }

@@ -22,6 +22,7 @@ use self::watermark::Watermark;
 use crate::{
     ServerPolicy,
     cause::{self, Cause},
+    config::{self, STDERR_MARK},
     launch::digest,
     verdict::sdk_break_fix,
 };
@@ -75,14 +76,16 @@ impl Hit {
     }
 }
 
-/// The files that match `patterns`, or Hermes' logs.
+/// The files that match `patterns`, or those that the clients keep of their servers' stderr.
 pub(crate) fn find(patterns: Option<&[String]>, env: &Environment) -> Vec<PathBuf> {
     let escaped = |path: &Path| PathBuf::from(glob::Pattern::escape(&path.to_string_lossy()));
-    let hermes = env.resolve(env.var("HERMES_HOME").unwrap_or("~/.hermes"));
     let from = Environment::new(escaped(env.home())).with_cwd(escaped(env.cwd()));
-    let patterns = match patterns {
+    let patterns: Vec<_> = match patterns {
         Some(patterns) => patterns.iter().map(|pattern| from.resolve(pattern)).collect(),
-        None => vec![escaped(&hermes).join("logs/mcp-stderr*.log")],
+        None => config::stderr_logs(env)
+            .iter()
+            .map(|(folder, glob)| escaped(folder).join(glob))
+            .collect(),
     };
     let matches = patterns.iter().filter_map(|pattern| glob::glob(pattern.to_str()?).ok());
     let mut files: Vec<_> =
@@ -174,6 +177,8 @@ impl CrashLogs {
         let mut started_again = false;
         let mark = watermark::advance(path, state.watermarks.get(&key), |lines| {
             for line in lines.lines() {
+                // The level before this mark is the editor's, and not the server's.
+                let line = line.split_once(STDERR_MARK).map_or(line, |(_, said)| said);
                 if let Some((_, rest)) = line.split_once(START_MARK) {
                     (started, in_traceback) = (rest.split('\'').next().map(String::from), None);
                     started_again |= started == blamed;

@@ -1,8 +1,11 @@
 //! Cursor.
 
+use std::path::Path;
+
 use crate::config::{
     client::{Client, USUAL},
     expand::Syntax::Editor,
+    log_format::{Logs, editor_line},
     rules::{KEYS, Keys, RULES, Rules},
 };
 
@@ -11,6 +14,15 @@ pub(in crate::config) static CLIENT: Client = Client {
     name: "Cursor",
     user_files: &["~/.cursor/mcp.json"],
     project_files: &[".cursor/mcp.json"],
+    unread_project_files: &[".cursor/.mcp.json"],
+    logs: Some(Logs {
+        folders: &[
+            "~/Library/Application Support/Cursor/logs",
+            "${XDG_CONFIG_HOME:-~/.config}/Cursor/logs",
+        ],
+        patterns: log_patterns,
+        read: |line, _| editor_line(line, LOG_PHRASES),
+    }),
     rules: Rules {
         keys: Keys { env_file: Some("envFile"), cwd: &["cwd"], ..KEYS },
         syntax: &[Editor],
@@ -19,3 +31,16 @@ pub(in crate::config) static CLIENT: Client = Client {
     },
     ..USUAL
 };
+
+const LOG_PHRASES: [&[&str]; 3] = [
+    &["Starting new stdio process", "Handling CreateClient action"],
+    &["Successfully connected to"],
+    &["Client error for command", "Connection failed: ", "MCP error -32000: Connection closed"],
+];
+
+fn log_patterns(name: &str, project: Option<&Path>) -> Vec<String> {
+    let escape = glob::Pattern::escape;
+    let folder = project.and_then(Path::file_name).map(|it| escape(&it.to_string_lossy()));
+    let owner = folder.map_or("user".into(), |folder| format!("project-*-{folder}"));
+    vec![format!("*/window*/exthost/anysphere.cursor-mcp/MCP {owner}-{}.log", escape(name))]
+}

@@ -9,7 +9,7 @@ use crate::{
         files::Files,
         reader::Reader,
         records::Records,
-        rules::{KEYS, Keys, LOADER_VARIABLES, RULES, Rules, seconds},
+        rules::{KEYS, Keys, RULES, Rules, is_among, seconds},
         table::Table,
     },
     launch::{DEFAULT_PATH, Launch, Transport::Http},
@@ -45,6 +45,8 @@ fn records(_: &mut Files, users: &[Table]) -> Records {
     Records { search_paths: paths.map(Into::into).collect(), ..Records::default() }
 }
 
+/// Variables that it does not let an entry set.
+const BLOCKED: &[&str] = &["NODE_OPTIONS", "LD_", "DYLD_", "PATH", "PYTHONPATH", "PYTHONHOME"];
 /// What it puts between `GOOSE_SEARCH_PATHS` and `PATH`.
 const USUAL_FOLDERS: &[&str] = if cfg!(target_os = "macos") {
     &["~/.local/bin", "/usr/local/bin", "/opt/homebrew/bin", "/opt/local/bin"]
@@ -71,8 +73,7 @@ fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
     let own = own_variables(reader)?;
     match launch {
         Launch::Local(local) => {
-            reader.restore(local, LOADER_VARIABLES)?;
-            reader.restore(local, &["PATH", "PYTHONPATH", "PYTHONHOME"])?;
+            reader.restore(local, |name| is_among(name, BLOCKED))?;
             let stated = reader.records.search_paths.iter().map(String::as_str);
             let folders = stated.chain(USUAL_FOLDERS.iter().copied());
             let mut path: Vec<_> = folders.map(|folder| reader.with_home(folder)).collect();

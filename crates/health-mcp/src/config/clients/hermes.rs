@@ -1,17 +1,17 @@
 //! Hermes Agent.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use health_core::Environment;
 
 use crate::{
     config::{
-        client::{Client, USUAL},
+        client::{Client, Profile, USUAL},
         document::Format,
         dotenv::Dialect,
-        entry::{Entry, Verdict, unverifiable},
+        entry::{Entry, Verdict, vet_strings, vet_tls},
         expand::Syntax::{Braced, Editor},
-        files::{Files, Owner},
+        files::{Files, Flaw, Owner, subfolders},
         reader::Reader,
         records::Records,
         rules::{Inherits, KEYS, Keys, RULES, Rules, Tilde, seconds},
@@ -28,7 +28,10 @@ pub(in crate::config) static CLIENT: Client = Client {
     table: &["mcp_servers"],
     vet,
     adjust,
+    profiles,
+    tables,
     records,
+    stderr_logs: Some(("${HERMES_HOME:-~/.hermes}/logs", "mcp-stderr*.log")),
     rules: Rules {
         keys: Keys {
             url: &[("url", Http)],
@@ -47,6 +50,39 @@ pub(in crate::config) static CLIENT: Client = Client {
     ..USUAL
 };
 
+/// A profile is a whole home under `profiles/`. Any of them may have a gateway running.
+fn profiles(env: &Environment) -> Vec<Profile> {
+    let home = env.resolve(env.var("HERMES_HOME").unwrap_or("~/.hermes"));
+    let above = home.parent().filter(|it| it.ends_with("profiles")).and_then(Path::parent);
+    let root = above.unwrap_or(&home);
+    let named = subfolders(&root.join("profiles")).into_iter();
+    let named = named.filter(|(name, _)| !name.starts_with('.')).map(|(name, it)| (Some(name), it));
+    let profile = |(name, home): (_, PathBuf)| Profile {
+        name,
+        env: env.clone().with_var("HERMES_HOME", home.to_string_lossy()),
+    };
+    std::iter::once((None, root.into())).chain(named).map(profile).collect()
+}
+
+/// Hermes does not start at all when the profile that it was told to use is gone.
+fn tables(files: &mut Files, read: Vec<Table>) -> Vec<Table> {
+    let path = files.site.locate("${HERMES_HOME:-~/.hermes}/active_profile").unwrap_or_default();
+    let active = files.cache.text(&path).ok().flatten().unwrap_or_default();
+    let active = active.trim();
+    let exists =
+        ["", "default"].contains(&active) || path.with_file_name("profiles").join(active).is_dir();
+    if !exists && !files.only_named {
+        let reason =
+            format!("names the profile {active}, which does not exist, so Hermes does not start");
+        let fix = format!(
+            "Write `default`, or the name of another profile, in {}",
+            files.site.env.show(&path)
+        );
+        files.flaws.push((Flaw::new(&path, None, reason).fix(fix), Owner::User));
+    }
+    read
+}
+
 /// Its `.env` is the one beside the file that was read, or else beside its usual file.
 fn records(files: &mut Files, users: &[Table]) -> Records {
     let usual = CLIENT.user_files.iter().filter_map(|usual| files.site.locate(usual));
@@ -58,12 +94,8 @@ fn records(files: &mut Files, users: &[Table]) -> Records {
 
 fn vet(entry: &Entry) -> Verdict {
     let own_trust = entry.get("ssl_verify").is_some_and(|verify| verify != true);
-    let is_https =
-        entry.get("url").and_then(Value::as_str).is_some_and(|u| !u.starts_with("http:"));
-    if is_https && (own_trust || entry.contains_key("client_cert")) {
-        return unverifiable("It has TLS settings of its own, which a probe does not apply");
-    }
-    Ok(())
+    vet_strings(entry, &["args", "env"])?;
+    vet_tls(entry, own_trust || entry.contains_key("client_cert"))
 }
 
 /// Hermes finds Node outside `PATH` too, and puts the program's folder first in it.

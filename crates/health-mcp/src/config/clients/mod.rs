@@ -1,7 +1,8 @@
-//! One file a client: where its configs are, and how an entry becomes a launch.
+//! One module a client: where its configs are, how an entry becomes a launch, and where it logs.
 
 mod claude_code;
 mod claude_desktop;
+mod cline;
 mod codex;
 mod copilot;
 mod cursor;
@@ -18,7 +19,7 @@ mod zed;
 pub(super) use self::unknown::CLIENT as UNKNOWN;
 use super::client::Client;
 
-pub(super) static CLIENTS: [&Client; 13] = [
+pub(super) static CLIENTS: [&Client; 14] = [
     &hermes::CLIENT,
     &claude_code::CLIENT,
     &claude_desktop::CLIENT,
@@ -32,6 +33,7 @@ pub(super) static CLIENTS: [&Client; 13] = [
     &opencode::CLIENT,
     &goose::CLIENT,
     &openclaw::CLIENT,
+    &cline::CLIENT,
 ];
 
 /// Whose a file is when only its keys can tell, in the order that they are tried.

@@ -1,21 +1,42 @@
 //! OpenCode.
 
+use std::{path::Path, time::Duration};
+
+use serde_json::Value;
+
 use crate::config::{
     client::{Client, USUAL},
     entry::{Entry, Verdict, unverifiable},
     expand::Syntax::Curly,
+    files::Files,
+    records::Records,
     rules::{KEYS, Keys, RULES, Rules, seconds},
+    table::{Scope, Table},
 };
 
 pub(in crate::config) static CLIENT: Client = Client {
     id: "opencode",
     name: "OpenCode",
     user_files: &[
+        "${OPENCODE_CONFIG_DIR:-}/opencode.jsonc",
+        "${OPENCODE_CONFIG_DIR:-}/opencode.json",
+        "~/.opencode/opencode.jsonc",
+        "~/.opencode/opencode.json",
         "${OPENCODE_CONFIG:-}",
         "${XDG_CONFIG_HOME:-~/.config}/opencode/opencode.jsonc",
         "${XDG_CONFIG_HOME:-~/.config}/opencode/opencode.json",
+        "${XDG_CONFIG_HOME:-~/.config}/opencode/config.json",
     ],
-    project_files: &["opencode.jsonc", "opencode.json"],
+    project_files: &[
+        ".opencode/opencode.jsonc",
+        ".opencode/opencode.json",
+        "opencode.jsonc",
+        "opencode.json",
+    ],
+    unread_project_files: &[".opencode/mcp.json"],
+    tables,
+    records,
+    reshape,
     table: &["mcp"],
     merges: true,
     vet,
@@ -34,6 +55,57 @@ pub(in crate::config) static CLIENT: Client = Client {
     },
     ..USUAL
 };
+
+fn tables(files: &mut Files, mut read: Vec<Table>) -> Vec<Table> {
+    let site = files.site;
+    let is_set = |value: &str| value == "1" || value.eq_ignore_ascii_case("true");
+    if site.env.var("OPENCODE_DISABLE_PROJECT_CONFIG").is_some_and(is_set) && !files.only_named {
+        read.retain(|table| table.scope == Scope::User);
+    }
+    // Folders of config are loaded last, so they win: the user's, and then the outermost.
+    let moved = site.locate("${OPENCODE_CONFIG_DIR:-}");
+    read.sort_by_key(|table| {
+        let is_its_folder = |it: &Path| it.ends_with(".opencode") || Some(it) == moved.as_deref();
+        let depth = table.folder.as_ref().map_or(0, |folder| folder.components().count());
+        if table.file.parent().is_some_and(is_its_folder) { depth } else { usize::MAX }
+    });
+    read.iter().flat_map(both_shapes).collect()
+}
+
+/// The newer shape has `mcp.servers` and `mcp.timeout`, where the older has only servers.
+fn both_shapes(table: &Table) -> Vec<Table> {
+    let is_setting = |key: &str| {
+        let is_plain =
+            |field| table.value()[key].get(field).is_some_and(|it: &Value| !it.is_object());
+        table.value()[key].is_object() && !is_plain("type") && !is_plain("enabled")
+    };
+    if !is_setting("servers") && !is_setting("timeout") {
+        return vec![table.clone()];
+    }
+    let mut flat = table.to_entries();
+    flat.retain(|key, _| !(["servers", "timeout"].contains(&key.as_str()) && is_setting(key)));
+    let nested = is_setting("servers").then(|| table.at(&["mcp", "servers"]));
+    std::iter::once(table.with_entries(flat)).chain(nested).collect()
+}
+
+fn records(_: &mut Files, users: &[Table]) -> Records {
+    let millis = users.iter().find_map(|table| one_timeout(&table.value()["timeout"])?.as_u64());
+    Records { start_limit: millis.map(Duration::from_millis), ..Records::default() }
+}
+
+fn reshape(entry: &mut Entry) {
+    if let Some(Value::Bool(disabled)) = entry.remove("disabled") {
+        entry.entry("enabled").or_insert(Value::Bool(!disabled));
+    }
+    if let Some(timeout) = entry.get_mut("timeout").filter(|it| it.is_object()) {
+        *timeout = one_timeout(timeout).cloned().unwrap_or_default();
+    }
+}
+
+/// It heeds a table of timeouts only if that comes down to one number.
+fn one_timeout(table: &Value) -> Option<&Value> {
+    table.get("catalog").filter(|it| table.get("startup").is_none() && **it == table["execution"])
+}
 
 /// `{"enabled": true}` alone switches on a server that an organisation defines elsewhere.
 fn vet(entry: &Entry) -> Verdict {

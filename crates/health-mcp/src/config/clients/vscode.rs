@@ -1,5 +1,7 @@
 //! VS Code.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use crate::{
@@ -7,6 +9,7 @@ use crate::{
         client::{Client, USUAL},
         entry::{Entry, Verdict, unverifiable},
         expand::Syntax::Editor,
+        log_format::{Logs, editor_line},
         reader::Reader,
         rules::{KEYS, Keys, RULES, Rules, Tilde},
     },
@@ -24,6 +27,15 @@ pub(in crate::config) static CLIENT: Client = Client {
     table: &["servers"],
     vet,
     adjust,
+    unread_project_files: &[".vscode/.mcp.json"],
+    logs: Some(Logs {
+        folders: &[
+            "~/Library/Application Support/Code/logs",
+            "${XDG_CONFIG_HOME:-~/.config}/Code/logs",
+        ],
+        patterns: log_patterns,
+        read: |line, _| editor_line(line, LOG_PHRASES),
+    }),
     rules: Rules {
         keys: Keys { env_file: Some("envFile"), cwd: &["cwd"], ..KEYS },
         syntax: &[Editor],
@@ -49,4 +61,18 @@ fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
         local.env.insert("PATH".into(), format!("{inherited}:{own}"));
     }
     Ok(())
+}
+
+/// "Connection state: Running" comes before the handshake, and proves nothing.
+const LOG_PHRASES: [&[&str]; 3] = [
+    &["Connection state: Starting"],
+    &["Discovered "],
+    &["Connection state: Error", "Server exited before responding"],
+];
+
+/// The log of a workspace's server does not say which workspace, so only the user's are read.
+fn log_patterns(name: &str, project: Option<&Path>) -> Vec<String> {
+    let name = glob::Pattern::escape(name);
+    let own = format!("*/window*/mcpServer.mcp.config.usrlocal.{name}.log");
+    Vec::from_iter(project.is_none().then_some(own))
 }

@@ -1,22 +1,23 @@
 //! OpenClaw.
 
-use std::time::Duration;
+mod includes;
+
+use std::{sync::LazyLock, time::Duration};
 
 use serde_json::Value;
 
+use self::includes::Whole;
 use crate::{
     config::{
         client::{Client, USUAL},
         document::Format,
         dotenv::Dialect,
-        entry::{Variables, Verdict},
+        entry::{Entry, Variables, Verdict, vet_tls},
         expand::Syntax::Capitals,
         files::{Files, Owner},
         reader::Reader,
         records::{Records, variables_in},
-        rules::{
-            Inherits, KEYS, Keys, LOADER_VARIABLES, RULES, Rules, SDK_VARIABLES, is_among, seconds,
-        },
+        rules::{Inherits, KEYS, Keys, RULES, Rules, SDK_VARIABLES, is_among, seconds},
         table::Table,
     },
     launch::{Launch, Transport::Sse},
@@ -28,13 +29,17 @@ pub(in crate::config) static CLIENT: Client = Client {
     user_files: &["${OPENCLAW_CONFIG_PATH:-}", "${OPENCLAW_STATE_DIR:-~/.openclaw}/openclaw.json"],
     format: Format::Json5,
     table: &["mcp", "servers"],
+    has_one_user_file: true,
+    tables,
     records,
+    vet,
     adjust,
     rules: Rules {
         keys: Keys {
             cwd: &["cwd", "workingDirectory"],
             url: &[("url", Sse)],
             start_limit: &[("connectionTimeoutMs", 0.001)],
+            tool_filter: Some(("/toolFilter/include", "/toolFilter/exclude")),
             ..KEYS
         },
         syntax: &[Capitals],
@@ -45,11 +50,26 @@ pub(in crate::config) static CLIENT: Client = Client {
     ..USUAL
 };
 
+/// The variables that it does not let an entry set, in any letter case. One that ends in `_` is a
+/// prefix.
+static BLOCKED: LazyLock<Vec<&str>> =
+    LazyLock::new(|| include_str!("blocked.txt").split_whitespace().collect());
+
+fn tables(files: &mut Files, read: Vec<Table>) -> Vec<Table> {
+    read.iter().flat_map(|main| Whole::read(files, main).tables(main, CLIENT.table)).collect()
+}
+
+fn vet(entry: &Entry) -> Verdict {
+    let skips_checks = entry.get("sslVerify").is_some_and(|verify| verify == false);
+    vet_tls(entry, skips_checks || entry.contains_key("clientCert"))
+}
+
 /// Its `.env` comes before the `env` of its config.
 fn records(files: &mut Files, users: &[Table]) -> Records {
     let site = files.site;
     let mut variables = Variables::new();
-    if let Some(env) = users.first().and_then(|table| table.document.get(&["env"])) {
+    if let Some(main) = users.first() {
+        let env = &Whole::read(files, main).root["env"];
         variables.extend([env, &env["vars"]].into_iter().flat_map(|it| variables_in(site, it)));
     }
     let file = site.locate("${OPENCLAW_STATE_DIR:-~/.openclaw}/.env");
@@ -62,8 +82,14 @@ fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
     if millis.is_some() || !reader.entry.contains_key("timeout") {
         reader.view.list_limit = Some(Duration::from_millis(millis.unwrap_or(1_500)));
     }
+    // Its filters know `*`, and no other pattern.
+    let view = &mut reader.view;
+    for rule in view.included_tools.iter_mut().chain(&mut view.excluded_tools) {
+        *rule = rule.trim().split('*').map(glob::Pattern::escape).collect::<Vec<_>>().join("*");
+    }
     if let Launch::Local(local) = launch {
-        local.env.retain(|name, _| !is_among(name, LOADER_VARIABLES));
+        reader.restore(local, |name| is_among(&name.to_uppercase(), &BLOCKED))?;
+        local.env.insert("BROWSER".into(), "true".into());
     }
     Ok(())
 }

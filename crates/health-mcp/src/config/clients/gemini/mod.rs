@@ -1,5 +1,7 @@
 //! Gemini CLI.
 
+mod extensions;
+
 use std::{collections::BTreeSet, path::Path};
 
 use serde_json::Value;
@@ -9,7 +11,7 @@ use crate::{
         client::{Client, USUAL},
         document::Format,
         dotenv::Dialect,
-        entry::{Verdict, strings},
+        entry::{Verdict, strings, vet_strings},
         expand::{
             Reference,
             Syntax::{Bare, Braced, Fallback},
@@ -18,7 +20,7 @@ use crate::{
         files::{Files, Owner},
         reader::Reader,
         records::Records,
-        rules::{Inherits, KEYS, Keys, RULES, Rules, seconds},
+        rules::{Inherits, KEYS, Keys, RULES, Rules, is_among, seconds},
         table::Table,
     },
     launch::{
@@ -34,7 +36,10 @@ pub(in crate::config) static CLIENT: Client = Client {
     project_files: &[".gemini/settings.json"],
     format: Format::Commented,
     marks: &[&["mcp", "excluded"], &["mcp", "allowed"]],
+    unread_project_files: &[".gemini/mcp.json", ".gemini/.mcp.json"],
+    tables,
     records,
+    vet: |entry| vet_strings(entry, &["env"]),
     adjust,
     rules: Rules {
         keys: Keys {
@@ -98,6 +103,10 @@ const BLOCKED: &[&str] = &[
     "_JAVA_OPTIONS",
     "CLASSPATH",
 ];
+
+fn tables(files: &mut Files, read: Vec<Table>) -> Vec<Table> {
+    if files.only_named { read } else { [read, extensions::tables(files)].concat() }
+}
 
 fn records(files: &mut Files, users: &[Table]) -> Records {
     let site = files.site;
@@ -169,7 +178,7 @@ fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
         values.insert(name.clone(), blanked);
     }
     if let Launch::Local(local) = launch {
-        reader.restore(local, BLOCKED)?;
+        reader.restore(local, |name| is_among(name, BLOCKED))?;
     }
     Ok(())
 }

@@ -1,5 +1,8 @@
 //! Codex. It reads its entries into types, so one wrong value makes it refuse its whole config.
 
+mod plugins;
+mod shapes;
+
 use serde_json::Value;
 
 use crate::{
@@ -12,7 +15,7 @@ use crate::{
         reader::Reader,
         records::{Records, project_notes},
         rules::{Inherits, KEYS, Keys, RULES, Rules, seconds},
-        table::Table,
+        table::{Scope, Table},
     },
     launch::{
         Launch, Local, Remote,
@@ -27,6 +30,8 @@ pub(in crate::config) static CLIENT: Client = Client {
     project_files: &[".codex/config.toml"],
     format: Format::Toml,
     table: &["mcp_servers"],
+    unread_project_files: &[".codex/mcp.json", ".codex/.mcp.json", ".codex/config.json"],
+    tables,
     merges: true,
     records,
     vet,
@@ -71,9 +76,15 @@ pub(in crate::config) static CLIENT: Client = Client {
     ..USUAL
 };
 
+fn tables(files: &mut Files, read: Vec<Table>) -> Vec<Table> {
+    let users = read.iter().find(|table| table.scope == Scope::User && !files.only_named);
+    let plugins = users.map(|users| plugins::tables(files, users)).unwrap_or_default();
+    [read, plugins].concat()
+}
+
 fn records(files: &mut Files, users: &[Table]) -> Records {
     let site = files.site;
-    let notes = project_notes(site, users);
+    let notes = project_notes(&site.folders, users);
     let nearest = notes.iter().find_map(|note| note.get("trust_level"));
     Records {
         approves_all: nearest.is_some_and(|level| level == "trusted"),
@@ -84,31 +95,8 @@ fn records(files: &mut Files, users: &[Table]) -> Records {
     }
 }
 
-/// Some keys, what each must be, and the test of that.
-type Shape = (&'static [&'static str], &'static str, fn(&Value) -> bool);
-
-const SHAPES: [Shape; 6] = [
-    (&["command", "cwd", "url", "bearer_token_env_var"], "a string", Value::is_string),
-    (&["enabled", "required"], "true or false", Value::is_boolean),
-    (
-        &["startup_timeout_sec", "startup_timeout_ms", "tool_timeout_sec"],
-        "a number",
-        Value::is_number,
-    ),
-    (&["env_vars"], "a list", Value::is_array),
-    (&["args", "enabled_tools", "disabled_tools"], "a list of strings", |value| {
-        value.as_array().is_some_and(|items| items.iter().all(Value::is_string))
-    }),
-    (&["env", "http_headers", "env_http_headers"], "a table of strings", |value| {
-        value.as_object().is_some_and(|fields| fields.values().all(Value::is_string))
-    }),
-];
-const LOCAL_KEYS: &[&str] = &["command", "args", "env", "env_vars", "cwd"];
-const REMOTE_KEYS: &[&str] =
-    &["url", "bearer_token_env_var", "http_headers", "env_http_headers", "oauth_resource"];
-
 fn vet(entry: &Entry) -> Verdict {
-    if let Some(flaw) = flaw(entry) {
+    if let Some(flaw) = shapes::flaw(entry) {
         return broken(format!("{flaw}. Codex loads none of its config until that is mended"));
     }
     if entry.contains_key("http_headers_helper") {
@@ -118,22 +106,6 @@ fn vet(entry: &Entry) -> Verdict {
         return unverifiable("Codex starts it in another environment");
     }
     Ok(())
-}
-
-fn flaw(entry: &Entry) -> Option<String> {
-    for (keys, shape, fits) in SHAPES {
-        if let Some(key) = keys.iter().find(|key| entry.get(**key).is_some_and(|it| !fits(it))) {
-            return Some(format!("`{key}` must be {shape}"));
-        }
-    }
-    let first_of = |keys: &[&'static str]| keys.iter().copied().find(|k| entry.contains_key(*k));
-    if entry.contains_key("bearer_token") {
-        Some("`bearer_token` is refused; name a variable in `bearer_token_env_var`".into())
-    } else if let Some((local, remote)) = first_of(LOCAL_KEYS).zip(first_of(REMOTE_KEYS)) {
-        Some(format!("`{local}` and `{remote}` cannot be mixed"))
-    } else {
-        first_of(&["command", "url"]).is_none().then(|| "it has neither `command` nor `url`".into())
-    }
 }
 
 fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
