@@ -109,6 +109,13 @@ pub enum Exit {
     Hung,
 }
 
+impl Exit {
+    /// Reads a code as a shell gives it, where 128 and a signal's number stand for that signal.
+    pub fn from_shell(code: i32) -> Self {
+        if (129..160).contains(&code) { Self::Signal(code - 128) } else { Self::Code(code) }
+    }
+}
+
 /// The cause of a failure, and what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

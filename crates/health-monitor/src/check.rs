@@ -134,7 +134,7 @@ fn failure(failing: &[MemberHealth], mass_death: bool, cx: &Context) -> Option<O
         Outcome::new(worst.severity, message).fix(worst.fix)
     };
     let ids: Vec<_> = failing.iter().take(NAMES_IN_DETAILS).map(|m| &*m.member_id).collect();
-    Some(outcome.detail("failing", ids).confirmed())
+    Some(outcome.detail("failing", ids).members(failing.iter().map(|m| &*m.member_id)).confirmed())
 }
 
 #[async_trait]

@@ -5,20 +5,26 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use health_core::{
-    CheckResult, Context, Diagnoser, Evidence, Fix, Origin as Writer, support::files,
-};
+use health_core::{CheckResult, Context, Diagnoser, Evidence, support::files};
 use indexmap::IndexMap;
 
 use crate::{
     Diagnosis, LoggedError, Playbook, PlaybookError,
     file::{self, Entry, Origin},
-    signs::Signs,
+    matching::{self, Known, Match},
+    wording,
 };
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
+/// Of two causes that match an error equally well, the first wins.
 const BUILTIN_FILES: &[&str] = &[
+    include_str!("../playbooks/causes/account.toml"),
+    include_str!("../playbooks/causes/request.toml"),
+    include_str!("../playbooks/causes/launch.toml"),
+    include_str!("../playbooks/causes/network.toml"),
+    include_str!("../playbooks/causes/service.toml"),
+    include_str!("../playbooks/causes/machine.toml"),
     include_str!("../playbooks/setup.toml"),
     include_str!("../playbooks/providers.toml"),
     include_str!("../playbooks/errors.toml"),
@@ -62,66 +68,114 @@ impl Playbooks {
 
     /// The general playbook of a check.
     pub fn for_check(&self, check_id: &str) -> Option<&Playbook> {
-        self.find(check_id, None)
+        let own = best(self.own.values(), check_id, &[]);
+        own.or_else(|| best(self.builtin_entries(), check_id, &[])).map(|entry| &entry.playbook)
     }
 
     /// The playbook for this kind of failure of the check, else its general one. A result can also
     /// name its playbook, as `details.playbook`.
     pub fn for_result(&self, result: &CheckResult) -> Option<&Playbook> {
         let detail = |key| result.details.get(key).and_then(|value| value.as_str());
-        let named = detail("playbook").and_then(|name| self.own.get(name).or(BUILTIN.get(name)));
-        named.map(|entry| &entry.playbook).or_else(|| self.find(&result.check_id, detail("kind")))
+        let by_name = |name: &str| self.own.get(name).or(BUILTIN.get(name));
+        if let Some(entry) = detail("playbook").and_then(by_name) {
+            return Some(&entry.playbook);
+        }
+        let diagnosed = result.diagnosis.as_ref().map(|diagnosis| diagnosis.kind.as_str());
+        let kinds: Vec<_> = diagnosed.into_iter().chain(detail("kind")).collect();
+        let own = best(self.own.values(), &result.check_id, &kinds);
+        let builtin = best(self.builtin_entries(), &result.check_id, &kinds);
+        let of_kind =
+            builtin.filter(|entry| entry.kind.is_some() && entry.kind.as_deref() == diagnosed);
+        let of_cause = diagnosed.and_then(by_name).filter(|entry| entry.signs.is_some());
+        own.or(of_kind).or(of_cause).or(builtin).map(|entry| &entry.playbook)
     }
 
     /// The likely cause of an error, if a playbook knows it. One's own playbooks are asked first.
     pub fn for_error(&self, error: LoggedError<'_>) -> Option<Diagnosis<'_>> {
-        let text = error.text();
-        let from_provider = error.is_from_model_call(&text);
-        // A playbook that only rewords a built-in one keeps that one's patterns.
-        let own =
-            self.own.iter().filter_map(|(name, entry)| Some((name, entry.signs.as_ref()?, entry)));
-        let builtin = BUILTIN.iter().filter_map(|(name, entry)| match self.own.get(name) {
-            Some(own) if own.signs.is_some() => None,
-            own => Some((name, entry.signs.as_ref()?, own.unwrap_or(entry))),
-        });
-        // An exact phrase outweighs a status, which providers use for several things.
-        let first = |known: Vec<(_, _, _)>| {
-            let find = |fits: &dyn Fn(&Signs) -> bool| {
-                known.iter().copied().find(|&(_, signs, _)| fits(signs))
-            };
-            find(&|signs| signs.anywhere.is_match(&text))
-                .or_else(|| find(&|signs| from_provider && signs.from_provider.is_match(&text)))
-        };
-        let (kind, signs, entry) = first(own.collect()).or_else(|| first(builtin.collect()))?;
-        Some(Diagnosis {
-            kind,
-            cause: &signs.cause,
-            playbook: &entry.playbook,
-            severity: signs.severity.filter(|_| !error.is_from_tool()),
-            after: signs.after,
+        self.read_error(error, |Match { known, .. }, evidence| Diagnosis {
+            kind: known.kind,
+            cause: &known.signs.cause,
+            playbook: &known.entry.playbook,
+            severity: known.signs.severity.filter(|_| evidence.origin != health_core::Origin::Tool),
+            after: known.signs.after.unwrap_or(1),
+            until_success: known.signs.until_success,
         })
     }
 
-    fn find(&self, check_id: &str, kind: Option<&str>) -> Option<&Playbook> {
-        let builtin = BUILTIN.iter().filter(|(name, _)| !self.own.contains_key(*name));
-        best(self.own.values(), check_id, kind)
-            .or_else(|| best(builtin.map(|(_, entry)| entry), check_id, kind))
+    /// As [`for_error`](Self::for_error), with the cause and the fix made to fit this very error.
+    pub fn explain(&self, error: LoggedError<'_>) -> Option<health_core::Diagnosis> {
+        self.read_error(error, word)
+    }
+
+    /// The kinds of failure that a diagnosis can name.
+    pub fn kinds(&self) -> Vec<&str> {
+        self.own_causes().into_iter().chain(self.builtin_causes()).map(|it| it.kind).collect()
+    }
+
+    fn read_error<'p, T>(
+        &'p self,
+        error: LoggedError<'_>,
+        tell: impl FnOnce(Match<'p>, &Evidence<'_>) -> T,
+    ) -> Option<T> {
+        let texts: Vec<_> = error.texts().iter().map(|text| matching::readable(text)).collect();
+        let whole = matching::readable(&format!("{}\n{}", error.message(), texts.first()?));
+        let bare = Evidence::new("").origin(error.origin());
+        let bare = error.exit().into_iter().fold(bare, Evidence::exit);
+        let evidence = |text| with_text(bare, text);
+        if let Some(found) = matching::own(&self.own_causes(), &evidence(&whole)) {
+            return Some(tell(found, &evidence(&whole)));
+        }
+        let known = self.builtin_causes();
+        let mut evidences = texts.iter().map(|text| evidence(text));
+        let (found, evidence) =
+            evidences.find_map(|it| Some((matching::builtin(&known, &it)?, it)))?;
+        Some(tell(found, &evidence))
+    }
+
+    fn own_causes(&self) -> Vec<Known<'_>> {
+        let known = self
+            .own
+            .iter()
+            .filter_map(|(kind, entry)| Some(Known { kind, signs: entry.signs.as_ref()?, entry }));
+        known.collect()
+    }
+
+    /// A playbook that only rewords a built-in one keeps that one's patterns.
+    fn builtin_causes(&self) -> Vec<Known<'_>> {
+        let known = BUILTIN.iter().filter_map(|(name, entry)| match self.own.get(name) {
+            Some(own) if own.signs.is_some() => None,
+            own => Some(Known {
+                kind: entry.kind.as_ref().unwrap_or(name),
+                signs: entry.signs.as_ref()?,
+                entry: own.unwrap_or(entry),
+            }),
+        });
+        known.collect()
+    }
+
+    fn builtin_entries(&self) -> impl Iterator<Item = &Entry> {
+        BUILTIN.iter().filter(|(name, _)| !self.own.contains_key(*name)).map(|(_, entry)| entry)
     }
 }
 
 impl Diagnoser for Playbooks {
     fn diagnose(&self, evidence: &Evidence<'_>) -> Option<health_core::Diagnosis> {
-        let source = match evidence.origin {
-            Writer::Provider => "provider",
-            Writer::Tool => "tool",
-            _ => "",
-        };
-        let known = self.for_error(LoggedError::new(evidence.text).source(source))?;
-        let diagnosis = health_core::Diagnosis::new(known.kind, known.cause);
-        Some(
-            known.playbook.fix_steps.iter().map(Fix::manual).fold(diagnosis, |it, fix| it.fix(fix)),
-        )
+        let text = matching::readable(evidence.text);
+        let evidence = with_text(*evidence, &text);
+        let own = matching::own(&self.own_causes(), &evidence);
+        let found = own.or_else(|| matching::builtin(&self.builtin_causes(), &evidence))?;
+        Some(word(found, &evidence))
     }
+}
+
+fn with_text<'a>(mut evidence: Evidence<'a>, text: &'a str) -> Evidence<'a> {
+    evidence.text = text;
+    evidence
+}
+
+fn word(found: Match<'_>, evidence: &Evidence<'_>) -> health_core::Diagnosis {
+    let is_reworded = found.known.entry.signs.is_none();
+    wording::diagnosis(found, evidence, is_reworded)
 }
 
 /// The diagnoser for a check to ask: its engine's, or else the built-in playbooks.
@@ -130,21 +184,24 @@ pub fn diagnoser(cx: &Context) -> &dyn Diagnoser {
     cx.diagnoser().unwrap_or(&*DEFAULT)
 }
 
-/// The closest fit: first by how much of the id is spelt out, then by kind.
+/// The closest fit: first by how much of the id is spelt out, then by the earliest of `kinds`.
 fn best<'a>(
     entries: impl Iterator<Item = &'a Entry>,
     check_id: &str,
-    kind: Option<&str>,
-) -> Option<&'a Playbook> {
+    kinds: &[&str],
+) -> Option<&'a Entry> {
     let closeness = |pattern: &String| match pattern.strip_suffix('*') {
         Some(prefix) => check_id.starts_with(prefix).then_some(prefix.len()),
         None => (pattern == check_id).then_some(usize::MAX),
     };
-    entries
-        .filter(|entry| entry.kind.is_none() || entry.kind.as_deref() == kind)
-        .filter_map(|entry| Some((entry.checks.iter().filter_map(closeness).max()?, entry)))
-        .max_by_key(|(closeness, entry)| (*closeness, entry.kind.is_some()))
-        .map(|(_, entry)| &entry.playbook)
+    let fit = |entry: &'a Entry| {
+        let rank = match &entry.kind {
+            Some(kind) => kinds.len() - kinds.iter().position(|it| it == kind)?,
+            None => 0,
+        };
+        Some(((entry.checks.iter().filter_map(closeness).max()?, rank), entry))
+    };
+    entries.filter_map(fit).max_by_key(|(fit, _)| *fit).map(|(_, entry)| entry)
 }
 
 #[cfg(test)]

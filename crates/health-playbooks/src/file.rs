@@ -2,15 +2,12 @@
 
 use std::{collections::BTreeMap, io, path::PathBuf};
 
-use health_core::{Severity, support::text::one_line};
+use health_core::support::text::one_line;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::{
-    Playbook,
-    signs::{Patterns, Signs},
-};
+use crate::{Playbook, signs::Signs};
 
 /// The one check whose fault agent-health knows how to mend.
 const AUTO_FIXABLE: &str = "config_permissions";
@@ -51,17 +48,7 @@ struct Table {
     causes: Vec<String>,
     fix_steps: Vec<String>,
     auto_fixable: Option<Spanned<bool>>,
-    errors: Option<ErrorsTable>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ErrorsTable {
-    cause: String,
-    r#match: Option<Spanned<Vec<String>>>,
-    match_from_provider: Option<Spanned<Vec<String>>>,
-    severity: Option<Severity>,
-    after: Option<usize>,
+    errors: Option<Signs>,
 }
 
 /// Where a text comes from.
@@ -76,7 +63,7 @@ pub(crate) enum Origin {
 pub(crate) struct Entry {
     /// Check ids. One that ends in `*` stands for all that start so.
     pub(crate) checks: Vec<String>,
-    /// Only for results whose `details.kind` is this.
+    /// Only for results of this kind.
     pub(crate) kind: Option<String>,
     pub(crate) signs: Option<Signs>,
     pub(crate) playbook: Playbook,
@@ -98,20 +85,13 @@ pub(crate) fn parse(text: &str, origin: Origin) -> Result<IndexMap<String, Entry
     let mut tables = Vec::from_iter(tables);
     tables.sort_by_key(|(_, table)| table.symptom.span().start);
 
-    let patterns = |list: Option<Spanned<Vec<String>>>| {
-        let start = list.as_ref().map_or(0, |list| list.span().start);
-        let patterns = Patterns::deferred(list.map(Spanned::into_inner).unwrap_or_default());
-        let fault = matches!(origin, Origin::File(_)).then(|| patterns.fault()).flatten();
-        fault.map_or(Ok(patterns), |reason| Err(invalid(start, &reason)))
-    };
-    let signs = |table: ErrorsTable| {
-        Ok(Signs {
-            cause: one_line(&table.cause),
-            anywhere: patterns(table.r#match)?,
-            from_provider: patterns(table.match_from_provider)?,
-            severity: table.severity,
-            after: table.after.unwrap_or(1),
-        })
+    let signs = |signs: Signs| {
+        let tried = signs.patterns().filter(|_| matches!(origin, Origin::File(_)));
+        let fault = tried.filter_map(|list| Some((list.offset, list.fault()?))).min();
+        match fault {
+            Some((offset, reason)) => Err(invalid(offset, &reason)),
+            None => Ok(Signs { cause: one_line(&signs.cause), ..signs }),
+        }
     };
 
     let mut entries = IndexMap::new();

@@ -1,5 +1,6 @@
 //! Repair knowledge as data: for each check and each known kind of error, the symptom, the likely
-//! causes and the steps.
+//! causes and the steps. [`Playbooks`] is the [`Diagnoser`](health_core::Diagnoser) that names the
+//! cause of any failure from it.
 //!
 //! ```
 //! let playbooks = health_playbooks::Playbooks::builtin();
@@ -11,12 +12,19 @@
 //! ```
 
 mod collection;
-mod diagnosis;
 mod file;
+mod launcher;
+mod logged;
+mod matching;
+mod patterns;
 mod playbook;
+mod provider;
 mod signs;
+mod wording;
 
 pub use collection::{Playbooks, diagnoser};
-pub use diagnosis::{Diagnosis, LoggedError};
 pub use file::PlaybookError;
+pub use logged::{Diagnosis, LoggedError};
+#[doc(hidden)]
+pub use matching::MAX_EVIDENCE_BYTES;
 pub use playbook::Playbook;

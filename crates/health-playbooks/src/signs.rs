@@ -1,59 +1,77 @@
-//! How a playbook knows its errors.
+//! How a playbook knows its errors: its `errors` table.
 
-use std::sync::OnceLock;
+use std::collections::BTreeMap;
 
-use health_core::Severity;
-use regex::bytes::{RegexSet, RegexSetBuilder};
+use health_core::{Severity, Success};
+use serde::Deserialize;
 
-/// What one list of patterns may take once it is compiled.
-const MAX_COMPILED_BYTES: usize = 4 << 20;
+use crate::patterns::Patterns;
 
-/// A playbook's `errors` table.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Signs {
     pub(crate) cause: String,
     /// Enough, wherever the error came from.
+    #[serde(default, rename = "match")]
     pub(crate) anywhere: Patterns,
-    /// Such as a bare HTTP status, which means this only in a call to a model.
+    /// Such as an exception's class, which means this only in a call to a model.
+    #[serde(default, rename = "match_from_provider")]
     pub(crate) from_provider: Patterns,
+    /// What means this in a provider's reply, when no words say more.
+    #[serde(default)]
+    pub(crate) statuses: Vec<u16>,
+    /// What means this only from an MCP server, which has done nothing yet but start.
+    #[serde(default, rename = "match_from_server")]
+    pub(crate) from_server: Patterns,
+    /// What an MCP server that never answers has said.
+    #[serde(default, rename = "match_when_hung")]
+    pub(crate) when_hung: Patterns,
+    #[serde(default, rename = "match_with_frame")]
+    pub(crate) with_frame: Vec<FrameSign>,
+    /// Rules the playbook out.
+    #[serde(default)]
+    pub(crate) unless: Patterns,
+    /// Finds more values to fill in, anywhere in the failure.
+    #[serde(default)]
+    pub(crate) capture: Patterns,
+    /// For a capture's name, the values that are replaced by others.
+    #[serde(default)]
+    pub(crate) rename: BTreeMap<String, BTreeMap<String, String>>,
+    #[serde(default)]
+    pub(crate) cases: Vec<Case>,
     pub(crate) severity: Option<Severity>,
-    pub(crate) after: usize,
+    pub(crate) after: Option<usize>,
+    pub(crate) until_success: Option<Success>,
 }
 
-/// Regular expressions, compiled at first use: most runs meet no error.
-#[derive(Clone, Debug)]
-pub(crate) struct Patterns {
-    sources: Vec<String>,
-    compiled: OnceLock<Result<RegexSet, regex::Error>>,
+/// Words that mean this only where the program was at the time.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FrameSign {
+    pub(crate) words: Patterns,
+    pub(crate) frame: Patterns,
 }
 
-impl Patterns {
-    pub(crate) fn deferred(sources: Vec<String>) -> Self {
-        Self { sources, compiled: OnceLock::new() }
-    }
+/// A closer cause or fix. It applies if its conditions hold and each `{name}` in it has a value.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Case {
+    /// Tried on the whole failure, frames too.
+    pub(crate) when: Option<Patterns>,
+    /// What starts the program, such as `uvx`. Empty for any.
+    #[serde(default)]
+    pub(crate) launchers: Vec<String>,
+    pub(crate) cause: Option<String>,
+    pub(crate) fix: Option<String>,
+    pub(crate) command: Option<String>,
+}
 
-    pub(crate) fn is_match(&self, text: &str) -> bool {
-        self.compiled().as_ref().is_ok_and(|set| set.is_match(text.as_bytes()))
-    }
-
-    /// Why these cannot be used, if so.
-    pub(crate) fn fault(&self) -> Option<String> {
-        match self.compiled() {
-            Ok(set) => set.is_match(b"").then(|| "a pattern matches an empty line".into()),
-            // The lines before the last draw the pattern.
-            Err(error) => error.to_string().lines().last().map(|why| format!("bad pattern, {why}")),
-        }
-    }
-
-    fn compiled(&self) -> &Result<RegexSet, regex::Error> {
-        self.compiled.get_or_init(|| {
-            // ASCII classes compile small, and keep `\b` on the fast engine for any text.
-            RegexSetBuilder::new(&self.sources)
-                .unicode(false)
-                .case_insensitive(true)
-                .multi_line(true)
-                .size_limit(MAX_COMPILED_BYTES)
-                .build()
-        })
+impl Signs {
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &Patterns> {
+        let Self { anywhere, from_provider, from_server, when_hung, unless, capture, .. } = self;
+        [anywhere, from_provider, from_server, when_hung, unless, capture]
+            .into_iter()
+            .chain(self.with_frame.iter().flat_map(|sign| [&sign.words, &sign.frame]))
+            .chain(self.cases.iter().filter_map(|case| case.when.as_ref()))
     }
 }

@@ -35,7 +35,7 @@ rate_limit Error code: 429 - Too many
 rate_limit google.genai.errors.ClientError: 429 RESOURCE_EXHAUSTED. You exceeded your current quota, please check your plan and billing details. For more information, head to: https://ai.google.dev/
 rate_limit StopFailure: rate_limit
 rate_limit The model's API failed: rate_limit
-bad_key The model's API failed: authentication_failed: Not logged in
+login_expired The model's API failed: authentication_failed: Not logged in
 overloaded The model's API failed: HTTP 529
 none The model's API failed: max_output_tokens
 overloaded 529 Overloaded (path: /v1/messages, type: overloaded_error)

@@ -68,13 +68,16 @@ impl Grouper {
     /// Counts one entry.
     pub fn add(&mut self, mut entry: ErrorEntry) {
         let (digest, time) = (fingerprint::of(&entry), entry.time());
-        Limits::SAMPLE.apply(&mut entry);
+        let sample = || {
+            Limits::SAMPLE.apply(&mut entry);
+            entry
+        };
         if let Some(&position) = self.positions.get(&digest.0) {
             let group = &mut self.groups[position];
             group.count += 1;
             group.first_seen = group.first_seen.into_iter().chain(time).min();
             if time > group.last_seen {
-                (group.last_seen, group.latest) = (time, entry);
+                (group.last_seen, group.latest) = (time, sample());
             }
         } else if self.groups.len() < MAX_GROUPS {
             self.positions.insert(digest.0, self.groups.len());
@@ -83,7 +86,7 @@ impl Grouper {
                 count: 1,
                 first_seen: time,
                 last_seen: time,
-                latest: entry,
+                latest: sample(),
             });
         } else {
             self.left_out += 1;

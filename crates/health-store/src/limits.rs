@@ -1,5 +1,8 @@
 //! Cuts oversized fields, leaving a mark. Redaction comes first: half a key is not recognised.
 
+use std::borrow::Cow;
+
+use health_core::support::stderr;
 use serde_json::{Map, Value};
 
 use crate::ErrorEntry;
@@ -30,6 +33,10 @@ impl Limits {
             keep_start(label, MAX_LABEL_BYTES);
         }
         keep_start(&mut entry.message, self.message);
+        // The root of a long traceback comes first, so its frames go before its start does.
+        if let Cow::Owned(shorter) = stderr::abridged(&entry.traceback, self.traceback) {
+            entry.traceback = shorter;
+        }
         keep_end(&mut entry.traceback, self.traceback);
         shrink(&mut entry.context, self.object);
         shrink(&mut entry.extra, self.object);

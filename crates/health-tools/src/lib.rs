@@ -42,6 +42,15 @@ use health_store::ErrorEntry;
 
 /// The likely cause of an entry of the log, if a playbook knows it.
 pub fn diagnose<'a>(entry: &ErrorEntry, playbooks: &'a Playbooks) -> Option<Diagnosis<'a>> {
+    playbooks.for_error(logged(entry))
+}
+
+/// As [`diagnose`], with the cause and the fix made to fit this very entry.
+pub fn explain(entry: &ErrorEntry, playbooks: &Playbooks) -> Option<health_core::Diagnosis> {
+    playbooks.explain(logged(entry))
+}
+
+fn logged(entry: &ErrorEntry) -> LoggedError<'_> {
     let error = LoggedError::new(&entry.message).source(&entry.source);
-    playbooks.for_error(error.traceback(&entry.traceback).context(&entry.context))
+    error.traceback(&entry.traceback).context(&entry.context)
 }

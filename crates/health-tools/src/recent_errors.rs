@@ -1,6 +1,11 @@
 //! The check that reads the log for what no probe can see.
 
-use std::{cmp::Reverse, collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use health_core::{
@@ -14,7 +19,7 @@ use health_playbooks::{Diagnosis, Playbooks};
 use health_store::{ErrorEntry, ErrorStore, Query, StoreError};
 use serde_json::json;
 
-use crate::diagnose;
+use crate::{diagnose, explain};
 
 /// How many of the newest entries are read: more only while those are all recent.
 const READS: [usize; 3] = [20, 100, 500];
@@ -41,7 +46,7 @@ pub struct RecentErrors {
 struct Series<'a> {
     diagnosis: Diagnosis<'a>,
     severity: Severity,
-    times: Vec<DateTime<Utc>>,
+    errors: Vec<(DateTime<Utc>, &'a ErrorEntry)>,
 }
 
 impl RecentErrors {
@@ -88,25 +93,25 @@ impl RecentErrors {
         }
     }
 
-    fn series(
-        &self,
-        entries: &[ErrorEntry],
+    fn series<'a>(
+        &'a self,
+        entries: &'a [ErrorEntry],
         start: DateTime<Utc>,
         now: DateTime<Utc>,
-    ) -> Vec<Series<'_>> {
+    ) -> Vec<Series<'a>> {
         let counted =
             entries.iter().filter(|entry| entry.source != LOG_SOURCE).filter_map(|entry| {
                 let time = entry.time().filter(|time| (start..=now + SKEW).contains(time))?;
                 let diagnosis = diagnose(entry, &self.playbooks)?;
                 let is_wanted = !self.ignored.iter().any(|kind| kind == diagnosis.kind);
-                Some((time, diagnosis, diagnosis.severity.filter(|_| is_wanted)?))
+                Some(((time, entry), diagnosis, diagnosis.severity.filter(|_| is_wanted)?))
             });
         let mut by_kind = BTreeMap::new();
-        for (time, diagnosis, severity) in counted {
-            let new = Series { diagnosis, severity, times: Vec::new() };
-            by_kind.entry(diagnosis.kind).or_insert(new).times.push(time);
+        for (error, diagnosis, severity) in counted {
+            let new = Series { diagnosis, severity, errors: Vec::new() };
+            by_kind.entry(diagnosis.kind).or_insert(new).errors.push(error);
         }
-        by_kind.values_mut().for_each(|series| series.times.sort_unstable());
+        by_kind.values_mut().for_each(|series| series.errors.sort_by_key(|(time, _)| *time));
         by_kind.into_values().collect()
     }
 
@@ -115,38 +120,64 @@ impl RecentErrors {
         mut all: Vec<Series<'_>>,
         now: DateTime<Utc>,
     ) -> Option<(Outcome, &'static str)> {
-        let was_issue = all.iter().any(|Series { diagnosis, times, .. }| {
-            let mut runs = times.windows(diagnosis.after.max(1));
-            runs.any(|run| run[run.len() - 1] - run[0] <= self.window)
+        all.retain(|Series { diagnosis, errors, .. }| {
+            let mut runs = errors.windows(diagnosis.after.max(1));
+            runs.any(|run| run[run.len() - 1].0 - run[0].0 <= self.window)
         });
-        all.retain_mut(|Series { diagnosis, times, .. }| {
-            times.retain(|&time| now - time <= self.window);
-            times.len() >= diagnosis.after.max(1)
+        let is_proof = all.iter().all(|series| series.diagnosis.until_success.is_none());
+        let was_issue = !all.is_empty();
+        all.retain_mut(|Series { diagnosis, errors, .. }| {
+            errors.retain(|&(time, _)| now - time <= self.window);
+            errors.len() >= diagnosis.after.max(1)
         });
         // By severity and then by name: an order by time or count would reword the prompt.
         all.sort_by_key(|series| Reverse(series.severity));
-        let Some(worst) = all.first() else {
-            return was_issue.then(|| (Outcome::ok("The errors have stopped"), "backend"));
-        };
+        if all.is_empty() {
+            // The log shows no successes, so this never claims to have seen one.
+            let caveat =
+                if is_proof { "" } else { ", which does not show that requests work again" };
+            let outcome = Outcome::ok(format!("The errors have stopped{caveat}"));
+            return was_issue.then_some((outcome, "backend"));
+        }
+        self.issue(&all)
+    }
 
-        let causes: Vec<_> = all.iter().map(|series| series.diagnosis.cause).collect();
+    /// `all` has the worst first.
+    fn issue(&self, all: &[Series<'_>]) -> Option<(Outcome, &'static str)> {
+        let latest = |series: &Series<'_>| explain(series.errors.last()?.1, &self.playbooks);
+        let known: Vec<_> = all.iter().filter_map(latest).collect();
+        let causes: Vec<_> = known.iter().map(|known| known.cause.as_str()).collect();
+        let worst = all.first()?;
         // Not a map by kind: the value of a key named `bad_key` would be redacted.
         let counts =
-            all.iter().map(|it| json!({"kind": it.diagnosis.kind, "count": it.times.len()}));
-        let last_seen = all.iter().filter_map(|series| series.times.last()).max();
-        let outcome =
+            all.iter().map(|it| json!({"kind": it.diagnosis.kind, "count": it.errors.len()}));
+        let last_seen = all.iter().filter_map(|series| Some(series.errors.last()?.0)).max();
+        let mut outcome =
             Outcome::new(worst.severity, format!("Seen in the log: {}", causes.join("; ")))
-                .fix(worst.diagnosis.fix())
+                .diagnosis(known.first()?.clone())
                 .detail("playbook", worst.diagnosis.kind)
                 .detail("counts", Vec::from_iter(counts))
-                .detail("last_seen", last_seen.map(time::iso));
+                .detail("last_seen", last_seen.map(|time| time::iso(&time)));
+        if let Some(success) = all.iter().filter_map(|it| it.diagnosis.until_success).max() {
+            outcome = outcome.until_success(success);
+        }
         let section = match worst.diagnosis.kind {
-            "bad_key" | "no_credit" => "api_keys",
-            "disk_full" => "storage",
+            // A full disk is everybody's, and no provider's doing.
+            "disk_full" => return Some((outcome.root_cause(), "storage")),
+            "bad_key" | "missing_key" | "login_expired" | "no_credit" => "api_keys",
             _ => "backend",
         };
-        Some((if section == "storage" { outcome.root_cause() } else { outcome }, section))
+        let gravest = all.iter().filter(|series| series.severity == worst.severity);
+        let members: Option<BTreeSet<_>> =
+            gravest.flat_map(|series| &series.errors).map(|(_, entry)| member_of(entry)).collect();
+        Some((outcome.members(members.unwrap_or_default()), section))
     }
+}
+
+/// The member of a team that logged it, if it says.
+fn member_of(entry: &ErrorEntry) -> Option<&str> {
+    let named = ["member_id", "member"].iter().find_map(|key| entry.context.get(*key)?.as_str());
+    named.or_else(|| entry.source.strip_prefix("run:"))
 }
 
 #[async_trait]

@@ -65,8 +65,9 @@ fn diagnosed(group: &ErrorGroup, playbooks: &Playbooks) -> Value {
     let ErrorEntry { message, source, traceback, context, .. } = &group.latest;
     let error = LoggedError::new(message).source(source).traceback(traceback).context(context);
     let mut fields = json!(group);
-    if let Some(diagnosis) = playbooks.for_error(error) {
+    if let Some(diagnosis) = playbooks.explain(error) {
         fields["diagnosis"] = json!(diagnosis);
+        fields["diagnosis"]["fix"] = diagnosis.fix_hint().into();
     }
     fields
 }

@@ -2,11 +2,7 @@
 
 use std::{ffi::OsString, process::ExitCode};
 
-use agent_health::{
-    monitor::supervisor::{Heartbeats, Notice, Supervisor},
-    store::ErrorEntry,
-    tools::diagnose,
-};
+use agent_health::monitor::supervisor::{Heartbeats, Notice, Supervisor};
 use anyhow::Result;
 
 use super::watchdog::note_mishaps;
@@ -51,6 +47,7 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
     let mut supervisor = Supervisor::new(args.member, command.next().unwrap_or_default(), command)
         .team(args.team)
         .stop_timeout(args.stop_timeout.0)
+        .diagnoser(health.playbooks().clone())
         .redactor(health.engine().context().redactor().clone());
     if let Some(source) = args.heartbeat {
         let source = match source {
@@ -71,11 +68,7 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
 
     let Some(failure) = ending.gave_up else { return Ok(ending.code.into()) };
     runtime::run(async {
-        let (about, mut outcome) = failure.to_alert();
-        let crash = ErrorEntry::new("", health.engine().context().now(), failure.to_error());
-        if let Some(known) = diagnose(&crash, health.playbooks()) {
-            outcome = outcome.fix(known.fix());
-        }
+        let (about, outcome) = failure.to_alert();
         note_mishaps(&health.raise(&about, outcome).await);
         Ok(ending.code.into())
     })

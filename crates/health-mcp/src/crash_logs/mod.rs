@@ -20,11 +20,9 @@ use serde::{Deserialize, Serialize};
 
 use self::watermark::Watermark;
 use crate::{
-    ServerPolicy,
-    cause::{self, Cause},
+    ServerPolicy, cause,
     config::{self, STDERR_MARK},
     launch::digest,
-    verdict::sdk_break_fix,
 };
 
 const SIGNATURES: [&str; 7] = [
@@ -156,7 +154,7 @@ impl CrashLogs {
             troubles.extend(self.state.save(&state).err().as_ref().map(StateError::to_string));
         }
         match (state.hit.filter(|_| is_current), troubles.first()) {
-            (Some(hit), _) => self.report(hit),
+            (Some(hit), _) => self.report(hit, cx),
             (None, Some(trouble)) => Outcome::warning(format!(
                 "A crash could go unseen: {trouble}"
             ))
@@ -227,10 +225,11 @@ impl CrashLogs {
         known.map(|server| server.policy.clone()).unwrap_or_default()
     }
 
-    fn report(&self, Hit { event, file, line, server, .. }: Hit) -> Outcome {
+    fn report(&self, Hit { event, file, line, server, .. }: Hit, cx: &Context) -> Outcome {
         let who = server.as_ref().map_or("A server".into(), |name| format!("The server {name}"));
-        let fix = match cause::of(&line) {
-            Cause::SdkBreak => sdk_break_fix(None),
+        let known = cause::of(&line, cx);
+        let fix = match &known {
+            Some(known) if known.kind == "sdk_break" => known.fix_hint(),
             _ => format!(
                 "A restart cannot help a crash at import. Read the traceback: tail -n 50 {file}"
             ),
@@ -239,7 +238,11 @@ impl CrashLogs {
             self.policy(server.as_deref()).failure(format!("{who} crashed, says {file}: {line}"));
         let failure =
             failure.fix(fix).confirmed().detail("kind", "crash_log").detail("event", event);
-        failure.detail("file", file).detail("server", server)
+        known
+            .into_iter()
+            .fold(failure, Outcome::diagnosis)
+            .detail("file", file)
+            .detail("server", server)
     }
 }
 

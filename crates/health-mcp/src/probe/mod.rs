@@ -105,6 +105,8 @@ pub(crate) struct Evidence {
     pub(crate) needs_no_tools: bool,
     /// The first line on stdout that was no message.
     pub(crate) noise: Option<String>,
+    /// The other transport, if the entry's failed and that one works at the same address.
+    pub(crate) working_transport: Option<&'static str>,
     /// The end of it.
     pub(crate) stderr: String,
 }
@@ -154,7 +156,24 @@ impl Plan {
         if evidence.stage == Stage::Handshake && matches!(evidence.fault, Some(Fault::Network(_))) {
             evidence.stage = Stage::Connect;
         }
+        evidence.working_transport = self.other_transport(remote, &evidence).await;
         evidence
+    }
+
+    async fn other_transport(&self, remote: &Remote, failed: &Evidence) -> Option<&'static str> {
+        let is_mismatch = match failed.fault.as_ref().filter(|_| failed.stage != Stage::Tools)? {
+            Fault::Status { status, .. } => matches!(status.as_u16(), 400 | 404..=406),
+            // A streamable server may hold a GET open, and never name an endpoint.
+            Fault::Timeout => remote.transport == Transport::Sse,
+            fault => matches!(fault, Fault::Protocol(_)),
+        };
+        let (transport, name) = match remote.transport {
+            Transport::Http if is_mismatch => (Transport::Sse, "sse"),
+            Transport::Sse if is_mismatch => (Transport::Http, "http"),
+            _ => return None,
+        };
+        let other = Remote { transport, ..remote.clone() };
+        self.call(&other, &mut Evidence::default()).await.is_ok().then_some(name)
     }
 
     async fn call(&self, remote: &Remote, evidence: &mut Evidence) -> Result<(), Fault> {

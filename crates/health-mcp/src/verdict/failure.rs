@@ -2,29 +2,23 @@
 
 use std::io::ErrorKind;
 
-use health_core::support::{process::describe_exit, stderr::telling_line, text::shell_word, time};
+use health_core::{
+    Diagnosis, Exit, Fix,
+    support::{http::HttpFailure, process::describe_exit, text::shell_word},
+};
 use reqwest::StatusCode;
 
-use super::{Finding, Subject, Verdict, finding};
+use super::{
+    Finding, Subject, Verdict,
+    ending::{exit_of, is_unexpanded},
+    finding,
+};
 use crate::{
-    cause::{self, Cause},
-    launch::{Launch, Local, file_name},
+    cause,
+    launch::{Launch, Local},
     probe::{Evidence, Fault, Stage},
     secrets,
 };
-
-const NO_RESTART: &str = "A restart cannot help";
-
-/// `python` is the server's interpreter, if that is known.
-pub(crate) fn sdk_break_fix(python: Option<&str>) -> String {
-    let pin = match python {
-        Some(python) => format!("Run: {python} -m pip install 'mcp<2'"),
-        None => "Pin 'mcp<2' in the server's environment (for uvx: --with 'mcp<2')".into(),
-    };
-    format!(
-        "{NO_RESTART}: it is written for the mcp SDK 1.x and runs on 2.x. Port it, or go back. {pin}"
-    )
-}
 
 impl Subject<'_> {
     pub(super) fn explain(&self, fault: &Fault, evidence: &Evidence) -> Verdict {
@@ -38,46 +32,72 @@ impl Subject<'_> {
         };
         let report = format!("Update {}, or report this to its authors", self.command());
         let is_bridge = self.plan.launch.local().is_some_and(Local::is_login_bridge);
-        Verdict::Failed(match fault {
+        let awaits_login = || {
+            self.diagnose(&stderr, Some(Exit::Hung)).is_some_and(|it| it.kind == "awaiting_login")
+        };
+        let found = match fault {
             Fault::NoProgram | Fault::NoFolder | Fault::CannotStart(_) => self.unstarted(fault),
-            Fault::Timeout if cause::awaits_login(&stderr) => return self.behind_login(),
+            Fault::Timeout if awaits_login() => return self.behind_login(),
             // Any other server that ends for want of a login ends under its client too.
-            Fault::Ended(_) if is_bridge && cause::awaits_login(&stderr) => {
+            Fault::Ended(_) if is_bridge && awaits_login() => {
                 return self.behind_login();
             }
             Fault::Timeout => self.timed_out(during, &stderr, evidence),
             Fault::Ended(status) => {
                 let how = status.map_or_else(|| "closed its stdout".into(), describe_exit);
-                let noise = evidence.noise.as_deref().map(|noise| self.clean(noise));
-                self.crashed(
-                    &format!("It {how} {during}"),
-                    telling_line(&stderr).or(noise.as_deref()),
-                )
+                let noise = evidence.noise.as_deref().filter(|_| stderr.trim().is_empty());
+                let words = noise.map_or(stderr.clone(), |noise| self.clean(noise));
+                self.crashed(&format!("It {how} {during}"), &words, status.and_then(exit_of))
             }
             Fault::Refused(error) => {
                 let what = format!("It answered with error {} {during}", error.code);
-                self.crashed(&what, Some(&self.clean(&error.message))).or_kind("protocol")
+                self.crashed(&what, &self.clean(&error.message), None).or_kind("protocol")
             }
             Fault::Flood(what) => finding("flood", format!("Stopped {during}: it {what}"), report),
             Fault::Protocol(what) => {
                 let fix = format!("Check that {} is an MCP server, and up to date", self.command());
                 finding("protocol", format!("Failed {during}: it {}", self.quote(what)), fix)
             }
-            Fault::Network(why) => {
-                let fix = format!("Start the server, or correct the address in {}", self.entry);
-                finding("unreachable", format!("Cannot reach {}: {why}", self.command()), fix)
-            }
+            Fault::Network(why) => self.unreachable(why),
             Fault::Status { status, challenge, said } => {
-                return self.turned_away(*status, challenge.as_deref(), said, during);
+                match self.turned_away(*status, challenge.as_deref(), said, during) {
+                    Verdict::Failed(found) => found,
+                    other => return other,
+                }
             }
+        };
+        Verdict::Failed(match evidence.working_transport {
+            Some(right) => self.wrong_transport(found, right),
+            None => found,
         })
+    }
+
+    fn unreachable(&self, why: &HttpFailure) -> Finding {
+        let message = format!("Cannot reach {}: {why}", self.command());
+        let fix = format!("Start the server, or correct the address in {}", self.entry);
+        match cause::of(&self.clean(&why.to_string()), self.cx) {
+            Some(known) if known.kind != "refused" => {
+                Finding::diagnosed("unreachable", message, known)
+            }
+            diagnosis => Finding { diagnosis, ..finding("unreachable", message, fix) },
+        }
+    }
+
+    fn wrong_transport(&self, found: Finding, right: &str) -> Finding {
+        let wrong = self.plan.launch.transport_name();
+        let cause = format!("The server speaks {right}, and its entry says {wrong}");
+        let known = Diagnosis::new("wrong_transport", &cause)
+            .evidence(&found.message)
+            .capture("transport", right)
+            .fix(Fix::manual(format!("Change the transport to {right} in {}", self.entry)));
+        Finding::diagnosed(found.kind, format!("{cause}. {}", found.message), known)
     }
 
     fn unstarted(&self, fault: &Fault) -> Finding {
         let Some(Local { program, cwd, env, .. }) = self.plan.launch.local() else {
             return finding("crash", "It could not be started", "");
         };
-        let (entry, client) = (&self.entry, self.client);
+        let entry = &self.entry;
         if let Some(name) = self.view.unset.iter().find(|name| program.contains(*name)) {
             return self.lacks_variable(format!("Command not found: {program}"), name);
         }
@@ -85,11 +105,30 @@ impl Subject<'_> {
             Fault::NoFolder => {
                 let message =
                     format!("Its working folder {} does not exist", self.cx.env().show(cwd));
-                finding("missing_file", message, format!("Create it, or correct `cwd` in {entry}"))
+                let cwd = cwd.to_string_lossy();
+                let mut parts = cwd.match_indices('/').map(|(at, _)| &cwd[at + 1..]);
+                match parts.find(|rest| is_unexpanded(rest)) {
+                    Some(path) => {
+                        Finding::diagnosed("missing_file", message, self.unexpanded(path))
+                    }
+                    None => finding(
+                        "missing_file",
+                        message,
+                        format!("Create it, or correct `cwd` in {entry}"),
+                    ),
+                }
+            }
+            Fault::CannotStart(error) if error.kind() == ErrorKind::PermissionDenied => {
+                let message = format!("Cannot start {program}: {error}");
+                let known =
+                    Diagnosis::new("permission_denied", format!("{program} may not be run"))
+                        .evidence(&message)
+                        .capture("path", program)
+                        .fix(Fix::manual("").command(format!("chmod +x {}", shell_word(program))));
+                Finding::diagnosed("command_not_found", message, known)
             }
             Fault::CannotStart(error) => {
                 let fix = match error.kind() {
-                    ErrorKind::PermissionDenied => format!("Run: chmod +x {}", shell_word(program)),
                     ErrorKind::NotFound => {
                         "Reinstall the interpreter on its #! line, or, if that line ends in CRLF, save it with LF".into()
                     }
@@ -97,10 +136,13 @@ impl Subject<'_> {
                 };
                 finding("command_not_found", format!("Cannot start {program}: {error}"), fix)
             }
+            _ if is_unexpanded(program) => {
+                let message = format!("Command not found: {program}");
+                let known = self.unexpanded(program).evidence(&message);
+                Finding::diagnosed("command_not_found", message, known)
+            }
             _ => {
-                let fix = if program.starts_with('~') {
-                    format!("Write the full path in {entry}: {client} does not expand ~")
-                } else if program.contains(' ') {
+                let fix = if program.contains(' ') {
                     format!(
                         "Put the program alone in the command, and the rest in `args`, in {entry}"
                     )
@@ -111,101 +153,12 @@ impl Subject<'_> {
                     format!("Install {program}, or give its full path in {entry}. PATH is {path}")
                 };
                 finding("command_not_found", format!("Command not found: {program}"), fix)
+                    .naming("command", program)
             }
         }
     }
 
-    fn timed_out(&self, during: &str, stderr: &str, evidence: &Evidence) -> Finding {
-        let what =
-            format!("Timed out {during}, with no answer in {}", time::span(self.plan.timeout));
-        let noise = evidence.noise.as_deref();
-        let message = match telling_line(stderr).or(noise) {
-            Some(line) => format!("{what}; it last said: {}", self.quote(line)),
-            None => what,
-        };
-        let command = self.command();
-        let may_download = self.plan.launch.local().is_some_and(Local::downloads);
-        let is_starting = evidence.stage != Stage::Tools;
-        if is_starting
-            && (cause::is_downloading(stderr) || may_download && stderr.trim().is_empty())
-        {
-            let fix = format!(
-                "It may be downloading for its first run. Let that finish by running {command} once"
-            );
-            return finding("first_run_download", message, fix);
-        }
-        let look = if self.plan.launch.local().is_some() { "Run" } else { "Look at the log of" };
-        let fix = format!(
-            "{look} {command} to see what it waits for. If it is only slow, raise `timeout` under [mcp]"
-        );
-        finding("timeout", message, fix)
-    }
-
-    fn crashed(&self, what: &str, line: Option<&str>) -> Finding {
-        let message = match line {
-            Some(line) => format!("{what}: {}", self.quote(line)),
-            None => format!("{what}, and wrote nothing to stderr"),
-        };
-        let (entry, command) = (&self.entry, self.command());
-        let program = self.plan.launch.local().map(|local| local.program.as_str());
-        let python =
-            program.filter(|program| file_name(program).starts_with("python")).map(shell_word);
-        let args = self.plan.launch.local().map_or(&[][..], |local| &local.args);
-        let has_tilde = args.iter().any(|arg| arg.starts_with("~/") && message.contains(arg));
-        let (kind, fix) = match (line.map_or(Cause::Unknown, cause::of), self.view.unset.first()) {
-            (Cause::SdkBreak, _) => ("sdk_break", sdk_break_fix(python.as_deref())),
-            (Cause::PythonModule(module), _) => {
-                let top = module.split('.').next().unwrap_or_default();
-                let pip = python.map_or("pip".into(), |python| format!("{python} -m pip"));
-                let package = cause::package_of(top);
-                let fix = format!(
-                    "{NO_RESTART}. If `{top}` is the server's own, check HOME and PYTHONPATH; else install its package, often: {pip} install {package}"
-                );
-                ("missing_module", fix)
-            }
-            (Cause::NodeModule(_), _) => (
-                "missing_module",
-                format!("{NO_RESTART}. In the server's folder, run: npm install"),
-            ),
-            (Cause::Variable(name), _) => return self.lacks_variable(message, &name),
-            (_, Some(name)) => {
-                return self.lacks_variable(format!("{message} ({name} is not set)"), name);
-            }
-            (Cause::File, _) if has_tilde => (
-                "missing_file",
-                format!("Write full paths in `args` in {entry}: {} does not expand ~", self.client),
-            ),
-            (Cause::Command, _) if line.is_some_and(cause::has_crlf_shebang) => (
-                "command_not_found",
-                "Save the script with LF line endings: its #! line ends in CRLF".into(),
-            ),
-            (Cause::File, _) => {
-                ("missing_file", format!("Restore the file, or correct its path in {entry}"))
-            }
-            (Cause::Command, _) => {
-                ("command_not_found", format!("Install that program, or set PATH in {entry}"))
-            }
-            (Cause::Unknown, _) if program.is_none() => {
-                ("crash", format!("Look at the log of {command}"))
-            }
-            (Cause::Unknown, _) => (
-                "crash",
-                format!(
-                    "Run {command} to see it fail, and mend the cause. A restart will fail the same way"
-                ),
-            ),
-        };
-        match self.view.ignored.first() {
-            Some(name) => finding(
-                kind,
-                format!("{message} ({} ignores the entry's {name})", self.client),
-                fix,
-            ),
-            None => finding(kind, message, fix),
-        }
-    }
-
-    fn lacks_variable(&self, message: String, name: &str) -> Finding {
+    pub(super) fn lacks_variable(&self, message: String, name: &str) -> Finding {
         let (entry, client) = (&self.entry, self.client);
         let fix = if self.view.withheld.contains(name) {
             format!(
@@ -216,7 +169,7 @@ impl Subject<'_> {
         } else {
             format!("Set {name} among the server's variables in {entry}")
         };
-        finding("missing_variable", message, fix)
+        finding("missing_variable", message, fix).naming("variable", name)
     }
 
     fn turned_away(

@@ -1,15 +1,16 @@
 //! From evidence to an outcome: a pure function of what was seen and what was expected.
 
+mod ending;
 mod failure;
+mod runtime;
 
 use std::time::Duration;
 
 use health_core::{
-    Context, Outcome,
+    Context, Diagnosis, Fix, Outcome,
     support::{text, time},
 };
 
-pub(crate) use self::failure::sdk_break_fix;
 use crate::{
     ServerPolicy, cause,
     config::{ClientView, Slip},
@@ -19,6 +20,8 @@ use crate::{
 const MAX_QUOTE_CHARS: usize = 400;
 const MAX_STDERR_CHARS: usize = 3_000;
 const MAX_NAMED: usize = 10;
+/// Kinds that say how a probe failed, and not why.
+const SYMPTOMS: [&str; 6] = ["crash", "protocol", "flood", "http", "unreachable", "timeout"];
 
 /// The server that is judged, and by whose standards.
 pub(crate) struct Subject<'a> {
@@ -33,10 +36,23 @@ pub(crate) struct Subject<'a> {
 }
 
 pub(crate) struct Finding {
-    /// For `details.kind`, by which a playbook is chosen.
+    /// For `details.kind`.
     kind: &'static str,
     pub(crate) message: String,
     fix: String,
+    pub(crate) diagnosis: Option<Diagnosis>,
+}
+
+impl Finding {
+    fn diagnosed(kind: &'static str, message: String, known: Diagnosis) -> Self {
+        Self { kind, message, fix: known.fix_hint(), diagnosis: Some(known) }
+    }
+
+    /// Adds what the failure is about to its diagnosis.
+    fn naming(mut self, what: &str, value: &str) -> Self {
+        self.diagnosis = self.diagnosis.map(|known| known.capture(what, value));
+        self
+    }
 }
 
 pub(crate) enum Verdict {
@@ -46,8 +62,11 @@ pub(crate) enum Verdict {
     Unverified(Finding),
 }
 
+/// What the probe saw for itself, which needs no playbook.
 fn finding(kind: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Finding {
-    Finding { kind, message: message.into(), fix: fix.into() }
+    let message = message.into();
+    let diagnosis = (!SYMPTOMS.contains(&kind)).then(|| Diagnosis::new(kind, &message));
+    Finding { kind, message, fix: fix.into(), diagnosis }
 }
 
 impl Subject<'_> {
@@ -93,9 +112,16 @@ impl Subject<'_> {
             Verdict::Unverified(Finding { kind, message, .. }) => {
                 Outcome::skipped(message).detail("kind", kind)
             }
-            Verdict::Failed(Finding { kind, message, fix }) => {
+            Verdict::Failed(Finding { kind, message, fix, diagnosis }) => {
                 // A server's own words may hold a time or a process id.
-                let outcome = self.policy.failure(message).fix(fix).detail("kind", kind).drifting();
+                let mut outcome =
+                    self.policy.failure(message).fix(&fix).detail("kind", kind).drifting();
+                if let Some(mut known) = diagnosis {
+                    if known.fix_hint() != fix {
+                        known.fixes = vec![Fix::manual(fix)];
+                    }
+                    outcome = outcome.diagnosis(known);
+                }
                 self.with_stderr(outcome, &evidence.stderr)
             }
         };
@@ -149,7 +175,7 @@ impl Subject<'_> {
         (listed.is_empty() && !evidence.needs_no_tools).then(|| {
             let flaws =
                 evidence.tools.flaws.first().map(|flaw| format!(" ({flaw})")).unwrap_or_default();
-            let fix = format!("Run {} and see why it registers none", self.command());
+            let fix = format!("Run {} and see why it registers none", self.command_to_paste());
             finding("no_tools", format!("It answers, but lists no tools{flaws}"), fix)
         })
     }
@@ -210,6 +236,19 @@ impl Subject<'_> {
     /// A server's words, short enough to leave room for ours.
     fn quote(&self, outside: &str) -> String {
         text::safe_line(outside, MAX_QUOTE_CHARS, self.cx.redactor())
+    }
+
+    /// The command, and the names of the variables that a shell would not give it.
+    fn command_to_paste(&self) -> String {
+        let variables = self.plan.launch.local().into_iter().flat_map(|local| &local.env);
+        let own = variables.filter(|(name, value)| {
+            self.view.referred.contains(*name)
+                || self.cx.env().var(name).unwrap_or_default() != value.as_str()
+        });
+        match own.map(|(name, _)| name.clone()).collect::<Vec<_>>().as_slice() {
+            [] => self.command(),
+            names => format!("{} (with its variables {})", self.command(), named(names)),
+        }
     }
 
     fn command(&self) -> String {

@@ -33,6 +33,7 @@ pub(super) enum End {
     Failed {
         code: u8,
         cause: String,
+        is_hang: bool,
         stderr: Vec<u8>,
     },
 }
@@ -136,8 +137,9 @@ impl<'a> Life<'a> {
         if wanted {
             return Ok(End::Wanted { code });
         }
+        let is_hang = self.hang.is_some();
         let cause = self.hang.take().unwrap_or_else(|| describe_exit(status));
-        Ok(End::Failed { code: code.max(1), cause, stderr })
+        Ok(End::Failed { code: code.max(1), cause, is_hang, stderr })
     }
 
     fn was_wanted(&self, code: u8, had_terminal: bool) -> bool {

@@ -26,9 +26,9 @@ mod signals;
 mod terminal;
 mod unix;
 
-use std::{ffi::OsString, io, time::Duration};
+use std::{ffi::OsString, io, sync::Arc, time::Duration};
 
-use health_core::Redactor;
+use health_core::{Diagnoser, Redactor};
 
 pub use self::failure::Failure;
 use self::{
@@ -110,6 +110,7 @@ pub struct Supervisor {
     heartbeats: Option<(Heartbeats, Duration)>,
     stop_timeout: Duration,
     redactor: Redactor,
+    diagnoser: Option<Arc<dyn Diagnoser>>,
 }
 
 impl Supervisor {
@@ -129,6 +130,7 @@ impl Supervisor {
             heartbeats: None,
             stop_timeout: Duration::from_secs(10),
             redactor: Redactor::new(),
+            diagnoser: None,
         }
     }
 
@@ -157,6 +159,11 @@ impl Supervisor {
         Self { redactor, ..self }
     }
 
+    /// Sets what names the cause of a [`Failure`]. Without one, no cause is named.
+    pub fn diagnoser(self, diagnoser: impl Diagnoser + 'static) -> Self {
+        Self { diagnoser: Some(Arc::new(diagnoser)), ..self }
+    }
+
     /// Runs the child until it succeeds, is told to stop, or has used up its restarts.
     pub async fn run(self, mut tell: impl FnMut(Notice)) -> Result<Ending, SupervisorError> {
         validate_id(&self.team)?;
@@ -167,12 +174,14 @@ impl Supervisor {
         loop {
             monitor.beat(&self.member, Beat::new())?;
             let restarts = || monitor.get_health(&self.member).map_or(0, |it| it.restart_count);
-            let (code, cause, stderr) = match Life::start(&self, restarts()) {
+            let (code, cause, is_hang, stderr) = match Life::start(&self, restarts()) {
                 Ok(life) => {
                     tell(Notice::Started { pid: life.pid() });
                     match life.watch(&monitor, config.check_interval, &mut signals).await? {
                         End::Wanted { code } => return Ok(Ending { code, gave_up: None }),
-                        End::Failed { code, cause, stderr } => (code, cause, stderr),
+                        End::Failed { code, cause, is_hang, stderr } => {
+                            (code, cause, is_hang, stderr)
+                        }
                     }
                 }
                 Err(source) if is_first => {
@@ -180,11 +189,11 @@ impl Supervisor {
                     return Err(SupervisorError::Start { program, source });
                 }
                 // An upgrade may have taken the program away for a moment.
-                Err(error) => (127, format!("could not be started: {error}"), Vec::new()),
+                Err(error) => (127, format!("could not be started: {error}"), false, Vec::new()),
             };
             is_first = false;
 
-            let failure = Failure::new(&self, code, &cause, &stderr, restarts());
+            let failure = Failure::new(&self, code, &cause, is_hang, &stderr, restarts());
             monitor.record_exit(&self.member)?;
             tell(Notice::Failed(failure.clone()));
             let Some(delay) = failure.restart_in else {

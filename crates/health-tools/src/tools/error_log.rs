@@ -7,7 +7,7 @@ use health_core::support::{
 use health_store::{ErrorGroup, Groups, Query};
 
 use super::{Tools, page::Page};
-use crate::diagnose;
+use crate::explain;
 
 const LABEL_CHARS: usize = 60;
 const MESSAGE_CHARS: usize = 500;
@@ -37,10 +37,11 @@ impl Tools {
         let mut told = Vec::new();
         for (number, group) in (1..).zip(&found.groups) {
             let mut text = format!("\n{number}. {}", self.group_text(group));
-            if let Some(found) = diagnose(&group.latest, &self.playbooks) {
-                let fix = if told.contains(&found.kind) { "as above".into() } else { found.fix() };
+            if let Some(found) = explain(&group.latest, &self.playbooks) {
+                let steps = found.fix_hint();
+                let fix = if told.contains(&steps) { "as above" } else { &steps };
                 text += &format!("\n   Likely cause: {}\n   Fix: {fix}", found.cause);
-                told.push(found.kind);
+                told.push(steps);
             }
             page.add(&text);
         }

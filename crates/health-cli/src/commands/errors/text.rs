@@ -3,7 +3,7 @@
 use agent_health::{
     playbooks::Playbooks,
     store::{ErrorEntry, ErrorGroup},
-    tools::diagnose,
+    tools::explain,
 };
 use chrono::{DateTime, Utc};
 use health_core::support::text::{count, one_line, printable};
@@ -53,8 +53,8 @@ impl View {
 
 /// Less indented than any logged text, which therefore cannot pass for it.
 pub(super) fn advice(entry: &ErrorEntry, playbooks: &Playbooks) -> String {
-    diagnose(entry, playbooks)
-        .map(|it| format!("  Likely cause: {}\n  Fix: {}\n", it.cause, it.fix()))
+    explain(entry, playbooks)
+        .map(|it| format!("  Likely cause: {}\n  Fix: {}\n", it.cause, it.fix_hint()))
         .unwrap_or_default()
 }
 

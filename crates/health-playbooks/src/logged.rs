@@ -1,31 +1,17 @@
 //! A logged error as the playbooks see it, and what they make of it.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::borrow::Cow;
 
-use health_core::{Severity, support::text::one_line};
+use health_core::{Exit, Origin, Severity, Success, support::text::one_line};
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 use serde_json::{Map, Value};
 
-use crate::{Playbook, signs::Patterns};
+use crate::{Playbook, provider};
 
 /// Facts in an error's context that are read together with its text.
 const STATUS_KEYS: [&str; 3] = ["status", "status_code", "http_status"];
 const WORD_KEYS: [&str; 5] = ["error", "error_type", "code", "event", "provider"];
 const TOOL_KEYS: [&str; 2] = ["tool", "tool_name"];
-
-/// What only a call to a model leaves in an error: an SDK's name, an endpoint or a stock phrase.
-static MODEL_CALL: LazyLock<Patterns> = LazyLock::new(|| {
-    Patterns::deferred(
-        [
-            r"\b(anthropic|openai|openrouter|litellm|ollama|genai|generativelanguage|vllm|llm)\b",
-            r"/(v1/(messages|responses)|chat/completions|api/(chat|generate))\b|generateContent",
-            r"\bError code: \d{3} - |\bAPI Error: |\bAI_APICallError\b|\bGoogleGenerativeAI\b",
-            r"\b(StopFailure|api_request_error)\b|\bmodel's API\b",
-        ]
-        .map(String::from)
-        .into(),
-    )
-});
 
 /// The parts of a logged error that tell its cause.
 #[derive(Clone, Copy, Debug)]
@@ -58,24 +44,49 @@ impl<'a> LoggedError<'a> {
         Self { context: Some(context), ..self }
     }
 
-    /// The text that patterns are matched against.
-    pub(crate) fn text(&self) -> String {
+    /// The texts that may show the cause, the fuller first. Its facts follow each as a sequel.
+    pub(crate) fn texts(&self) -> Vec<String> {
         let statuses = self.facts(&STATUS_KEYS).map(|status| format!("status {status}").into());
-        let lines = without_frames(self.message).chain(without_frames(self.traceback));
-        let lines = lines.map(Cow::from).chain(statuses).chain(self.facts(&WORD_KEYS));
-        lines.collect::<Vec<_>>().join("\n")
+        let facts: String = statuses
+            .chain(self.facts(&WORD_KEYS))
+            .map(|fact| format!("\n {}", one_line(&fact)))
+            .collect();
+        let message = format!("{}{facts}", self.message.trim_end());
+        if self.traceback.trim().is_empty() {
+            vec![message]
+        } else if self.exit().is_some() {
+            // The message of a crash only quotes its output.
+            vec![self.traceback.into()]
+        } else {
+            vec![format!("{}{facts}", self.traceback.trim_end()), message]
+        }
     }
 
-    /// Whether something that the agent ran or fetched failed, and not the agent.
-    pub(crate) fn is_from_tool(&self) -> bool {
-        self.facts(&TOOL_KEYS).next().is_some() || self.source_says(&["tool", "tools"])
+    pub(crate) fn message(&self) -> &'a str {
+        self.message
     }
 
-    pub(crate) fn is_from_model_call(&self, text: &str) -> bool {
-        !self.is_from_tool()
-            && (self.source_says(&["llm", "provider"])
-                || MODEL_CALL.is_match(self.source)
-                || MODEL_CALL.is_match(text))
+    pub(crate) fn origin(&self) -> Origin {
+        let names_provider = |text: Cow<'_, str>| provider::is_named_in(&text);
+        // A message of several lines may hold several errors, of which each speaks for itself.
+        let message = Some(self.message).filter(|it| !it.contains('\n') && self.exit().is_none());
+        let mut texts =
+            message.into_iter().chain([self.source]).map(Cow::from).chain(self.facts(&WORD_KEYS));
+        if self.facts(&TOOL_KEYS).next().is_some() || self.source_says(&["tool", "tools"]) {
+            Origin::Tool
+        } else if self.source_says(&["llm", "provider"]) || texts.any(names_provider) {
+            Origin::Provider
+        } else {
+            Origin::Agent
+        }
+    }
+
+    /// How the process ended, in an entry that its supervisor wrote.
+    pub(crate) fn exit(&self) -> Option<Exit> {
+        let context = self.context.filter(|_| self.source.starts_with("run:"))?;
+        let code = i32::try_from(context.get("exit_code")?.as_i64()?).ok()?;
+        let is_hang = context.get("hung").is_some_and(|hung| hung == true);
+        Some(if is_hang { Exit::Hung } else { Exit::from_shell(code) })
     }
 
     fn source_says(&self, words: &[&str]) -> bool {
@@ -92,24 +103,10 @@ impl<'a> LoggedError<'a> {
     }
 }
 
-/// The lines that are no stack frames. A frame's path, line number and quoted source say where the
-/// program was, and often name errors that did not happen.
-fn without_frames(text: &str) -> impl Iterator<Item = &str> {
-    let mut python_frame = None;
-    text.lines().filter_map(move |line| {
-        // The bars frame the members of an exception group.
-        let words = line.trim_start_matches([' ', '\t', '|']);
-        let indent = line.len() - words.len();
-        if python_frame.is_some_and(|frame| indent > frame) {
-            return None;
-        }
-        python_frame = words.starts_with("File \"").then_some(indent);
-        let is_frame = python_frame.is_some() || (indent > 0 && words.starts_with("at "));
-        (!is_frame).then_some(words)
-    })
-}
-
 /// The likely cause of a logged error. It serializes as `{"kind", "cause", "fix"}`.
+///
+/// It has the playbook's general words. [`Playbooks::explain`](crate::Playbooks::explain) fills in
+/// what the error names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Diagnosis<'a> {
@@ -123,6 +120,8 @@ pub struct Diagnosis<'a> {
     pub severity: Option<Severity>,
     /// How many recent ones it takes to make that issue.
     pub after: usize,
+    /// What must be seen before that issue counts as recovered, if silence is not enough.
+    pub until_success: Option<Success>,
 }
 
 impl Diagnosis<'_> {

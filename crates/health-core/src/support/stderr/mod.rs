@@ -1,4 +1,17 @@
-//! Picks the line of a program's stderr that says why it ended.
+//! Reads a program's output for the part that says why it ended.
+
+mod failure;
+mod lines;
+
+use std::{
+    borrow::Cow,
+    collections::HashSet,
+    io::{self, Read},
+};
+
+pub use failure::{Passage, last_failure};
+pub use lines::is_bug;
+use lines::{Role, is_exception};
 
 /// Stack frames, and what runtimes and launchers print after the cause.
 const NOISE: [&str; 6] =
@@ -25,8 +38,14 @@ enum Weight {
     Exception,
 }
 
-/// The last exception or panic if there is one, else the last complaint, else the last line.
+/// Where the last failure starts. What lies before it, the program got over.
+pub fn failure_start(output: &str) -> usize {
+    last_failure(output).iter().map(|passage| passage.offset).min().unwrap_or(0)
+}
+
+/// Of the last failure, the last exception or panic, else the last complaint, else the last line.
 pub fn telling_line(stderr: &str) -> Option<&str> {
+    let stderr = &stderr[failure_start(stderr)..];
     let mut is_announced = false;
     let weighed = stderr.lines().filter_map(|raw| {
         // Python frames the members of an exception group with bars.
@@ -62,13 +81,42 @@ fn is_header(line: &str) -> bool {
     line.starts_with("Traceback") || line.contains("panicked") && line.ends_with(':')
 }
 
-/// `KeyError: 'a'`, `java.io.IOException`, `Error [ERR_X]: no` and Go's `panic: no`.
-fn is_exception(line: &str) -> bool {
-    let head = line.split(':').next().unwrap_or(line);
-    let name = head.split_once(" [").map_or(head, |(name, _code)| name);
-    let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '.');
-    is_name && (name.ends_with("Error") || name.ends_with("Exception") || name == "panic")
-        || line.starts_with("Exception in thread \"")
+/// Reads to the end in bounded memory, and returns at least the last `max` bytes as text.
+pub fn read_end(mut output: impl Read, max: usize) -> io::Result<String> {
+    let mut kept = Vec::new();
+    let mut read_piece = |kept: &mut Vec<u8>| (&mut output).take(max as u64).read_to_end(kept);
+    let mut size = read_piece(&mut kept)?;
+    let encoding = encoding_rs::Encoding::for_bom(&kept).map_or(encoding_rs::UTF_8, |it| it.0);
+    while size == max {
+        // An even number of bytes, which keeps UTF-16 in step.
+        kept.drain(..kept.len().saturating_sub(max) & !1);
+        size = read_piece(&mut kept)?;
+    }
+    Ok(encoding.decode_with_bom_removal(&kept).0.into_owned())
+}
+
+/// All that the output says, without indents, frames and quoted source.
+pub fn words(output: &str) -> String {
+    failure::words_of(&lines::read(output))
+}
+
+/// The output, less quoted source and all but the first frame in each file if it is over `max`
+/// bytes. Cutting what is left to its end is less likely to lose the root of a long traceback.
+pub fn abridged(output: &str, max: usize) -> Cow<'_, str> {
+    if output.len() <= max {
+        return output.into();
+    }
+    let mut files = HashSet::new();
+    let kept = lines::read(output).into_iter().filter(|line| match line.role {
+        Role::Quote => false,
+        Role::Blank => !line.is_indented,
+        Role::Frame => {
+            let place = line.words.rsplit('(').next().unwrap_or_default();
+            files.insert(place.split(", line ").next().and_then(|it| it.rsplitn(3, ':').last()))
+        }
+        _ => true,
+    });
+    kept.map(|line| line.raw).collect()
 }
 
 #[cfg(test)]

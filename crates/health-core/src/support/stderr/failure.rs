@@ -1,0 +1,223 @@
+//! Finds the last failure in a program's output, and leaves out the errors that it got over.
+
+use super::lines::{self, Line, Role, is_bug, pattern, says};
+
+/// A program that wrote this many lines of ordinary work after an error had got over it.
+const MAX_LATER_WORK: usize = 20;
+const MAX_RECORDS: usize = 200;
+const MAX_MESSAGE_LINES: usize = 30;
+
+/// One error as it was printed: a line and its sequel, or exceptions of which one caused the next.
+#[derive(Debug)]
+pub struct Passage<'a> {
+    /// Where it starts in the output.
+    pub offset: usize,
+    /// What it says, without indents, frames and quoted source.
+    pub words: String,
+    /// Its stack frames, in the order printed.
+    pub frames: Vec<&'a str>,
+    /// It is a warning, or says that the program goes on.
+    pub is_mild: bool,
+}
+
+impl<'a> Passage<'a> {
+    fn of(lines: &[Line<'a>], is_mild: bool) -> Self {
+        let frames = lines.iter().filter(|line| matches!(line.role, Role::Frame | Role::Header));
+        Self {
+            offset: lines.first().map_or(0, |line| line.offset),
+            words: words_of(lines),
+            frames: frames.map(|line| line.words).collect(),
+            is_mild,
+        }
+    }
+}
+
+pub(super) fn words_of(lines: &[Line<'_>]) -> String {
+    let said = lines.iter().filter(|line| line.is_said());
+    said.map(|line| line.words).collect::<Vec<_>>().join("\n")
+}
+
+/// The passages that may tell why the output ends as it does, the likeliest first.
+pub fn last_failure(output: &str) -> Vec<Passage<'_>> {
+    let lines = lines::read(output);
+    let records = records(&lines);
+    let mut passages = Vec::new();
+    // What was written after the record at hand.
+    let (mut work, mut complained, mut only_sequels) = (0, false, true);
+    for (index, &record) in records.iter().enumerate().rev().take(MAX_RECORDS) {
+        let Some(first) = record.iter().find(|line| line.is_said()) else { continue };
+        if is_crash(record) {
+            passages.extend(chain(record));
+            let is_ignored = index.checked_sub(1).is_some_and(|before| {
+                records[before].iter().any(|line| line.words.starts_with("Exception ignored "))
+            });
+            let last = record.iter().rfind(|line| line.role == Role::Exception).unwrap_or(first);
+            if is_ignored || is_echo(last.words) {
+                continue;
+            }
+            break;
+        }
+        let tone = Tone::of(first.words);
+        let is_mild = matches!(tone, Tone::Aside | Tone::Recovery);
+        if only_sequels || !(is_mild || tone == Tone::Retry) {
+            passages.push(Passage::of(record, is_mild));
+        }
+        match tone {
+            Tone::Sequel => continue,
+            Tone::Recovery => break,
+            Tone::Retry if !only_sequels => break,
+            Tone::Retry => continue,
+            Tone::Complaint => complained = true,
+            // A complaint that came after more work is a failure of its own.
+            Tone::Aside | Tone::Work if complained || work == MAX_LATER_WORK => break,
+            Tone::Aside | Tone::Work => work += 1,
+        }
+        only_sequels = false;
+    }
+    passages
+}
+
+/// What a line that is no crash does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tone {
+    Complaint,
+    /// It follows from a failure, and names none of its own.
+    Sequel,
+    Retry,
+    Recovery,
+    /// A warning, or a line of a lower level.
+    Aside,
+    Work,
+}
+
+impl Tone {
+    fn of(line: &str) -> Self {
+        let level = pattern!(
+            r#"^[ -~]{0,100}?(^|[\s\[<"=:])(?:(?<low>(?-i:WARN(ING)?|INFO|DEBUG)\b|(warn(ing)?|info|debug)[\]:">]"#,
+            r#"|npm (warn|notice)|(?-i:[A-Z]\w+Warning): )|error|fatal|critical)"#
+        );
+        let level = level.and_then(|level| level.captures(line.as_bytes()));
+        let is_low = level.is_some_and(|level| level.name("low").is_some());
+        if says!(line, r"\b(retrying|will retry|trying again|reconnecting|backing off)\b") {
+            Self::Retry
+        } else if says!(
+            line,
+            r"\b(shut(ting)? ?down|clean(ing|ed)? ?up|closing|stopp(ed|ing)|exiting|aborting)\b"
+        ) || is_echo(line)
+        {
+            if is_low { Self::Aside } else { Self::Sequel }
+        } else if says!(
+            line,
+            r"\b(succeeded|recovered|reconnected|continuing|carrying on|falling back|ignoring|200 OK)\b"
+        ) {
+            Self::Recovery
+        } else if is_low {
+            Self::Aside
+        } else if says!(
+            line,
+            r"\b(failed|failure|error( occurred)?)[.!]?$|\bunexpected (critical )?error\b",
+            r"|\bfor (more|further) (information|details)\b|\btroubleshoot"
+        ) {
+            Self::Sequel
+        } else if says!(line, r"error|fatal|\b(failed|cannot|can't|killed|segmentation fault)\b") {
+            Self::Complaint
+        } else {
+            Self::Work
+        }
+    }
+}
+
+/// Whether the error only passes on another's: a child's exit, a closed pipe, the last retry.
+fn is_echo(line: &str) -> bool {
+    says!(
+        line,
+        r"\bexit(ed)?\b.{0,20}\b(code|status)\b|\bnon-zero exit\b|\b(connection|transport) closed\b",
+        r"|\bevent loop is closed\b|\bbroken pipe\b|\b(EPIPE|CancelledError|SystemExit|disconnected)\b",
+        r"|\bg(iving|ave) up\b|\b(after|all) \d+ (attempts|retries|tries)\b"
+    )
+}
+
+fn is_crash(record: &[Line<'_>]) -> bool {
+    let is_named =
+        |line: &Line<'_>| line.role == Role::Exception && !line.words.starts_with("Error");
+    record.first().is_some_and(|first| is_named(first) || is_panic(first))
+        || record.iter().any(|line| matches!(line.role, Role::Header | Role::Frame))
+}
+
+fn is_panic(line: &Line<'_>) -> bool {
+    line.words.starts_with("thread '") && line.words.contains("panicked")
+}
+
+/// A crash's passages, the last first. An exception that came up in a handler may only wrap the
+/// one before it, so that one is next in line, unless the handler had a bug.
+fn chain<'a>(record: &[Line<'a>]) -> Vec<Passage<'a>> {
+    let mut passages = Vec::new();
+    for part in record.rsplit(|line| line.role == Role::During && !line.in_group) {
+        passages.push(Passage::of(part, false));
+        let last = part.iter().rfind(|line| line.role == Role::Exception);
+        if last.is_some_and(|last| is_bug(last.words)) {
+            break;
+        }
+    }
+    passages
+}
+
+/// Splits the lines into what was printed at once: a log line with its sequel, or a whole crash.
+fn records<'l, 'a>(lines: &'l [Line<'a>]) -> Vec<&'l [Line<'a>]> {
+    let mut starts = vec![0];
+    let (mut last_header, mut is_linked, mut awaits_exception) = (None, false, false);
+    let mut message: Option<usize> = None;
+    let mut before: Option<&Line<'_>> = None;
+    for (index, line) in lines.iter().enumerate() {
+        let starts_one = match line.role {
+            Role::Blank | Role::Quote => false,
+            Role::Frame => {
+                // Node's frames come after the message, however many lines that has.
+                if message.take().is_some_and(|start| index - start <= MAX_MESSAGE_LINES) {
+                    starts.truncate(last_header.unwrap_or(starts.len()));
+                }
+                false
+            }
+            Role::Caused | Role::During => {
+                // What lay between was the rest of the exception's message.
+                starts.truncate(last_header.unwrap_or(starts.len()));
+                is_linked = true;
+                false
+            }
+            Role::Header => !is_linked && !line.in_group,
+            Role::Exception | Role::Words => {
+                let is_awaited =
+                    std::mem::take(&mut awaits_exception) | std::mem::take(&mut is_linked);
+                !is_awaited && !before.is_some_and(|before| continues(before, line))
+            }
+        };
+        if starts_one && index > 0 {
+            starts.push(index);
+        }
+        if line.role == Role::Header || line.role == Role::Exception && starts_one {
+            (last_header, awaits_exception) = (Some(starts.len()), line.role == Role::Header);
+        }
+        match line.role {
+            Role::Exception if !line.is_indented => message = Some(index),
+            Role::Header => message = None,
+            _ => {}
+        }
+        if line.role != Role::Blank {
+            before = Some(line);
+        }
+    }
+    starts.push(lines.len());
+    starts.windows(2).map(|pair| &lines[pair[0]..pair[1]]).collect()
+}
+
+fn continues(before: &Line<'_>, line: &Line<'_>) -> bool {
+    let is_npm = |line: &Line<'_>| says!(line.words, r"^npm (error|ERR!)");
+    line.is_indented
+        || before.is_said() && before.words.ends_with([':', '{', '['])
+        || is_npm(before) && is_npm(line)
+        || says!(
+            line.words,
+            r"^([-*}\]] |│|├|╰|Caused by\b|Require stack:|Node\.js v|note: |hint: |goroutine \d",
+            r"|Emitted 'error' event|The following \w+ are available)"
+        )
+}
