@@ -24,11 +24,11 @@ struct Saving(AgentHealth);
 #[async_trait]
 impl Checker for Saving {
     async fn run(&self, scope: Scope) -> Arc<Report> {
-        self.0.check(scope).await
+        self.0.check(scope.this_project()).await
     }
 
     fn latest(&self) -> Arc<Report> {
-        Arc::new(self.0.latest(None))
+        Arc::new(self.0.current().for_folder(self.context().env().cwd()))
     }
 
     fn context(&self) -> &Context {

@@ -3,11 +3,12 @@
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use health_core::{
-    App, Check, CheckSource, Clock, Engine, EngineBuilder, Environment, Provider, Redactor, Setup,
-    SystemClock,
+    App, Check, CheckSource, Clock, Context, Engine, EngineBuilder, Environment, Provider,
+    Redactor, ResultStore, Setup, SystemClock,
     alert::{Alerter, AlerterBuilder},
 };
 use health_playbooks::Playbooks;
@@ -33,9 +34,10 @@ pub struct AgentHealthBuilder {
     python: Option<PathBuf>,
     playbook_file: Option<PathBuf>,
     fsync: bool,
+    results_ttl: Option<Duration>,
     alerts: Vec<Box<dyn FnOnce(AlerterBuilder) -> AlerterBuilder + Send>>,
     #[cfg(feature = "llm")]
-    provider_timeout: Option<std::time::Duration>,
+    provider_timeout: Option<Duration>,
     #[cfg(feature = "mcp")]
     mcp: health_mcp::McpServers,
     #[cfg(feature = "api")]
@@ -52,12 +54,13 @@ impl AgentHealthBuilder {
             home: Home::locate(&env),
             clock: Arc::new(SystemClock),
             redactor: Redactor::for_environment(&env),
-            engine: Engine::builder(env.clone()),
+            engine: Engine::builder(env.clone()).observer("host"),
             setup: Setup::new(),
             checks: Vec::new(),
             python: None,
             playbook_file: None,
             fsync: false,
+            results_ttl: None,
             alerts: Vec::new(),
             #[cfg(feature = "llm")]
             provider_timeout: None,
@@ -83,6 +86,18 @@ impl AgentHealthBuilder {
         Self { clock: Arc::new(clock), ..self }
     }
 
+    /// Names this program among those that share the home. A run takes back only its own observer's
+    /// results, so programs with different checks or variables need different names.
+    pub fn observer(self, name: impl Into<String>) -> Self {
+        Self { engine: self.engine.observer(name), ..self }
+    }
+
+    /// Sets how long a result lasts. By default that is what the home's last writer set, else two
+    /// days.
+    pub fn results_ttl(self, ttl: Duration) -> Self {
+        Self { results_ttl: Some(ttl), ..self }
+    }
+
     /// Sets the app to check, in place of [`App::find`]. The error log then lies in the app's
     /// folder, shared with it.
     pub fn app(self, app: App) -> Self {
@@ -101,7 +116,7 @@ impl AgentHealthBuilder {
 
     /// Sets how long each provider may take to answer. The default is 5 s.
     #[cfg(feature = "llm")]
-    pub fn provider_timeout(self, timeout: std::time::Duration) -> Self {
+    pub fn provider_timeout(self, timeout: Duration) -> Self {
         Self { provider_timeout: Some(timeout), ..self }
     }
 
@@ -187,17 +202,31 @@ impl AgentHealthBuilder {
         self.log_and_alerter().0
     }
 
+    /// The MCP configs hold secrets too, and are read for them only once there is text to store.
+    fn redactor_for_the_log(&self) -> impl FnOnce() -> Redactor + Send + use<> {
+        let cx = Context::new(self.env.clone()).with_redactor(self.redactor.clone());
+        #[cfg(feature = "mcp")]
+        let servers = self.mcp.clone().state_dir(self.home.state_dir());
+        move || {
+            #[cfg(feature = "mcp")]
+            servers.teach(&cx);
+            cx.redactor().clone()
+        }
+    }
+
     /// Also finds the app, and teaches the redactor the secrets of the setup and the channels.
     fn log_and_alerter(&mut self) -> (ErrorStore, Alerter) {
-        let Self { env, home, clock, redactor, setup, .. } = self;
+        let redactor = self.redactor_for_the_log();
+        let Self { env, home, clock, setup, .. } = self;
 
         // An app that we merely found is not ours to write into.
         let log_dir = setup.app().map_or(home.dir(), App::dir);
         let errors = ErrorStore::builder(log_dir.join("health/errors.jsonl"))
-            .redactor(redactor.clone())
+            .redactor_from(redactor)
             .clock(Arc::clone(clock))
             .fsync(self.fsync)
             .build();
+        let redactor = &self.redactor;
 
         if let Some(app) = setup.app().cloned().or_else(|| App::find(env)) {
             *setup = setup.clone().with_app(self.python.iter().fold(app, App::with_python));
@@ -227,6 +256,9 @@ impl AgentHealthBuilder {
         #[cfg(feature = "mcp")]
         let engine = engine.source(self.mcp.state_dir(home.state_dir()));
 
+        #[cfg(feature = "hooks")]
+        let engine = engine.source(health_hooks::Logins::new());
+
         #[cfg(feature = "api")]
         let teams = self.teams.unwrap_or_else(|| {
             let teams = health_monitor::TeamManager::builder(Default::default());
@@ -246,14 +278,13 @@ impl AgentHealthBuilder {
         };
         let engine = engine
             .checks(self.checks)
-            .source(own.clone())
+            .source(own)
             .source(alerter.checks())
             .clock(clock)
             .diagnoser(playbooks.clone())
             .redactor(redactor)
             .error_sink(errors.clone())
-            // The next save replaces a report that cannot be read.
-            .restore(home.report_file().load().ok().flatten().unwrap_or_default())
+            .results(self.results_ttl.into_iter().fold(home.results(), ResultStore::ttl))
             .build();
         AgentHealth {
             engine,
@@ -262,8 +293,6 @@ impl AgentHealthBuilder {
             playbooks,
             setup,
             home,
-            own,
-            shared: Default::default(),
             #[cfg(feature = "api")]
             teams,
             #[cfg(feature = "fleet")]

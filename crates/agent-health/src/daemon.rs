@@ -1,13 +1,10 @@
 //! Hands the wired parts to the daemon.
 
 use health_api::{Daemon, DaemonBuilder};
-use health_core::{Report, Scope};
+use health_core::Scope;
 use health_monitor::TeamManager;
 
-use crate::{
-    AgentHealth,
-    shared_report::{is_daemons, lies_in},
-};
+use crate::AgentHealth;
 
 impl AgentHealth {
     /// Starts building a daemon that has all these parts, and keeps its state in the home.
@@ -37,19 +34,6 @@ impl AgentHealth {
                 let health = health.clone();
                 async move { health.mend(&Scope::all()).await }
             })
-    }
-
-    /// Adds to a run's results those in its scope that only a daemon has, such as its teams, while
-    /// one serves this home.
-    #[doc(hidden)]
-    pub fn with_daemon_results(&self, report: &Report, scope: &Scope) -> Report {
-        let is_served = Daemon::is_serving(&self.home.state_dir());
-        let latest = if is_served { self.latest(None) } else { Report::default() };
-        let theirs = latest.checks().iter().filter(|result| {
-            is_daemons(result) && lies_in(scope, result) && report.get(&result.check_id).is_none()
-        });
-        let results = report.checks().iter().chain(theirs).cloned().collect();
-        Report::new(results, report.last_check().unwrap_or_else(|| self.engine.context().now()))
     }
 
     /// The teams that the daemon watches, for members in this process.

@@ -5,16 +5,11 @@ use std::{io, sync::Arc};
 use health_core::{
     Category, CheckInfo, Engine, Environment, Outcome, Report, Scope, Setup,
     alert::{Alerter, Dispatch, Round},
-    support::state,
 };
 use health_playbooks::Playbooks;
 use health_store::ErrorStore;
 
-use crate::{
-    AgentHealthBuilder, Home,
-    own_findings::{Fault, OwnFindings},
-    shared_report::SharedReport,
-};
+use crate::{AgentHealthBuilder, Home};
 
 /// An engine with the built-in checks, an error log, playbooks and a saved report.
 /// Clones share them.
@@ -26,8 +21,6 @@ pub struct AgentHealth {
     pub(crate) playbooks: Playbooks,
     pub(crate) setup: Setup,
     pub(crate) home: Home,
-    pub(crate) own: OwnFindings,
-    pub(crate) shared: SharedReport,
     #[cfg(feature = "api")]
     pub(crate) teams: health_monitor::TeamManager,
     #[cfg(feature = "fleet")]
@@ -40,28 +33,29 @@ impl AgentHealth {
         AgentHealthBuilder::new(env)
     }
 
-    /// Runs the checks in `scope`, saves the whole report and returns this run's results.
-    /// If the report cannot be saved, the results say so, as `state_writable`.
+    /// Runs the checks in `scope`, submits their results to the home's store and returns them.
+    /// If they cannot be saved, they say so, as `state_writable`.
     pub async fn check(&self, scope: Scope) -> Arc<Report> {
-        let report = self.engine.run(scope.clone()).await;
-        self.shared.note_own(&report, self.engine.context().now());
-        if !self.save(&scope) {
-            return report;
-        }
-        let id = state::UNSAVED;
-        let news = self.engine.run(Scope::all().category(Category::STORAGE).ids([id])).await;
-        self.shared.note_own(&news, self.engine.context().now());
-        self.save(&scope);
-        let others = report.checks().iter().filter(|result| result.check_id != id);
-        let results = others.chain(news.checks()).cloned().collect();
-        Arc::new(Report::new(results, self.engine.context().now()))
+        self.engine.run(scope).await
     }
 
-    /// One unattended round: runs every check, saves the report and sends the alerts that are due.
+    /// What is known now of every check, whichever process ran it. Runs nothing.
+    pub fn current(&self) -> Arc<Report> {
+        let current = self.engine.results().current(self.engine.context().now());
+        current.unwrap_or_else(|_| self.engine.report())
+    }
+
+    /// One unattended round: runs every check, and saves and alerts each result as it arrives.
     /// `observer` names the caller, as in [`Round`].
     pub async fn watch(&self, observer: &str) -> Dispatch {
-        let report = self.check(Scope::all().unattended()).await;
-        self.observe(Round::whole(observer, report)).await
+        let mut running = self.engine.start(Scope::all().unattended().observer(observer));
+        let path = self.engine.context().env().var("PATH").unwrap_or_default();
+        let mut dispatch = Dispatch::default();
+        while let Some(run) = running.next().await {
+            let round = Round::of_run(observer, &run, self.engine.report()).environment(path);
+            dispatch = dispatch.followed_by(self.observe(round).await);
+        }
+        dispatch
     }
 
     /// Gives results from a schedule of the host's own to the alert rule, and sends what is due.
@@ -80,18 +74,6 @@ impl AgentHealth {
             return member.raise(about, outcome).await;
         }
         self.alerter.raise(about, outcome).await
-    }
-
-    /// The engine's report, with what other processes have saved since.
-    pub(crate) fn latest(&self, ran: Option<&Scope>) -> Report {
-        let saved = self.home.report_file().load().ok().flatten().unwrap_or_default();
-        self.shared.merge(&self.engine.report(), &saved, ran, self.engine.context().now())
-    }
-
-    /// Returns whether saving has just begun, or ceased, to fail.
-    fn save(&self, ran: &Scope) -> bool {
-        let failure = self.home.report_file().save(&self.latest(Some(ran))).err();
-        self.own.set(Fault::StateNotSaved, failure.map(|why| format!("The report is lost: {why}")))
     }
 
     /// Mends the auto-fixable issues in `scope` and checks them again. Returns a sentence for each
@@ -123,8 +105,7 @@ impl AgentHealth {
         &self.errors
     }
 
-    /// The alerter. In a fleet it only logs, so give alerts to [`observe`](Self::observe) and
-    /// [`raise`](Self::raise).
+    /// The alerter, for mutes, acknowledgements and test messages.
     pub fn alerter(&self) -> &Alerter {
         &self.alerter
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use health_core::{Environment, ReportFile};
+use health_core::{Environment, ReportFile, ResultStore};
 
 /// agent-health's own folder. Nothing is created until something is written.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +29,12 @@ impl Home {
         self.0.join("state")
     }
 
-    /// The last report.
+    /// The results of every observer that uses this home.
+    pub fn results(&self) -> ResultStore {
+        ResultStore::in_dir(self.state_dir())
+    }
+
+    /// The last report, as it stands in its file.
     pub fn report_file(&self) -> ReportFile {
         ReportFile::in_dir(self.state_dir())
     }

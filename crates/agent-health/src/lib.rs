@@ -31,7 +31,7 @@ mod fleet_host;
 mod health;
 mod home;
 mod own_findings;
-mod shared_report;
+mod settings_file;
 
 #[cfg(feature = "api")]
 pub use health_api as api;
@@ -56,3 +56,5 @@ pub use health_tools as tools;
 pub use builder::AgentHealthBuilder;
 pub use health::AgentHealth;
 pub use home::Home;
+#[doc(hidden)]
+pub use settings_file::SettingsFile;

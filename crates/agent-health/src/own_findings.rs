@@ -9,13 +9,12 @@ use std::{
 
 use health_core::{
     Category, Check, CheckInfo, CheckSource, Context, Outcome, async_trait,
-    support::{files, lock, state},
+    support::{files, lock},
     sync_check,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fault {
-    StateNotSaved,
     LogNotWritable,
     PlaybooksInvalid,
 }
@@ -26,7 +25,6 @@ impl Fault {
             (CheckInfo::new(id, name, Category::STORAGE), Outcome::warning(message).fix(fix))
         };
         match self {
-            Self::StateNotSaved => state::unsaved(message),
             Self::LogNotWritable => warning(
                 "error_log_writable",
                 "Error Log Writable",
@@ -61,14 +59,12 @@ impl OwnFindings {
         Some(format!("Errors are lost: cannot write {}: {error}", cx.env().show(&self.error_log)))
     }
 
-    /// Raises a finding with this message, or clears it. Returns whether that is news.
-    pub(crate) fn set(&self, fault: Fault, message: Option<String>) -> bool {
-        let mut findings = lock(&self.raised);
-        let before = match &message {
-            Some(message) => findings.insert(fault, message.clone()),
-            None => findings.remove(&fault),
+    /// Raises a finding with this message, or clears it.
+    pub(crate) fn set(&self, fault: Fault, message: Option<String>) {
+        match message {
+            Some(message) => lock(&self.raised).insert(fault, message),
+            None => lock(&self.raised).remove(&fault),
         };
-        before != message
     }
 }
 

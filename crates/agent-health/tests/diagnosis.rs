@@ -68,14 +68,20 @@ async fn incident(provider_status: u16, error: &str) -> (String, Vec<String>) {
 async fn a_failing_provider_leads_and_five_dead_members_follow() {
     let (prompt, alerts) = incident(401, "401 invalid x-api-key").await;
     assert_eq!(alerts.len(), 1);
-    insta::assert_snapshot!(format!("{prompt}\n=====\n{}", alerts[0]));
+    insta::assert_snapshot!(format!(
+        "{prompt}\n=====\n{}",
+        health_testkit::without_times(&alerts[0])
+    ));
 }
 
 #[tokio::test]
 async fn used_up_credit_leads_although_the_probe_passes() {
     let (prompt, alerts) = incident(200, "400 Your credit balance is too low").await;
     assert_eq!(alerts.len(), 1);
-    insta::assert_snapshot!(format!("{prompt}\n=====\n{}", alerts[0]));
+    insta::assert_snapshot!(format!(
+        "{prompt}\n=====\n{}",
+        health_testkit::without_times(&alerts[0])
+    ));
 }
 
 #[tokio::test]
@@ -127,7 +133,8 @@ async fn a_tools_run_keeps_what_a_daemon_has_found() {
     agent.check(Scope::all()).await;
     clock.advance(TimeDelta::minutes(1));
     let teams = five_dead_members();
-    let daemon = with_probe(Outcome::warning("Down")).source(teams.clone()).build();
+    let daemon =
+        with_probe(Outcome::warning("Down")).source(teams.clone()).observer("daemon").build();
     daemon.check(Scope::all()).await;
 
     let saved = || agent.home().report_file().load().unwrap().unwrap().prompt_block();
@@ -142,7 +149,7 @@ async fn a_tools_run_keeps_what_a_daemon_has_found() {
     daemon.check(Scope::all()).await;
     assert!(!saved().contains("Team research"));
     agent.home().report_file().save(&report).unwrap();
-    clock.advance(TimeDelta::minutes(16));
+    clock.advance(TimeDelta::days(3));
     agent.check(Scope::startup()).await;
     assert!(!saved().contains("Team research"));
 }

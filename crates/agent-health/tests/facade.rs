@@ -104,22 +104,17 @@ async fn a_run_keeps_the_saved_results_outside_its_scope_that_it_does_not_know()
     assert_eq!(saved_after(Scope::all()).await, HealthStatus::Healthy);
 }
 
-#[cfg(feature = "api")]
 #[tokio::test]
-async fn the_teams_of_a_daemon_are_added_while_it_serves() {
+async fn a_run_is_completed_with_the_failures_in_its_scope_that_only_others_see() {
     let sandbox = Sandbox::new();
     let builder = || AgentHealth::builder(Environment::new(sandbox.home()));
     let info = CheckInfo::new("team:crew", "Team crew", Category::TEAM);
-    builder()
-        .check(sync_check(info, |_| Outcome::critical("Dead")))
-        .build()
-        .check(Scope::all())
-        .await;
+    let other = builder().observer("other").check(sync_check(info, |_| Outcome::critical("Dead")));
+    other.build().check(Scope::all()).await;
 
     let health = builder().build();
-    let own = health.check(Scope::all()).await;
-    let count = |scope| health.with_daemon_results(&own, &scope).issues().len();
-    assert_eq!(count(Scope::all()), 0);
-    sandbox.write(".agent-health/state/daemon.json", "");
+    let (own, now) = (health.check(Scope::all()).await, health.engine().context().now());
+    let count = |scope| health.engine().results().complete(&own, &scope, now).issues().len();
+    assert_eq!((own.issues().len(), count(Scope::all())), (0, 1));
     assert_eq!((count(Scope::all().section("team")), count(Scope::all().section("mcp"))), (1, 0));
 }

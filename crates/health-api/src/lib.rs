@@ -22,15 +22,18 @@
 //! # }
 //! ```
 
+mod access;
 mod address;
 mod client;
 mod daemon;
 mod heartbeat;
 mod http;
+mod quotas;
+mod refusal;
 mod server;
 
+pub use access::{Access, InvalidOrigin};
 pub use client::{Client, ClientError};
 pub use daemon::{Daemon, DaemonBuilder};
 pub use heartbeat::Heartbeat;
-pub use http::{Access, InvalidOrigin};
 pub use server::{ServeError, Server};

@@ -26,7 +26,7 @@ use tokio::{
 };
 use tokio_io_timeout::TimeoutWriter;
 
-use crate::{Daemon, address::Address, http::SEND_TIMEOUT};
+use crate::{Access, Daemon, address::Address, http::SEND_TIMEOUT};
 
 const MAX_CONNECTIONS: usize = 4_096;
 /// How many connections past the limit are told so at one time. Any more are just closed.
@@ -58,6 +58,15 @@ pub struct Server {
     address: Address,
     max_connections: usize,
     _lock: Option<File>,
+}
+
+impl Access {
+    /// Whether it is safe to listen on this address: any but loopback needs a token.
+    #[doc(hidden)]
+    pub fn permits(&self, address: SocketAddr) -> Result<(), ServeError> {
+        let is_safe = self.has_token() || address.ip().to_canonical().is_loopback();
+        is_safe.then_some(()).ok_or(ServeError::NeedsToken(address))
+    }
 }
 
 impl Server {

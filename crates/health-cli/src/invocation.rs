@@ -2,7 +2,11 @@
 
 use std::path::PathBuf;
 
-use agent_health::{AgentHealth, AgentHealthBuilder, App, Environment, Home};
+use agent_health::{
+    AgentHealth, AgentHealthBuilder, App, Context, Environment, Home, Report, ResultStore,
+    SettingsFile, StateError,
+};
+use anyhow::anyhow;
 
 use crate::settings::{Settings, SettingsError};
 
@@ -49,9 +53,53 @@ impl Invocation {
         Settings::load(&self.settings_path(), self.global.config.is_some())
     }
 
+    /// The home's results. Without settings, they last as long as their last writer said.
+    pub(crate) fn results(&self, settings: Option<&Settings>) -> ResultStore {
+        settings
+            .map(Settings::results_ttl)
+            .into_iter()
+            .fold(self.home().results(), ResultStore::ttl)
+    }
+
+    /// What is known now, without running a check.
+    pub(crate) fn current(&self) -> anyhow::Result<Report> {
+        let (settings, cx) = (self.settings(), Context::new(self.env.clone()));
+        let report = match self.results(settings.as_ref().ok()).current(cx.now()) {
+            Ok(report) => Report::clone(&report),
+            Err(error @ StateError::Read { .. }) => return Err(error.into()),
+            Err(error) => return Err(anyhow!("{error}. To replace it, run: agent-health doctor")),
+        };
+        let unknown = settings.err().map(|error| error.to_result(&cx));
+        let is_saved = |id: &str| report.get(id).is_some_and(|result| result.is_issue());
+        let unknown = unknown.filter(|result| !is_saved(&result.check_id));
+        Ok(report.with(unknown))
+    }
+
+    /// The name under which `command` submits results. It holds all that decides which checks the
+    /// run has, beside its folder and its variables.
+    pub(crate) fn observer<'a>(
+        &'a self,
+        command: &str,
+        files: impl IntoIterator<Item = &'a PathBuf>,
+    ) -> String {
+        let named = self.global.app_dir.iter().chain(files).map(|path| self.env.resolve(path));
+        let paths = [self.settings_path()].into_iter().chain(named);
+        paths.fold(command.into(), |name, path| format!("{name} {}", path.display()))
+    }
+
     /// A builder that has the settings, and the global flags on top of them.
     pub(crate) fn builder(&self, settings: &Settings) -> AgentHealthBuilder {
-        let builder = settings.apply(AgentHealth::builder(self.env.clone()), &self.env);
+        self.builder_of(settings, self.settings_file())
+    }
+
+    pub(crate) fn settings_file(&self) -> SettingsFile {
+        SettingsFile::new(&self.settings_path(), self.home().results())
+    }
+
+    /// The same, for a process that may later find `file` to be invalid.
+    pub(crate) fn builder_of(&self, settings: &Settings, file: SettingsFile) -> AgentHealthBuilder {
+        let builder = AgentHealth::builder(self.env.clone()).observer(self.observer("tools", []));
+        let builder = settings.apply(builder, &self.env).source(file);
         match &self.global.app_dir {
             Some(dir) => builder.app(App::at(self.env.resolve(dir))),
             None => builder,

@@ -2,12 +2,15 @@
 
 use std::process::ExitCode;
 
-use agent_health::{CheckResult, HealthStatus, Report, Status, playbooks::Playbooks};
-use health_core::support::text::one_line;
+use agent_health::{
+    CHECKS_FRESH, CheckResult, Clock, Environment, HealthStatus, Report, Status, SystemClock,
+    playbooks::Playbooks,
+};
+use health_core::support::{text::one_line, time::ago};
 
 use crate::output::{BAD, DIM, GOOD, WARN};
 
-const INDENT: &str = "       ";
+pub(crate) const INDENT: &str = "       ";
 
 pub(crate) fn exit_code(status: HealthStatus) -> ExitCode {
     ExitCode::from(match status {
@@ -18,10 +21,10 @@ pub(crate) fn exit_code(status: HealthStatus) -> ExitCode {
 }
 
 /// Every result. With playbooks, each issue is followed by its own.
-pub(crate) fn results(report: &Report, playbooks: Option<&Playbooks>) -> String {
+pub(crate) fn results(report: &Report, playbooks: Option<&Playbooks>, env: &Environment) -> String {
     let mut text = String::new();
     for each in report.checks() {
-        text += &result(each);
+        text += &noted(each, &(project(each.project.as_deref(), env) + &notes(each, report)));
         if let Some(cause) = each.caused_by.as_deref().and_then(|id| report.get(id)) {
             text += &format!("{INDENT}Probably caused by: {}\n", one_line(&cause.name));
         }
@@ -33,16 +36,44 @@ pub(crate) fn results(report: &Report, playbooks: Option<&Playbooks>) -> String 
     text
 }
 
-/// One result, with its fix beneath.
-pub(crate) fn result(result: &CheckResult) -> String {
-    let (style, label) = match result.status {
+/// What sets a result apart from the rest of its report: its age, its observer and its mute.
+fn notes(result: &CheckResult, report: &Report) -> String {
+    let is_older =
+        report.last_check().is_some_and(|last| (last - result.timestamp).num_minutes() > 0);
+    let age = ago(result.timestamp, SystemClock.now());
+    let checked = match &result.found_by {
+        Some(observer) if result.is_issue() => {
+            Some(format!("found by {} {age}", one_line(observer)))
+        }
+        _ => (is_older && result.check_id != CHECKS_FRESH).then(|| format!("checked {age}")),
+    };
+    let notes: Vec<_> = checked.into_iter().chain(result.muted.then(|| "muted".into())).collect();
+    if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) }
+}
+
+/// What follows the name of a project's check.
+pub(crate) fn project(folder: Option<&str>, env: &Environment) -> String {
+    folder.map(|folder| format!(" in {}", one_line(&env.show(folder)))).unwrap_or_default()
+}
+
+pub(crate) fn label(status: Status) -> String {
+    let (style, label) = match status {
         Status::Ok => (GOOD, "[OK]"),
         Status::Warning => (WARN, "[WARN]"),
         Status::Critical => (BAD, "[FAIL]"),
         Status::Skipped => (DIM, "[SKIP]"),
     };
+    format!("{style}{label:6}{style:#}")
+}
+
+/// One result, with its fix beneath.
+pub(crate) fn result(result: &CheckResult) -> String {
+    noted(result, "")
+}
+
+fn noted(result: &CheckResult, notes: &str) -> String {
     let (name, message) = (one_line(&result.name), one_line(&result.message));
-    let mut text = format!("{style}{label:6}{style:#} {name}: {message}\n");
+    let mut text = format!("{} {name}{notes}: {message}\n", label(result.status));
     if result.status != Status::Ok && !result.fix_hint.is_empty() {
         text += &format!("{INDENT}Fix: {}\n", one_line(&result.fix_hint));
     }
@@ -50,7 +81,17 @@ pub(crate) fn result(result: &CheckResult) -> String {
 }
 
 /// The closing line.
-pub(crate) fn verdict(status: HealthStatus) -> String {
+pub(crate) fn verdict(report: &Report) -> String {
+    if report.verified() == 0 {
+        let what = "Nothing is watched yet: set a provider's key, or add a check to the settings (agent-health init)";
+        let why = if report.checks().is_empty() {
+            what
+        } else {
+            "Nothing is watched yet: each skipped check says what it needs"
+        };
+        return format!("System: {DIM}NOT VERIFIED{DIM:#}. {why}\n");
+    }
+    let status = report.status();
     let style = match status {
         HealthStatus::Healthy => GOOD,
         HealthStatus::Degraded => WARN,

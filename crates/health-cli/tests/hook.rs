@@ -65,13 +65,13 @@ fn settings_that_stop_the_refresh_are_told_until_they_are_mended() {
     let sandbox = Sandbox::new();
     sandbox.settings("intervall = 5");
     let unchecked = sandbox.command(BINARY).arg("prompt").run().exits(0);
-    assert!(unchecked.stdout.is_empty() && unchecked.stderr.contains("no check has run yet"));
+    assert!(unchecked.stdout.contains("config.toml line 1 is invalid"));
     wait_until("the agent is told", || {
         send(&sandbox, "UserPromptSubmit", json!({})).contains("config.toml line 1 is invalid")
     });
     sandbox.settings("");
     sandbox.command(BINARY).arg("doctor").run().exits(0);
-    assert!(send(&sandbox, "UserPromptSubmit", json!({})).contains("no longer show"));
+    assert!(send(&sandbox, "UserPromptSubmit", json!({})).contains("are resolved"));
 }
 
 #[test]
@@ -173,7 +173,7 @@ fn an_old_report_starts_one_refresh_that_no_hook_waits_for() {
             let sandbox = &sandbox;
             scope.spawn(move || {
                 let told = send(sandbox, "SessionStart", json!({"session_id": session}));
-                assert!(told.contains("too old") && !told.contains("Jammed"), "{told}");
+                assert!(told.contains("Checks Fresh") && !told.contains("Jammed"), "{told}");
             });
         }
     });

@@ -86,7 +86,7 @@ fn the_second_failure_alerts_once_and_the_recovery_once() {
     let host = Host::new();
     host.is_silent();
     let printed = host.watchdog().stdout;
-    insta::assert_snapshot!("alert", printed);
+    insta::assert_snapshot!("alert", health_testkit::without_times(&printed));
     assert_eq!(host.texts(), [printed.trim_end()]);
     host.is_silent();
     host.command("status").run().exits(2);

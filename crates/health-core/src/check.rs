@@ -1,11 +1,14 @@
 //! The trait that everything with a health implements.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 
-use crate::{Category, Clock, Diagnoser, Environment, Outcome, Redactor, Severity, SystemClock};
+use crate::{
+    Category, CheckResult, Clock, Diagnoser, Environment, Outcome, Redactor, Severity, SystemClock,
+    result::{key, path_text},
+};
 
 /// Any error that a check, a sink or a handler may return.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -42,6 +45,75 @@ pub trait CheckSource: Send + Sync {
     /// The current checks. Asked at each run, offline ones too, so it must be quick and local.
     /// A check that is no longer listed leaves the report.
     async fn checks(&self, cx: &Context) -> Vec<Arc<dyn Check>>;
+
+    /// The checks, and what was read to find them. A source whose checks are
+    /// [defined in files](CheckInfo::defined_in) implements this too.
+    async fn list(&self, cx: &Context) -> Listing {
+        Listing::new(self.checks(cx).await)
+    }
+}
+
+/// A source's checks, and what it looked at. From that the store tells a check that was removed
+/// from one that this run could not see.
+#[must_use]
+pub struct Listing {
+    pub(crate) checks: Vec<Arc<dyn Check>>,
+    pub(crate) files: Files,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Files {
+    pub(crate) read: HashSet<String>,
+    pub(crate) unreadable: HashSet<String>,
+    pub(crate) projects: HashSet<String>,
+    /// The keys of checks that exist, and are out of sight from here.
+    pub(crate) unseen: HashSet<String>,
+}
+
+impl Listing {
+    /// These checks, of no file and no project.
+    pub fn new(checks: Vec<Arc<dyn Check>>) -> Self {
+        Self { checks, files: Files::default() }
+    }
+
+    /// Names files that were read whole. A check that one of them defined, and that is not listed,
+    /// is gone for every observer.
+    pub fn read(mut self, files: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        self.files.read.extend(files.into_iter().map(path_text));
+        self
+    }
+
+    /// Names files that are there and could not be read. The results of their checks stay.
+    pub fn unreadable(mut self, files: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        self.files.unreadable.extend(files.into_iter().map(path_text));
+        self
+    }
+
+    /// Names the projects that were looked at. The results of all others stay.
+    pub fn projects(mut self, folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        self.files.projects.extend(folders.into_iter().map(path_text));
+        self
+    }
+
+    /// Names checks that exist, but cannot be run from here. Their results stay.
+    pub fn unseen(mut self, checks: impl IntoIterator<Item = CheckInfo>) -> Self {
+        self.files.unseen.extend(checks.into_iter().map(|info| info.key()));
+        self
+    }
+
+    /// The checks alone.
+    pub fn into_checks(self) -> Vec<Arc<dyn Check>> {
+        self.checks
+    }
+}
+
+impl Files {
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.read.extend(other.read);
+        self.unreadable.extend(other.unreadable);
+        self.projects.extend(other.projects);
+        self.unseen.extend(other.unseen);
+    }
 }
 
 /// What a check is called and how it is run.
@@ -62,6 +134,8 @@ pub struct CheckInfo {
     pub timeout: Duration,
     /// What it fails as when it errs, panics or hangs.
     pub severity: Severity,
+    pub(crate) project: Option<String>,
+    pub(crate) file: Option<String>,
 }
 
 impl CheckInfo {
@@ -75,7 +149,34 @@ impl CheckInfo {
             startup: true,
             timeout: Duration::from_secs(5),
             severity: Severity::Warning,
+            project: None,
+            file: None,
         }
+    }
+
+    /// As much as a result tells of its check.
+    pub(crate) fn of(result: &CheckResult) -> Self {
+        let info = Self::new(&result.check_id, &result.name, result.category.clone());
+        Self { project: result.project.clone(), ..info }
+    }
+
+    /// The [key](CheckResult::key) of its results.
+    pub fn key(&self) -> String {
+        key(&self.id, self.project.as_deref())
+    }
+
+    /// Makes it a check of the project in this folder. Its id need be unique only there.
+    #[must_use]
+    pub fn project(mut self, folder: impl AsRef<Path>) -> Self {
+        self.project = Some(path_text(folder));
+        self
+    }
+
+    /// Names the file that defines it. See [`Listing::read`].
+    #[must_use]
+    pub fn defined_in(mut self, file: impl AsRef<Path>) -> Self {
+        self.file = Some(path_text(file));
+        self
     }
 
     /// Marks a check that is slow or uses the network, which keeps it out of startup runs.
@@ -115,13 +216,27 @@ pub struct Context {
     pub(crate) redactor: Redactor,
     pub(crate) diagnoser: Option<Arc<dyn Diagnoser>>,
     pub(crate) attended: bool,
+    pub(crate) all_projects: bool,
 }
 
 impl Context {
     /// A context for running a check by hand, outside an engine.
     pub fn new(env: Environment) -> Self {
         let redactor = Redactor::for_environment(&env);
-        Self { env, clock: Arc::new(SystemClock), redactor, diagnoser: None, attended: true }
+        Self {
+            env,
+            clock: Arc::new(SystemClock),
+            redactor,
+            diagnoser: None,
+            attended: true,
+            all_projects: false,
+        }
+    }
+
+    /// Replaces the redactor, which by default knows the secrets of the environment.
+    #[must_use]
+    pub fn with_redactor(self, redactor: Redactor) -> Self {
+        Self { redactor, ..self }
     }
 
     /// Variables, home and working folder.
@@ -143,6 +258,11 @@ impl Context {
     /// built-in playbooks.
     pub fn diagnoser(&self) -> Option<&dyn Diagnoser> {
         self.diagnoser.as_deref()
+    }
+
+    /// Whether this run takes in the other [`Projects`](crate::Projects) that are in use.
+    pub fn takes_all_projects(&self) -> bool {
+        self.all_projects
     }
 
     /// Whether a person asked for this run, as opposed to a timer or an agent.

@@ -66,7 +66,7 @@ impl Check for CommandCheck {
     }
 
     async fn run(&self, cx: &Context) -> Result<Outcome, BoxError> {
-        cx.redactor().learn_arguments(&self.args);
+        cx.redactor().learn_arguments([&self.program].into_iter().chain(&self.args));
         let env = cx.env().clone().with_cwd(cx.env().home());
         let Some(program) = env.which(&self.program) else {
             let message = format!("Command not found, or not executable: {}", self.program);

@@ -29,6 +29,8 @@ pub enum ErrorSeverity {
     Error,
     /// Something may fail.
     Warning,
+    /// Nothing is wrong, as when a failure has ended.
+    Info,
 }
 
 impl fmt::Display for ErrorSeverity {
@@ -36,6 +38,7 @@ impl fmt::Display for ErrorSeverity {
         f.write_str(match self {
             Self::Error => "error",
             Self::Warning => "warning",
+            Self::Info => "info",
         })
     }
 }

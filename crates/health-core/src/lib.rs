@@ -1,7 +1,7 @@
 //! The engine of agent-health: checks, their results, and what is made from them.
 //!
-//! Everything that has a health is a [`Check`]. An [`Engine`] runs checks and keeps a [`Report`],
-//! from which come the overall status and the block for an agent's prompt.
+//! Everything that has a health is a [`Check`]. An [`Engine`] runs checks, and a [`ResultStore`]
+//! keeps what every observer has found. From its [`Report`] come the overall status and the block for an agent's prompt.
 //!
 //! ```
 //! use health_core::{CheckInfo, Category, Engine, Environment, Outcome, Scope, sync_check};
@@ -19,6 +19,7 @@
 
 pub mod alert;
 mod blocking;
+mod causes;
 mod check;
 mod clock;
 mod command;
@@ -26,6 +27,7 @@ mod diagnosis;
 mod engine;
 mod environment;
 mod error_sink;
+mod mutes;
 mod outcome;
 mod prompt;
 mod provider;
@@ -33,6 +35,8 @@ mod redact;
 mod report;
 mod report_file;
 mod result;
+mod results;
+mod scope;
 mod setup;
 mod state_error;
 #[doc(hidden)]
@@ -41,13 +45,14 @@ pub mod support;
 pub use async_trait::async_trait;
 
 pub use blocking::sync_check;
-pub use check::{BoxError, Check, CheckInfo, CheckSource, Context};
+pub use check::{BoxError, Check, CheckInfo, CheckSource, Context, Listing};
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use command::CommandCheck;
 pub use diagnosis::{Diagnoser, Diagnosis, Evidence, Exit, Fix, Origin, Safety};
-pub use engine::{Change, Changes, Engine, EngineBuilder, Scope, Transition};
+pub use engine::{Change, Changes, Engine, EngineBuilder, Progress, Running};
 pub use environment::Environment;
 pub use error_sink::{ErrorSeverity, ErrorSink, NewError};
+pub use mutes::{Mute, MuteError, Mutes};
 pub use outcome::Outcome;
 #[doc(hidden)]
 pub use provider::{ApiKey, Credential};
@@ -56,5 +61,9 @@ pub use redact::Redactor;
 pub use report::{HealthStatus, Report, Summary};
 pub use report_file::ReportFile;
 pub use result::{Category, CheckResult, Severity, Status, Success};
+#[doc(hidden)]
+pub use results::DAEMON_OBSERVER;
+pub use results::{CHECKS_FRESH, Projects, ResultStore, Submission, Transition};
+pub use scope::Scope;
 pub use setup::{App, Setup};
 pub use state_error::StateError;

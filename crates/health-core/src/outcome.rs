@@ -1,12 +1,19 @@
 //! What a check says, and how that becomes a result that is fit to show.
 
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
 
-use crate::{Category, CheckInfo, CheckResult, Context, Diagnosis, Status, Success, support::text};
+use crate::{
+    Category, CheckInfo, CheckResult, Context, Diagnosis, Environment, Severity, Status, Success,
+    result::AlertHints, support::text,
+};
 
 const MAX_NAME_CHARS: usize = 200;
 const MAX_MESSAGE_CHARS: usize = 1_000;
 const MAX_DETAIL_CHARS: usize = 4_000;
+const MAX_PARTS: usize = 1_000;
 const MAX_MEMBERS: usize = 100;
 
 /// What a check says. The engine makes a [`CheckResult`] of it.
@@ -25,6 +32,9 @@ pub struct Outcome {
     drifting: bool,
     members: Vec<String>,
     is_root: bool,
+    subject: Option<String>,
+    clears_failure: bool,
+    hints: AlertHints,
 }
 
 impl Outcome {
@@ -43,6 +53,9 @@ impl Outcome {
             drifting: false,
             members: Vec::new(),
             is_root: false,
+            subject: None,
+            clears_failure: false,
+            hints: AlertHints::default(),
         }
     }
 
@@ -61,7 +74,7 @@ impl Outcome {
         Self::new(Status::Critical, message)
     }
 
-    /// Could not be verified, for this reason.
+    /// Could not be verified, for this reason. An earlier failure of the check stands.
     pub fn skipped(reason: impl Into<String>) -> Self {
         Self::new(Status::Skipped, reason)
     }
@@ -130,6 +143,43 @@ impl Outcome {
         self
     }
 
+    /// Marks a skip or a pass after which an earlier failure no longer applies, though nothing was
+    /// mended: a server was disabled, or a dead member forgotten. Its alert is closed.
+    pub fn clears_failure(mut self) -> Self {
+        self.clears_failure = true;
+        self
+    }
+
+    /// Says what was checked, where that can differ between observers, as the primary provider
+    /// does. One observer's pass does not hide another's failure of a different subject.
+    pub fn subject(mut self, subject: impl Into<String>) -> Self {
+        self.subject = Some(subject.into());
+        self
+    }
+
+    /// Names the parts that fail, such as a team's members. While the check fails, each further
+    /// part is news, and so is one that gets worse.
+    pub fn failing_parts(mut self, parts: impl IntoIterator<Item = (String, Severity)>) -> Self {
+        self.hints.parts = parts.into_iter().take(MAX_PARTS).collect();
+        self
+    }
+
+    /// Has a daemon hold this result's alert until none like it has come for this long, so that
+    /// what fails together makes one message.
+    pub fn group_wait(mut self, wait: Duration) -> Self {
+        self.hints.group_wait = wait;
+        self
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        self.status
+    }
+
+    /// The result of a finding in our own words, made outside any run.
+    pub(crate) fn into_own(self, info: &CheckInfo, timestamp: DateTime<Utc>) -> CheckResult {
+        CheckResult { timestamp, ..self.into_result(info, &Context::new(Environment::new("/"))) }
+    }
+
     /// Stamps, redacts and bounds this as the result of the check `info`.
     pub fn into_result(mut self, info: &CheckInfo, cx: &Context) -> CheckResult {
         let line = |raw: &str, max| text::safe_line(raw, max, &cx.redactor);
@@ -139,6 +189,7 @@ impl Outcome {
         if let Some(diagnosis) = self.diagnosis.as_ref().filter(|_| self.fix_hint.is_empty()) {
             self.fix_hint = diagnosis.fix_hint();
         }
+        self.hints.parts.iter_mut().for_each(|(part, _)| *part = line(part, MAX_NAME_CHARS));
         CheckResult {
             check_id: text::truncate(&text::one_line(&info.id), MAX_NAME_CHARS).into_owned(),
             name: line(&info.name, MAX_NAME_CHARS),
@@ -158,6 +209,12 @@ impl Outcome {
             confirmed: self.confirmed,
             members: self.members.iter().map(|member| line(member, MAX_NAME_CHARS)).collect(),
             is_root: self.is_root,
+            project: info.project.clone(),
+            muted: false,
+            found_by: None,
+            subject: self.subject.map(|subject| line(&subject, MAX_NAME_CHARS)),
+            clears_failure: self.clears_failure,
+            hints: self.hints,
         }
     }
 }

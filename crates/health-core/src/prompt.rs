@@ -37,9 +37,10 @@ fn entry(issue: &CheckResult, report: &Report) -> String {
     // A report can come from disk or another host, so its lines are flattened again here.
     let field = |text: &str| truncate(&one_line(text), MAX_FIELD_CHARS).into_owned();
     let mut entry = format!(
-        "- [{}] {}: {}\n",
+        "- [{}] {}{}: {}\n",
         issue.status.as_str().to_uppercase(),
         field(&issue.name),
+        if issue.muted { " (alerts muted)" } else { "" },
         field(issue.steady_message()),
     );
     if let Some(cause) = issue.caused_by.as_deref().and_then(|id| report.get(id)) {

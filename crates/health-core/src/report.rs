@@ -1,11 +1,11 @@
 //! A set of results, and the overall status that follows from it.
 
-use std::{cmp::Reverse, fmt};
+use std::{cmp::Reverse, collections::HashMap, fmt, path::Path};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckResult, Severity, prompt, support::time};
+use crate::{CheckResult, Severity, Status, prompt, support::time};
 
 /// The health of the whole system. Worse sorts higher.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -52,6 +52,9 @@ pub struct Summary {
     pub status: HealthStatus,
     /// How many results there are, issues or not.
     pub check_count: usize,
+    /// How many of them are not skipped. With none, `healthy` means only that nothing is known.
+    #[serde(default)]
+    pub verified: usize,
     /// The warnings and criticals, in the order of [`Report::issues`].
     pub issues: Vec<CheckResult>,
     /// When the last run ended. Before the first it is `""` in JSON.
@@ -70,9 +73,51 @@ impl Report {
         &self.checks
     }
 
-    /// One check's result.
+    /// One check's result: the user's own, or else the first project's.
     pub fn get(&self, check_id: &str) -> Option<&CheckResult> {
-        self.checks.iter().find(|result| result.check_id == check_id)
+        let with_id = self.checks.iter().filter(|result| result.check_id == check_id);
+        with_id.min_by_key(|result| result.project.is_some())
+    }
+
+    /// How many results are not skipped.
+    pub fn verified(&self) -> usize {
+        self.checks.iter().filter(|result| result.status != Status::Skipped).count()
+    }
+
+    /// The user's own results and those of the project that holds this folder.
+    #[must_use]
+    pub fn for_folder(&self, folder: &Path) -> Self {
+        let checks = self.checks.iter().filter(|result| result.applies_in(folder));
+        Self { checks: checks.cloned().collect(), last_check: self.last_check }
+    }
+
+    /// This report and these results, each in place of one with the same key.
+    #[must_use]
+    pub fn with(mut self, results: impl IntoIterator<Item = CheckResult>) -> Self {
+        for new in results {
+            self.checks
+                .retain(|old| (&old.check_id, &old.project) != (&new.check_id, &new.project));
+            self.last_check.get_or_insert(new.timestamp);
+            self.checks.push(new);
+        }
+        self
+    }
+
+    /// Whether both have the same issues, in the same steady words.
+    pub fn has_same_issues(&self, other: &Self) -> bool {
+        fn facts(it: &CheckResult) -> impl PartialEq {
+            let words = (it.steady_message(), &it.fix_hint, &it.caused_by);
+            (&it.check_id, &it.project, it.status, it.muted, words)
+        }
+        self.issues().into_iter().map(facts).eq(other.issues().into_iter().map(facts))
+    }
+
+    pub(crate) fn by_key(&self) -> HashMap<String, &CheckResult> {
+        self.checks.iter().map(|result| (result.key(), result)).collect()
+    }
+
+    pub(crate) fn mark_muted(&mut self, is_muted: impl Fn(&str) -> bool) {
+        self.checks.iter_mut().for_each(|it| it.muted = it.is_issue() && is_muted(&it.check_id));
     }
 
     /// When the last run ended, whole or partial.
@@ -110,6 +155,7 @@ impl Report {
         Summary {
             status: self.status(),
             check_count: self.checks.len(),
+            verified: self.verified(),
             issues: self.issues().into_iter().cloned().collect(),
             last_check: self.last_check,
         }

@@ -1,17 +1,23 @@
-//! The last report on disk, for processes that read it without running a check.
+//! The saved results as they stand in their file.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
-use crate::{Report, StateError, support::state::StateFile};
+use crate::{
+    Report, StateError,
+    results::{Results, report_file},
+    support::state::StateFile,
+};
 
 /// `report.json` in a state folder. It is replaced atomically, so a reader needs no lock.
+///
+/// This neither ages nor merges results. A [`ResultStore`](crate::ResultStore) does both.
 #[derive(Clone, Debug)]
-pub struct ReportFile(StateFile<Report>);
+pub struct ReportFile(StateFile<Results>);
 
 impl ReportFile {
     /// The report in `state_dir`. The folder is created at the first save.
     pub fn in_dir(state_dir: impl AsRef<Path>) -> Self {
-        Self(StateFile::new(state_dir.as_ref().join("report.json"), 1))
+        Self(report_file(state_dir.as_ref()))
     }
 
     /// Where it is.
@@ -21,12 +27,13 @@ impl ReportFile {
 
     /// The saved report, or `None` before the first save.
     pub fn load(&self) -> Result<Option<Report>, StateError> {
-        self.0.load()
+        Ok(self.0.load()?.map(Results::into_report))
     }
 
-    /// Replaces the saved report.
+    /// Replaces the saved report, and with it every other observer's results.
     pub fn save(&self, report: &Report) -> Result<(), StateError> {
-        self.0.save(report)
+        let _others_wait = self.0.lock(Duration::from_secs(2));
+        self.0.save(&Results::of_report(report))
     }
 }
 

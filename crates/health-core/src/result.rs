@@ -1,6 +1,6 @@
 //! What one check found, in the shape that is printed, served and saved.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, path::Path, time::Duration};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -101,6 +101,11 @@ impl Category {
         Self(name.into())
     }
 
+    /// Whether only a running daemon can renew its results.
+    pub(crate) fn is_live(&self) -> bool {
+        *self == Self::TEAM || *self == Self::FLEET
+    }
+
     /// The name used in JSON.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -133,6 +138,9 @@ pub enum Success {
 pub struct CheckResult {
     /// The check's stable id, such as `config_permissions`.
     pub check_id: String,
+    /// The folder of the project that the check belongs to, unless it is the user's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
     /// The check's name for people.
     pub name: String,
     /// The check's group.
@@ -143,7 +151,7 @@ pub struct CheckResult {
     pub message: String,
     /// What to do about it; empty when there is nothing to do.
     pub fix_hint: String,
-    /// When the run that made it ended.
+    /// When the run that made it began.
     #[serde(serialize_with = "time::serialize")]
     pub timestamp: DateTime<Utc>,
     /// Facts for programs.
@@ -167,6 +175,20 @@ pub struct CheckResult {
     /// The failure needs no second look before it is alerted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub confirmed: bool,
+    /// It fails, and its alerts are muted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub muted: bool,
+    /// Who found it, where it is shown beside another observer's own results.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub found_by: Option<String>,
+    /// What was checked, where the id alone does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) subject: Option<String>,
+    /// An earlier failure no longer applies, though nothing was mended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) clears_failure: bool,
+    #[serde(skip)]
+    pub(crate) hints: AlertHints,
     /// The wording that the prompt keeps while only the figures in `message` move.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) first_message: Option<String>,
@@ -178,7 +200,45 @@ pub struct CheckResult {
     pub(crate) is_root: bool,
 }
 
+/// What a result tells the alerts of its own process, and nobody else.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct AlertHints {
+    /// The parts that fail, such as a team's members.
+    pub(crate) parts: Vec<(String, Severity)>,
+    /// How long to wait for more alerts of the same event.
+    pub(crate) group_wait: Duration,
+}
+
+pub(crate) fn key(check_id: &str, project: Option<&str>) -> String {
+    project.map_or_else(|| check_id.into(), |project| format!("{check_id} in {project}"))
+}
+
+/// A path as results hold it.
+pub(crate) fn path_text(path: impl AsRef<Path>) -> String {
+    path.as_ref().to_string_lossy().replace(char::is_control, "\u{fffd}")
+}
+
 impl CheckResult {
+    /// What tells it from every other check's result: its id, and its project if it has one.
+    pub fn key(&self) -> String {
+        key(&self.check_id, self.project.as_deref())
+    }
+
+    /// Whether it is the user's own, or of a project that holds this folder.
+    pub fn applies_in(&self, folder: &Path) -> bool {
+        self.project.as_ref().is_none_or(|it| Path::new(&path_text(folder)).starts_with(it))
+    }
+
+    /// Whether this comes from a run that did not look at what `earlier` found.
+    pub(crate) fn leaves_open(&self, earlier: &Self) -> bool {
+        match self.status {
+            Status::Skipped => !self.clears_failure,
+            // A key that is accepted says nothing of the credit.
+            Status::Ok => self.success.is_some() && self.success < earlier.until_success,
+            Status::Warning | Status::Critical => false,
+        }
+    }
+
     /// Whether this is a warning or a critical.
     pub fn is_issue(&self) -> bool {
         self.status.severity().is_some()

@@ -303,7 +303,7 @@ async fn a_receiver_that_forgets_hears_again_each_round_and_between_rounds() {
 }
 
 #[tokio::test]
-async fn a_one_off_is_redacted_and_retried_and_a_follower_only_logs() {
+async fn a_one_off_is_redacted_and_retried_and_a_fleets_member_only_logs_and_forwards() {
     let home = Home::new();
     let about = CheckInfo::new("run:worker", "Agent worker", Category::TEAM);
     home.pagers[0].set(refusal());
@@ -311,9 +311,10 @@ async fn a_one_off_is_redacted_and_retried_and_a_follower_only_logs() {
     home.pagers[0].set(Mood::Works);
 
     let follower = home.alerter();
-    follower.set_log_only(true);
+    follower.set_in_fleet(true);
     follower.observe(home.round_of([down().confirmed()])).await;
     assert_eq!(home.pagers[0].reasons(), [[Reason::OneOff]]);
     assert!(home.pagers[0].received.lock().unwrap()[0].text().ends_with("Gave up: [REDACTED]"));
     assert_eq!(home.log.0.lock().unwrap().len(), 2);
+    assert_eq!(follower.forwarded().unwrap().alerts[0].reason, Reason::Failing);
 }

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 /// `@@` stands for the secret.
-const PLACES: [(&str, &str); 37] = [
+const PLACES: [(&str, &str); 45] = [
     ("invalid x-api-key @@", "sk-ant-api03-Abc_123-xyz"),
     ("Incorrect API key provided: @@.", "sk-proj-****************Zx9Q"),
     ("key\\n@@", "sk-0123456789abcdef"),
@@ -44,6 +44,14 @@ const PLACES: [(&str, &str); 37] = [
     ("Server=db;Pwd=@@;Uid=app", "hunter"),
     ("password: @@", "tr0ub!e&more"),
     ("curl -s -u bob:@@ https://h", "hunter"),
+    ("postgres://app:@@@db:5432/main", "ab/cd+ef"),
+    ("https://app:@@@h/x", "/abc"),
+    ("dial app:@@@tcp(db:3306)/main failed", "p@ss/w:rd"),
+    ("mysql -u app -p @@ main", "abc"),
+    ("mysqldump -h db -p@@ main", "12x"),
+    ("Command '['mysql', '-u', 'app', '-p@@']' failed", "abc"),
+    ("['sshpass', '-p', '@@', 'ssh']", "abc"),
+    ("redis-cli -h db -a @@ ping", "abc"),
 ];
 
 #[test]
@@ -67,6 +75,8 @@ fn ordinary_errors_are_left_alone() {
         "Run: export ANTHROPIC_API_KEY=<your key>",
         "http://127.0.0.1:8080/a?limit=1 and ssh://git@host/repo",
         "status code=401",
+        "GET https://registry:8443/@scope/name@1.2 and http://[::1]:80/@a/b",
+        "docker run --name mysql -p 3306:3306 mysql; mkdir -p /var/lib/x; mysql -p -h db",
         "missing fields ['api_key', 'model_name']; sort_key=created_at",
         "npm_config_registry is not set; SSH_KEY=/home/a/.ssh/id",
         "invalid x-api-key: authentication_error",

@@ -38,7 +38,7 @@ fn json_is_the_summary_plus_the_checks() {
     insta::assert_snapshot!(serde_json::to_string_pretty(&sample()).unwrap());
     assert_eq!(
         serde_json::to_string(&Report::default().summary()).unwrap(),
-        r#"{"status":"healthy","check_count":0,"issues":[],"last_check":""}"#
+        r#"{"status":"healthy","check_count":0,"verified":0,"issues":[],"last_check":""}"#
     );
 }
 

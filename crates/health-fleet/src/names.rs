@@ -18,6 +18,12 @@ pub(crate) fn is_host(name: &str) -> bool {
     (1..=100).contains(&name.len()) && text::one_line(name) == name
 }
 
+/// The name under which a daemon reports while another has its own. `place` tells the two apart,
+/// and is the same after a restart.
+pub(crate) fn second_name(host: &str, place: &[&str]) -> String {
+    format!("{}~{:04x}", &host[..host.floor_char_boundary(95)], digest(place) >> 48)
+}
+
 /// One token of a subject. Dots, wildcards and the like become `=` and two hex digits.
 pub(crate) fn token(host: &str) -> String {
     let spell =

@@ -32,9 +32,13 @@ pub(crate) struct HostReport {
     /// The checks that have an open incident on this host.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) open: BTreeSet<String>,
-    /// Those of them that the host has told of by itself.
+    /// Those of them that the leader sends no reminder of: the host has sent them itself, or they
+    /// are muted, acknowledged or flapping.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) alone: BTreeSet<String>,
+    /// For how many seconds from this report on the host has muted the alert of its own silence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) silence_muted_for: Option<u64>,
     /// The alerts that no leader is known to have taken, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) notices: Vec<Notice>,
@@ -67,7 +71,10 @@ impl HostReport {
         loop {
             if let Some(summary) = &mut self.summary {
                 summary.issues.truncate(keep);
-                summary.issues.iter_mut().for_each(|issue| issue.details.clear());
+                summary.issues.iter_mut().for_each(|issue| {
+                    issue.details.clear();
+                    issue.diagnosis = None;
+                });
             }
             let bytes = wire::encode(self);
             if bytes.len() <= room.min(MAX_BYTES) || (keep == 0 && self.notices.is_empty()) {
@@ -93,7 +100,7 @@ impl HostReport {
         }
         for ids in [&mut report.open, &mut report.alone] {
             let clean = |mut id| {
-                wire::clean(&mut id, LABEL_CHARS, redactor);
+                wire::clean(&mut id, 2 * LABEL_CHARS + " in ".len(), redactor);
                 id
             };
             *ids = std::mem::take(ids).into_iter().map(clean).collect();
@@ -108,7 +115,11 @@ impl HostReport {
 
 /// Builds the issue anew from the fields that are shown, so that no other text comes along.
 fn clean_issue(mut issue: CheckResult, redactor: &Redactor) -> Option<CheckResult> {
-    for label in [&mut issue.check_id, &mut issue.name].into_iter().chain(&mut issue.caused_by) {
+    for label in [&mut issue.check_id, &mut issue.name]
+        .into_iter()
+        .chain(&mut issue.caused_by)
+        .chain(&mut issue.project)
+    {
         wire::clean(label, LABEL_CHARS, redactor);
     }
     for line in [&mut issue.message, &mut issue.fix_hint] {
@@ -119,6 +130,7 @@ fn clean_issue(mut issue: CheckResult, redactor: &Redactor) -> Option<CheckResul
         "check_id": issue.check_id, "name": issue.name, "category": issue.category,
         "status": issue.status, "message": issue.message, "fix_hint": issue.fix_hint,
         "timestamp": issue.timestamp, "caused_by": issue.caused_by,
+        "project": issue.project, "muted": issue.muted,
     });
     serde_json::from_value(shown).ok()
 }

@@ -48,8 +48,12 @@ pub(crate) fn clean_category(category: &mut Category, redactor: &Redactor) {
 }
 
 pub(crate) fn clean_alert(alert: &mut Alert, message_chars: usize, redactor: &Redactor) {
+    // This bounds the list.
+    alert.add_newly_failing(&[]);
     let labels = [&mut alert.check_id, &mut alert.name].into_iter();
     let labels = labels.chain(&mut alert.headline).chain(&mut alert.caused_by);
+    let labels =
+        labels.chain(&mut alert.project).chain(&mut alert.cause).chain(&mut alert.newly_failing);
     labels.for_each(|label| clean(label, LABEL_CHARS, redactor));
     clean(&mut alert.message, message_chars, redactor);
     clean(&mut alert.fix_hint, MESSAGE_CHARS, redactor);

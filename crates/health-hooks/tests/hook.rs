@@ -93,7 +93,7 @@ fn hermes_is_told_at_the_one_event_whose_answer_it_reads() {
 }
 
 #[test]
-fn old_issues_are_neither_current_nor_over() {
+fn an_old_failure_stands_while_a_refresh_is_asked_for() {
     let story = Story::new(Client::Codex);
     story.report(&[("It is full", 0)]);
     assert!(!story.send("SessionStart", json!({})).refresh);
@@ -101,28 +101,39 @@ fn old_issues_are_neither_current_nor_over() {
     let known = story.send("UserPromptSubmit", json!({}));
     assert_eq!((known.output.as_str(), known.refresh), ("", true));
     let new = story.send("SessionStart", json!({"session_id": "s2"}));
-    assert!(new.output.contains("too old") && !new.output.contains("full") && !new.refresh);
+    assert!(new.output.contains("It is full") && !new.refresh);
 
     // The refresh has saved nothing, so it is tried again.
     story.clock.advance(TimeDelta::minutes(2));
     assert!(story.send("PostToolUse", json!({})).refresh);
-    story.report(&[("It is full", 0)]);
-    assert_eq!(story.told("PostToolUse"), "");
-    assert!(story.send("PostToolUse", json!({"session_id": "s2"})).output.contains("full"));
+}
+
+#[test]
+fn an_expired_report_is_a_warning_until_a_new_one_is_saved() {
+    let story = Story::new(Client::Gemini);
+    story.report_of("queue", "ok");
+    story.clock.advance(TimeDelta::days(183));
+    let Response { output, refresh, .. } = story.send("SessionStart", json!({}));
+    assert!(refresh && output.contains("Checks Fresh") && output.contains("183d ago"), "{output}");
+    story.clock.advance(TimeDelta::minutes(5));
+    assert_eq!(story.told("BeforeAgent"), "");
+    story.report_of("queue", "ok");
+    assert!(story.told("BeforeAgent").contains("are resolved"));
 }
 
 #[test]
 fn each_result_is_judged_by_its_own_age() {
     let story = Story::new(Client::Gemini);
-    story.report(&[("from yesterday", 1_440), ("from tomorrow", -1_440), ("from now", 0)]);
-    let Response { output, refresh, .. } = story.send("SessionStart", json!({}));
-    assert!(refresh && output.contains("from now") && output.matches("from").count() == 1);
+    story.report(&[("from last week", 10_080), ("from next week", -10_080), ("from today", 600)]);
+    let output = story.told("SessionStart");
+    assert!(output.contains("from today") && output.matches("from").count() == 1);
 }
 
 #[test]
 fn of_many_hooks_at_once_one_speaks_and_one_refreshes() {
     let story = Story::new(Client::ClaudeCode);
-    story.report(&[("old", 60), ("new", 0)]);
+    story.report(&[("new", 0)]);
+    story.clock.advance(TimeDelta::hours(1));
     let responses = thread::scope(|scope| {
         let start = |_| scope.spawn(|| story.send("PostToolUse", json!({})));
         [(); 8].map(start).map(|hook| hook.join().unwrap())
@@ -150,7 +161,8 @@ fn sessions_are_forgotten_at_their_end_and_are_bounded_in_number() {
 #[test]
 fn without_a_memory_the_block_comes_with_prompts_alone() {
     let story = Story::new(Client::ClaudeCode);
-    story.report(&[("old", 60), ("new", 0)]);
+    story.report(&[("new", 0)]);
+    story.clock.advance(TimeDelta::hours(1));
     std::fs::create_dir(story.sandbox.path("hooks.json")).unwrap();
     let prompt = story.send("UserPromptSubmit", json!({}));
     assert!(prompt.output.contains("new") && !prompt.refresh);

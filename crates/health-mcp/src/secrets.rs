@@ -19,6 +19,7 @@ const HARMLESS_ENDINGS: [&str; 10] =
 pub(crate) fn learn_launch(launch: &Launch, redactor: &Redactor) {
     match launch {
         Launch::Local(local) => {
+            redactor.learn_arguments([&local.program].into_iter().chain(&local.args));
             for pair in local.args.windows(2).filter(|pair| pair[0].starts_with('-')) {
                 learn(&pair[0], &pair[1], redactor);
             }

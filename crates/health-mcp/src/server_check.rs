@@ -35,12 +35,13 @@ pub(crate) struct ServerCheck {
 #[async_trait]
 impl Check for ServerCheck {
     fn info(&self) -> CheckInfo {
-        let Server { id, name, client, .. } = &self.server;
+        let Server { id, name, client, file, project, .. } = &self.server;
         let name = match client.id {
             "file" => format!("MCP {name}"),
             _ => format!("MCP {name} ({})", client.name),
         };
-        let info = CheckInfo::new(id, name, Category::MCP).connectivity();
+        let info = CheckInfo::new(id, name, Category::MCP).connectivity().defined_in(file);
+        let info = project.iter().fold(info, CheckInfo::project);
         info.timeout(self.backstop).severity(self.policy.severity)
     }
 
@@ -94,10 +95,10 @@ impl ServerCheck {
         let correct = format!("Correct the entry in {entry}");
         let (outcome, kind) = match (standing, launch) {
             (Standing::Disabled, _) => {
-                return Outcome::skipped(format!("Disabled in {}", client.name));
+                return Outcome::skipped(format!("Disabled in {}", client.name)).clears_failure();
             }
             _ if self.mode == ProbeMode::Off => {
-                return Outcome::skipped("Its probe is off in the settings");
+                return Outcome::skipped("Its probe is off in the settings").clears_failure();
             }
             (Standing::Enabled, Err(Refusal::Unverifiable(reason))) => {
                 return Outcome::skipped(reason);

@@ -8,7 +8,8 @@ use std::{
 };
 
 use health_core::{
-    Category, Check, CheckInfo, CheckSource, Context, Outcome, async_trait, sync_check,
+    Category, Check, CheckInfo, CheckSource, Context, Listing, Outcome, Projects, async_trait,
+    sync_check,
 };
 use tokio::sync::OnceCell;
 
@@ -47,6 +48,7 @@ pub struct McpServers {
     logs: Option<Vec<String>>,
     signatures: Vec<String>,
     state_dir: Option<PathBuf>,
+    projects: Option<Projects>,
     schedule: Arc<Schedule>,
 }
 
@@ -67,14 +69,17 @@ impl McpServers {
             logs: None,
             signatures: Vec::new(),
             state_dir: None,
+            projects: None,
             schedule: Arc::new(Schedule::new(DEFAULT_CONCURRENCY)),
         }
     }
 
     /// Keeps state in `mcp/` under this folder. Without one, no crash log is watched, a failure
-    /// cannot say what changed, and other processes are not waited for.
+    /// cannot say what changed, other processes are not waited for, and no project is watched
+    /// but the working folder's.
     pub fn state_dir(mut self, dir: impl Into<PathBuf>) -> Self {
-        self.state_dir = Some(dir.into().join("mcp"));
+        let dir = dir.into();
+        (self.projects, self.state_dir) = (Some(Projects::in_dir(&dir)), Some(dir.join("mcp")));
         self
     }
 
@@ -163,6 +168,18 @@ impl McpServers {
         running.flat_map(|server| server.view.referred).chain(config::place_variables()).collect()
     }
 
+    /// Teaches the redactor the secrets in the configs, those of every project in use included.
+    #[doc(hidden)]
+    pub fn teach(&self, cx: &Context) {
+        config::discover(&self.search(true, cx), cx.env(), cx.redactor());
+    }
+
+    fn search(&self, all_projects: bool, cx: &Context) -> Search {
+        let in_use =
+            self.projects.iter().filter(|_| all_projects).flat_map(|it| it.recent(cx.now()));
+        Search { projects: in_use.collect(), ..self.search.clone() }
+    }
+
     fn mode(&self, server: &Server, policy: &ServerPolicy) -> ProbeMode {
         let local = server.launch.as_ref().ok().and_then(Launch::local);
         let disturbs = local.is_some_and(|local| local.is_container() || local.is_login_bridge());
@@ -180,15 +197,21 @@ impl McpServers {
         Some(Plan { launch, import: mode == ProbeMode::Import, timeout })
     }
 
-    fn current_checks(&self, cx: &Context) -> Vec<Arc<dyn Check>> {
-        let Found { servers, problems, .. } =
-            config::discover(&self.search, cx.env(), cx.redactor());
+    fn listing(&self, cx: &Context) -> Listing {
+        let search = self.search(cx.takes_all_projects(), cx);
+        let Found { servers, problems, read, unreadable, projects, .. } =
+            config::discover(&search, cx.env(), cx.redactor());
+        // The user's own server runs in every folder but those that have one of its name.
+        let shadowed =
+            servers.iter().filter(|it| it.standing == Standing::Shadowed && it.project.is_none());
+        let shadowed: Vec<_> =
+            shadowed.map(|it| CheckInfo::new(&it.id, &it.name, Category::MCP)).collect();
         let mut checks: Vec<_> = problems.iter().map(|it| self.problem_check(it, cx)).collect();
         let running = servers.iter().filter(|server| server.standing == Standing::Enabled);
         let logs = self.crash_logs(running, cx);
         checks.extend(self.server_checks(servers));
         checks.extend(logs);
-        checks
+        Listing::new(checks).read(read).unreadable(unreadable).projects(projects).unseen(shadowed)
     }
 
     fn server_checks(&self, servers: Vec<Server>) -> impl Iterator<Item = Arc<dyn Check>> {
@@ -234,6 +257,7 @@ impl McpServers {
             outcome.detail("kind", "config").detail("stage", "config").detail("line", line);
         let outcome = outcome.detail("client", client).detail("file", file.as_str());
         let info = CheckInfo::new(format!("mcp_config:{file}"), "MCP Config", Category::MCP);
+        let info = problem.project.iter().fold(info.defined_in(&problem.file), CheckInfo::project);
         Arc::new(sync_check(info, move |_| outcome.clone()))
     }
 
@@ -265,9 +289,13 @@ impl CheckSource for McpServers {
     }
 
     async fn checks(&self, cx: &Context) -> Vec<Arc<dyn Check>> {
+        self.list(cx).await.into_checks()
+    }
+
+    async fn list(&self, cx: &Context) -> Listing {
         let (source, cx) = (self.clone(), cx.clone());
-        match tokio::task::spawn_blocking(move || source.current_checks(&cx)).await {
-            Ok(checks) => checks,
+        match tokio::task::spawn_blocking(move || source.listing(&cx)).await {
+            Ok(listing) => listing,
             // The engine reports a panic, where an empty list would pass for health.
             Err(error) => {
                 std::panic::resume_unwind(error.try_into_panic().unwrap_or(Box::new("cancelled")))

@@ -1,6 +1,6 @@
 //! A team as a check. Its message changes only when the set of failing members does.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use health_core::{
     BoxError, Category, Check, CheckInfo, CheckSource, Context, Outcome, Severity, async_trait,
@@ -12,6 +12,8 @@ use crate::{HealthMonitor, Liveness, MemberHealth, MemberState, Reason, TeamMana
 const NAMES_IN_MESSAGE: usize = 3;
 const NAMES_IN_DETAILS: usize = 20;
 const NAME_CHARS: usize = 40;
+/// How long an alert waits for the next death.
+const GROUP_WAIT: Duration = Duration::from_secs(1);
 
 /// A kind of failure, and how it is told.
 struct Kind {
@@ -82,14 +84,27 @@ impl Check for HealthMonitor {
             let failing: Vec<_> = machine.get_unhealthy(now).collect();
             (machine.counts(), failing, machine.fallen().nth(1).is_some(), blindness(machine))
         });
+        let (lost_member, tick) = self
+            .read(|machine, _| (machine.lost_failing_member(), machine.config().check_interval()));
+        // Members that fall silent together are found at successive ticks.
+        let is_silence = failing.iter().any(|member| member.reason == Some(Reason::Silent));
+        let group_wait = if is_silence { tick + GROUP_WAIT } else { GROUP_WAIT };
         failing.sort_unstable_by(|a, b| a.member_id.cmp(&b.member_id));
         let outcome = match failure(&failing, mass_death, cx) {
             Some(outcome) => outcome,
-            None if counts.total() == 0 => Outcome::skipped("The team has no members"),
+            None if counts.total() == 0 => {
+                Outcome::skipped("The team has no members").clears_failure()
+            }
             None if let Some(reason) = blindness => Outcome::skipped(reason),
+            None if lost_member => {
+                let others = text::count(counts.total(), "member");
+                Outcome::ok(format!("{others}, none failing; one that failed has left"))
+                    .clears_failure()
+            }
             None => Outcome::ok(format!("{}, none failing", text::count(counts.total(), "member"))),
         };
         Ok(outcome
+            .group_wait(group_wait)
             .detail("healthy", counts.healthy)
             .detail("stale", counts.stale)
             .detail("unresponsive", counts.unresponsive)
@@ -134,6 +149,13 @@ fn failure(failing: &[MemberHealth], mass_death: bool, cx: &Context) -> Option<O
         Outcome::new(worst.severity, message).fix(worst.fix)
     };
     let ids: Vec<_> = failing.iter().take(NAMES_IN_DETAILS).map(|m| &*m.member_id).collect();
+    let severity = |member: &MemberHealth| {
+        let kind = KINDS
+            .iter()
+            .find(|kind| (kind.state, Some(kind.reason)) == (member.state, member.reason));
+        (member.member_id.to_string(), kind.map(|kind| kind.severity).unwrap_or_default())
+    };
+    let outcome = outcome.failing_parts(failing.iter().map(severity));
     Some(outcome.detail("failing", ids).members(failing.iter().map(|m| &*m.member_id)).confirmed())
 }
 

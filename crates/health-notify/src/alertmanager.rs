@@ -24,7 +24,8 @@ const ENDED: TimeDelta = TimeDelta::minutes(-1);
 
 /// Keeps Alertmanager's list of alerts in step with the open incidents.
 ///
-/// The labels are `alertname="AgentHealth"`, `instance`, `check_id`, `category` and `severity`.
+/// The labels are `alertname="AgentHealth"`, `instance`, `check_id`, `category`, `severity`
+/// and, for a project's check, `project`.
 #[derive(Clone, Debug)]
 pub struct Alertmanager(Endpoint);
 
@@ -44,22 +45,22 @@ impl Alertmanager {
 fn postable(message: &Message) -> Vec<Value> {
     let now = message.timestamp();
     // What comes later is newer, and replaces what has the same labels.
-    let mut latest = BTreeMap::<(&str, Severity), (&Alert, TimeDelta)>::new();
+    let mut latest = BTreeMap::<(String, Severity), (&Alert, TimeDelta)>::new();
     for alert in message.alerts().iter().chain(message.firing()) {
         let hold = match alert.reason {
             Reason::OneOff => ONE_OFF_HOLD,
             reason if reason.is_closing() => ENDED,
             _ => HOLD,
         };
-        latest.insert((&alert.check_id, alert.severity), (alert, hold));
+        latest.insert((alert.key(), alert.severity), (alert, hold));
     }
     // Severity is a label, so a change of it is another alert, and the former one has to end.
     for alert in message.alerts() {
         if let Some(former) = alert.previous_severity {
-            latest.entry((&alert.check_id, former)).or_insert((alert, ENDED));
+            latest.entry((alert.key(), former)).or_insert((alert, ENDED));
         }
     }
-    let entry = |((id, severity), (alert, hold)): ((&str, Severity), (&Alert, TimeDelta))| {
+    let entry = |((_, severity), (alert, hold)): ((String, Severity), (&Alert, TimeDelta))| {
         let mut annotations = json!({
             "summary": alert.headline.as_ref().unwrap_or(&alert.name),
             "description": format!("{}: {}", alert.name, alert.message),
@@ -71,14 +72,18 @@ fn postable(message: &Message) -> Vec<Value> {
             annotations["caused_by"] = json!(cause);
         }
         let end = now.checked_add_signed(hold).unwrap_or(now);
+        let mut labels = json!({
+            "alertname": "AgentHealth",
+            "instance": message.host(),
+            "check_id": alert.check_id,
+            "category": alert.category,
+            "severity": if alert.is_test() { json!("info") } else { json!(severity) },
+        });
+        if let Some(project) = &alert.project {
+            labels["project"] = json!(project);
+        }
         json!({
-            "labels": {
-                "alertname": "AgentHealth",
-                "instance": message.host(),
-                "check_id": id,
-                "category": alert.category,
-                "severity": severity,
-            },
+            "labels": labels,
             "annotations": annotations,
             "startsAt": time::iso(&alert.since.min(now).min(end)),
             "endsAt": time::iso(&end),

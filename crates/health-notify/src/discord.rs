@@ -57,11 +57,19 @@ impl Channel for Discord {
             "allowed_mentions": {"parse": []},
             "flags": SUPPRESS_EMBEDS,
         });
-        self.0.post(url, message.timestamp(), |post| post.json(&body)).await?.accepted()
+        self.0
+            .post(url, message.timestamp(), |post| post.json(&body))
+            .await?
+            .final_on(&[401, 404])
+            .accepted()
     }
 
     fn ready(&self) -> Result<(), ChannelError> {
         self.0.url().map(drop)
+    }
+
+    fn fingerprint(&self) -> String {
+        self.0.fingerprint()
     }
 
     fn teach(&self, redactor: &Redactor) {

@@ -7,6 +7,7 @@ use health_core::{
     Redactor,
     alert::ChannelError,
     support::{
+        digest::Digest,
         http::{self, HttpFailure},
         text,
     },
@@ -35,6 +36,7 @@ pub(crate) struct Reply {
     /// Without the endpoint's secrets.
     text: String,
     pub(crate) json: Value,
+    is_final: bool,
 }
 
 impl Endpoint {
@@ -57,6 +59,11 @@ impl Endpoint {
         };
         let url = Url::parse(self.url.expose_secret()).map_err(|error| bad(&error.to_string()))?;
         if matches!(url.scheme(), "http" | "https") { Ok(url) } else { Err(bad("it is not HTTP")) }
+    }
+
+    pub(crate) fn fingerprint(&self) -> String {
+        let secrets = [&self.url].into_iter().chain(&self.token).map(ExposeSecret::expose_secret);
+        secrets.fold(Digest::EMPTY, Digest::with).short()
     }
 
     pub(crate) fn teach(&self, redactor: &Redactor) {
@@ -128,11 +135,20 @@ impl Endpoint {
         let redactor = Redactor::new();
         self.teach_parts(&redactor, 0);
         let text = text::safe_line(&said, 200, &redactor);
-        Ok(Reply { status, retry_after, text, json })
+        Ok(Reply { status, retry_after, text, json, is_final: false })
     }
 }
 
 impl Reply {
+    /// Names the statuses after which the service says not to try again. A web page with such a
+    /// status comes from something in between, and may go away.
+    pub(crate) fn final_on(self, statuses: &[u16]) -> Self {
+        Self {
+            is_final: statuses.contains(&self.status.as_u16()) && !self.text.starts_with('<'),
+            ..self
+        }
+    }
+
     /// For a service whose API we know, and which never answers with a page.
     pub(crate) fn accepted(&self) -> Result<(), ChannelError> {
         self.succeeded()?;
@@ -162,6 +178,7 @@ impl Reply {
         });
         match self.retry_after {
             Some(wait) => error.retry_after(wait),
+            None if self.is_final => error.for_good(),
             None => error,
         }
     }

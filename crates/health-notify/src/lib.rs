@@ -1,5 +1,5 @@
-//! Alert channels: [`Telegram`], [`Slack`], [`Discord`], [`Ntfy`], [`Alertmanager`] and a JSON
-//! [`Webhook`].
+//! Alert channels: [`Telegram`], [`Slack`], [`Discord`], [`Ntfy`], [`Alertmanager`], a JSON
+//! [`Webhook`] and a [`Command`].
 //!
 //! Making a channel never fails. One with a bad URL or token says so when it is asked whether it is
 //! ready, so that it becomes a finding and the other channels go on working.
@@ -17,6 +17,7 @@
 //! ```
 
 mod alertmanager;
+mod command;
 mod discord;
 mod endpoint;
 mod ntfy;
@@ -26,6 +27,7 @@ mod unusable;
 mod webhook;
 
 pub use alertmanager::Alertmanager;
+pub use command::Command;
 pub use discord::Discord;
 pub use ntfy::Ntfy;
 pub use slack::Slack;

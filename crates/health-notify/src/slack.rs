@@ -39,11 +39,19 @@ impl Channel for Slack {
         let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         let body =
             json!({"text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false});
-        self.0.post(self.0.url()?, message.timestamp(), |post| post.json(&body)).await?.accepted()
+        self.0
+            .post(self.0.url()?, message.timestamp(), |post| post.json(&body))
+            .await?
+            .final_on(&[403, 404, 410])
+            .accepted()
     }
 
     fn ready(&self) -> Result<(), ChannelError> {
         self.0.url().map(drop)
+    }
+
+    fn fingerprint(&self) -> String {
+        self.0.fingerprint()
     }
 
     fn teach(&self, redactor: &Redactor) {

@@ -74,6 +74,7 @@ impl Channel for Telegram {
         }
 
         let reply = self.endpoint.post(self.url()?, message.timestamp(), |p| p.json(&body)).await?;
+        let reply = reply.final_on(&[401, 404]);
         if let Some(id) = reply.json["parameters"]["migrate_to_chat_id"].as_i64() {
             return Err(reply.refusal().fix(format!("Set chat_id = \"{id}\"")));
         }
@@ -82,6 +83,10 @@ impl Channel for Telegram {
 
     fn ready(&self) -> Result<(), ChannelError> {
         self.url().map(drop)
+    }
+
+    fn fingerprint(&self) -> String {
+        self.endpoint.fingerprint()
     }
 
     fn teach(&self, redactor: &Redactor) {

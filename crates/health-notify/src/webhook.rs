@@ -6,7 +6,7 @@ use health_core::{
     async_trait,
     support::time,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::endpoint::Endpoint;
 
@@ -29,6 +29,18 @@ impl Webhook {
     }
 }
 
+pub(crate) fn body(message: &Message) -> Value {
+    json!({
+        "version": 1,
+        "host": message.host(),
+        "timestamp": time::iso(&message.timestamp()),
+        "severity": message.severity(),
+        "title": message.title(),
+        "text": message.text_within(MAX_TEXT_BYTES, char::len_utf8),
+        "alerts": message.alerts(),
+    })
+}
+
 #[async_trait]
 impl Channel for Webhook {
     fn kind(&self) -> &str {
@@ -36,20 +48,20 @@ impl Channel for Webhook {
     }
 
     async fn send(&self, message: &Message) -> Result<(), ChannelError> {
-        let body = json!({
-            "version": 1,
-            "host": message.host(),
-            "timestamp": time::iso(&message.timestamp()),
-            "severity": message.severity(),
-            "title": message.title(),
-            "text": message.text_within(MAX_TEXT_BYTES, char::len_utf8),
-            "alerts": message.alerts(),
-        });
-        self.0.post(self.0.url()?, message.timestamp(), |post| post.json(&body)).await?.succeeded()
+        let body = body(message);
+        self.0
+            .post(self.0.url()?, message.timestamp(), |post| post.json(&body))
+            .await?
+            .final_on(&[410])
+            .succeeded()
     }
 
     fn ready(&self) -> Result<(), ChannelError> {
         self.0.url().map(drop)
+    }
+
+    fn fingerprint(&self) -> String {
+        self.0.fingerprint()
     }
 
     fn teach(&self, redactor: &Redactor) {

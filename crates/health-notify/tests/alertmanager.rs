@@ -67,6 +67,6 @@ mod needs_alertmanager {
         assert!(round(Outcome::ok("up")).await.is_empty());
 
         assert_eq!(alerter.test().await[0].error, None);
-        assert_eq!(active(&base).await, ["alert_test warning"]);
+        assert_eq!(active(&base).await, ["alert_test info"]);
     }
 }

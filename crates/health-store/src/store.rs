@@ -3,7 +3,7 @@
 use std::{
     hash::{BuildHasher, RandomState},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{Arc, LazyLock, Mutex},
 };
 
 use health_core::{
@@ -26,10 +26,12 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct ErrorStore(Arc<Shared>);
 
+type LazyRedactor = LazyLock<Redactor, Box<dyn FnOnce() -> Redactor + Send>>;
+
 #[derive(Debug)]
 struct Shared {
     path: PathBuf,
-    redactor: Redactor,
+    redactor: LazyRedactor,
     clock: Box<dyn Clock>,
     writer: Mutex<Writer>,
 }
@@ -39,7 +41,7 @@ struct Shared {
 #[must_use]
 pub struct ErrorStoreBuilder {
     path: PathBuf,
-    redactor: Redactor,
+    redactor: LazyRedactor,
     clock: Box<dyn Clock>,
     fsync: bool,
     max_bytes: u64,
@@ -47,8 +49,14 @@ pub struct ErrorStoreBuilder {
 
 impl ErrorStoreBuilder {
     /// What hides secrets. The default knows patterns, and no values.
-    pub fn redactor(mut self, redactor: Redactor) -> Self {
-        self.redactor = redactor;
+    pub fn redactor(self, redactor: Redactor) -> Self {
+        self.redactor_from(move || redactor)
+    }
+
+    /// The same, for a redactor that is costly to teach. It is made when the first entry is written
+    /// or read.
+    pub fn redactor_from(mut self, make: impl FnOnce() -> Redactor + Send + 'static) -> Self {
+        self.redactor = LazyLock::new(Box::new(make));
         self
     }
 
@@ -83,7 +91,7 @@ impl ErrorStore {
     pub fn builder(path: impl Into<PathBuf>) -> ErrorStoreBuilder {
         ErrorStoreBuilder {
             path: path.into(),
-            redactor: Redactor::new(),
+            redactor: LazyLock::new(Box::new(Redactor::new)),
             clock: Box::new(SystemClock),
             fsync: false,
             max_bytes: 10 << 20,

@@ -94,15 +94,16 @@ fn definitions() {
 }
 
 #[tokio::test]
-async fn health_check_remembers_the_last_probe_for_an_hour() {
+async fn health_check_remembers_the_last_probe_until_it_expires() {
     let world = World::new();
     let tools = world.tools();
     let mut texts = vec![text(&tools, "health_check", json!({})).await];
     texts.push(text(&tools, "health_check", json!({"include_connectivity": true})).await);
     world.wait(5);
     texts.push(text(&tools, "health_check", json!({})).await);
-    world.wait(60);
-    assert_eq!(text(&tools, "health_check", json!({})).await, texts[0]);
+    world.wait(3 * 24 * 60);
+    let expired = text(&tools, "health_check", json!({})).await;
+    assert!(expired.contains("Checks Fresh") && !expired.contains("Key refused"), "{expired}");
     texts.push(text(&world.tools_on(world.engine()), "health_check", json!({})).await);
     insta::assert_snapshot!(texts.join("\n=====\n"));
 }

@@ -60,3 +60,12 @@ pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(20));
     }
 }
+
+/// The text with each time such as `2026-03-15 10:00 UTC` as `TIME`, for a snapshot.
+pub fn without_times(text: &str) -> String {
+    let cut = |part: &str| match part.strip_suffix(" UTC") {
+        Some(start) => format!("{}TIME", &start[..start.len() - "2026-03-15 10:00".len()]),
+        None => part.into(),
+    };
+    text.split_inclusive(" UTC").map(cut).collect()
+}

@@ -15,6 +15,7 @@ use crate::{Access, Daemon};
 
 type Fixer = Arc<dyn Fn() -> BoxFuture<'static, io::Result<Vec<String>>> + Send + Sync>;
 type AlertStep = Arc<dyn Fn(Round) -> BoxFuture<'static, Dispatch> + Send + Sync>;
+type Preparation = Arc<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
 
 pub(crate) struct Parts {
     pub(crate) engine: Engine,
@@ -24,6 +25,7 @@ pub(crate) struct Parts {
     pub(crate) alerter: Option<Alerter>,
     pub(crate) alert_step: Option<AlertStep>,
     pub(crate) fixer: Option<Fixer>,
+    pub(crate) before_forced_round: Option<Preparation>,
     pub(crate) access: Access,
     pub(crate) interval: Duration,
     pub(crate) settings_url: Option<String>,
@@ -31,9 +33,9 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
-    /// Long enough for one round to be missed and the next to be slow.
-    pub(crate) fn stale_after(&self) -> Duration {
-        self.interval.saturating_mul(2).saturating_add(Duration::from_secs(60))
+    /// How long the daemon's passes hold: three intervals, or three rounds if those take longer.
+    pub(crate) fn ttl(&self, last_round: Duration) -> Duration {
+        self.interval.max(last_round).max(Duration::from_secs(1)).saturating_mul(3)
     }
 }
 
@@ -56,6 +58,7 @@ impl DaemonBuilder {
             alerter: None,
             alert_step: None,
             fixer: None,
+            before_forced_round: None,
             access: Access::default(),
             interval: Duration::from_secs(300),
             settings_url: None,
@@ -111,6 +114,16 @@ impl DaemonBuilder {
         F: Future<Output = io::Result<Vec<String>>> + Send + 'static,
     {
         self.parts.fixer = Some(Arc::new(move || Box::pin(fix())));
+        self
+    }
+
+    /// Awaits `prepare` before each round that somebody asks for, say to
+    /// [reload](Daemon::reload) settings that have changed.
+    pub fn before_forced_round<F>(mut self, prepare: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.parts.before_forced_round = Some(Arc::new(move || Box::pin(prepare())));
         self
     }
 

@@ -4,9 +4,12 @@ use std::{iter, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use health_core::{Category, Scope, support::lock};
 use health_monitor::{Event, Events, TeamEvent};
-use tokio::{task::AbortHandle, time::sleep};
+use tokio::{
+    task::AbortHandle,
+    time::{Instant, sleep},
+};
 
-use super::{Daemon, Moment, Topic, view::Cause};
+use super::{Daemon, Moment, Topic, view};
 
 const SAVE_PERIOD: Duration = Duration::from_secs(1);
 const CHORE_PERIOD: Duration = Duration::from_secs(30);
@@ -22,6 +25,8 @@ pub(super) struct Schedule {
     chores: Job,
     listeners: Vec<AbortHandle>,
     beats_seen: u64,
+    /// When the alerts that are being grouped are due.
+    flush_at: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -50,8 +55,9 @@ impl Job {
 }
 
 impl Schedule {
-    pub(super) fn hasten_round(&mut self) {
-        self.round.started = None;
+    pub(super) fn flush_after(&mut self, wait: Option<Duration>) {
+        let due = wait.and_then(|wait| Instant::now().checked_add(wait));
+        self.flush_at = self.flush_at.into_iter().chain(due).min();
     }
 
     /// Lets go of all that belongs to the old parts.
@@ -73,12 +79,10 @@ impl Daemon {
         if schedule.listeners.is_empty() {
             let mut changes = parts.engine.subscribe();
             let daemon = self.clone();
-            // For the runs that a host starts on the engine itself.
             schedule.listeners.push(self.spawn(async move {
-                while changes.next().await.is_some() {
-                    // Half a round is not shown.
-                    let _turn = daemon.0.turn.lock().await;
-                    daemon.publish(Cause::Other);
+                while let Some(change) = changes.next().await {
+                    change.transitions.iter().for_each(view::log);
+                    daemon.shown();
                 }
             }));
             let events = parts.teams.iter().map(|teams| teams.subscribe());
@@ -95,6 +99,10 @@ impl Daemon {
             wait = wait.min(schedule.judge_teams.poll(teams.config().check_interval(), now, judge));
         }
         schedule.chores.poll(CHORE_PERIOD, now, || Some(self.spawn(self.clone().chores())));
+        if schedule.flush_at.take_if(|due| *due <= Instant::now()).is_some() {
+            self.spawn(self.clone().flush_alerts());
+        }
+        wait = schedule.flush_at.iter().fold(wait, |wait, due| wait.min(*due - Instant::now()));
 
         let beats = self.0.counts.beats.load(Relaxed);
         if std::mem::replace(&mut schedule.beats_seen, beats) != beats {
@@ -104,10 +112,14 @@ impl Daemon {
         wait.min(schedule.save.poll(SAVE_PERIOD, now, save)).max(SHORTEST_WAIT)
     }
 
-    pub(super) async fn save_soon(self) {
-        // Reading it is what notices that it has gone stale.
+    async fn save_soon(self) {
+        let daemon = self.clone();
+        let _ = tokio::task::spawn_blocking(move || daemon.save()).await;
         self.shown();
-        let _ = tokio::task::spawn_blocking(move || self.save()).await;
+        let ids = lock(&self.0.view).take_rechecks();
+        if !ids.is_empty() {
+            self.start_recheck(ids);
+        }
     }
 
     async fn chores(self) {
@@ -116,8 +128,13 @@ impl Daemon {
         if parts.teams.as_ref().is_some_and(|teams| !teams.monitors().is_empty()) {
             self.0.disk.teams_changed();
         }
-        if let Some(alerter) = &parts.alerter {
-            alerter.flush().await;
+        self.flush_alerts().await;
+    }
+
+    async fn flush_alerts(self) {
+        if let Some(alerter) = &self.parts().alerter {
+            let dispatch = alerter.flush().await;
+            lock(&self.0.schedule).flush_after(dispatch.flush_after);
         }
     }
 

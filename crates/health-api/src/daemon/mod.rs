@@ -3,7 +3,6 @@
 mod builder;
 mod disk;
 mod driver;
-mod history;
 mod moment;
 mod news;
 mod rounds;
@@ -12,13 +11,11 @@ mod view;
 use std::{
     convert::Infallible,
     fmt,
-    path::Path,
     sync::{Arc, Mutex, atomic::AtomicU64},
     time::Duration,
 };
 
-use axum::Router;
-use health_core::{Engine, Report, Summary, support::lock};
+use health_core::{Engine, Report, ResultStore, Summary, support::lock};
 use serde_json::value::RawValue;
 use tokio::{sync::watch, task::JoinSet};
 
@@ -26,16 +23,12 @@ pub use builder::DaemonBuilder;
 pub(crate) use builder::Parts;
 use disk::Disk;
 use driver::Schedule;
-use history::History;
 use moment::Moment;
 use news::News;
 pub(crate) use news::Topic;
 use view::View;
 
-use crate::{
-    address::Address,
-    http::{self, Quotas},
-};
+use crate::quotas::Quotas;
 
 const LAST_SAVE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -51,7 +44,6 @@ pub(crate) struct Shared {
     /// Held through each round of all checks.
     turn: tokio::sync::Mutex<()>,
     pub(crate) disk: Disk,
-    pub(crate) history: Mutex<History>,
     pub(crate) fleet: Mutex<Option<Arc<RawValue>>>,
     pub(crate) news: watch::Sender<News>,
     pub(crate) quotas: Quotas,
@@ -73,35 +65,29 @@ impl Daemon {
         DaemonBuilder::new(engine)
     }
 
-    /// Whether a daemon serves from this state folder, or was killed while it did.
-    #[doc(hidden)]
-    pub fn is_serving(state_dir: &Path) -> bool {
-        Address::file(state_dir).path().exists()
-    }
-
     fn new(DaemonBuilder { parts, state_dir }: DaemonBuilder) -> Self {
+        if let Some(dir) =
+            state_dir.as_ref().filter(|dir| parts.engine.results().dir() != Some(dir))
+        {
+            parts.engine.move_to(&ResultStore::in_dir(dir));
+        }
+        parts.engine.submit_as_daemon(parts.ttl(Duration::ZERO));
         let disk = Disk::new(state_dir);
         if let Some(teams) = &parts.teams {
             teams.restore(disk.load_teams());
         }
         Self(Arc::new(Shared {
-            view: Mutex::new(View::new(&parts)),
+            view: Mutex::new(View::new(parts.engine.context().now())),
             parts: Mutex::new(Arc::new(parts)),
             schedule: Mutex::default(),
             tasks: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
-            history: Mutex::new(disk.load_history()),
             disk,
             fleet: Mutex::default(),
             news: watch::Sender::default(),
             quotas: Quotas::default(),
             counts: Counts::default(),
         }))
-    }
-
-    /// The API, the WebSocket and the dashboard, to be served as they are or nested under a prefix.
-    pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
-        http::router(self)
     }
 
     /// Calls [`tick`](Self::tick) for ever.
@@ -126,7 +112,9 @@ impl Daemon {
         let mut news = self.0.news.subscribe();
         loop {
             let report = self.report();
-            if !view::same_issues(known, &report) || news.changed().await.is_err() {
+            let is_same = known.has_same_issues(&report)
+                && (known.verified() == 0) == (report.verified() == 0);
+            if !is_same || news.changed().await.is_err() {
                 return report;
             }
         }
@@ -147,6 +135,8 @@ impl Daemon {
         if let (Some(from), Some(to)) = (&old.teams, &new.parts.teams) {
             to.restore(from.snapshot());
         }
+        new.parts.engine.move_to(&old.engine.results());
+        new.parts.engine.submit_as_daemon(new.parts.ttl(Duration::ZERO));
         *lock(&self.0.parts) = Arc::new(new.parts);
         lock(&self.0.schedule).start_over();
         old.engine.cancel().await;
@@ -159,7 +149,6 @@ impl Daemon {
         let mut tasks = std::mem::take(&mut *lock(&self.0.tasks));
         tasks.shutdown().await;
         self.parts().engine.cancel().await;
-        lock(&self.0.history).close(self.now().wall);
         let daemon = self.clone();
         let saved = tokio::task::spawn_blocking(move || daemon.save_last());
         if tokio::time::timeout(LAST_SAVE_TIMEOUT, saved).await.is_err() {

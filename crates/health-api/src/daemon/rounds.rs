@@ -1,27 +1,23 @@
-//! Runs checks, and passes the results on: to the view, the disk, the alerts and the outside watch.
+//! Runs checks, and passes each result to the alerts as it arrives.
 
 use std::{
+    collections::HashSet,
     sync::{Arc, atomic::Ordering::SeqCst},
     time::Duration,
 };
 
 use health_core::{
-    Category, CheckResult, Report, Scope, Status, Summary,
-    alert::Round,
+    Category, CheckResult, DAEMON_OBSERVER, Progress, Report, Scope, Status, Summary,
+    alert::{Dispatch, Round},
     support::{
         http::{self, HttpFailure},
         lock,
     },
 };
-use tokio::sync::oneshot;
+use tokio::{sync::oneshot, time::Instant};
 
-use super::{
-    Daemon, Topic,
-    view::{Cause, STALE, same_issues},
-};
+use super::{Daemon, Topic};
 
-/// The daemon's name in the alert state, which it may share with a cron job.
-const OBSERVER: &str = "serve";
 const SECOND_TRY_AFTER: Duration = Duration::from_secs(2);
 /// How long a team's alert may wait for its cause: enough for a provider to time out.
 const CAUSE_WAIT: Duration = Duration::from_secs(6);
@@ -40,9 +36,13 @@ impl Daemon {
     /// Starts what [`check_all`](Self::check_all) waits for.
     pub(crate) fn force_round(&self) -> oneshot::Receiver<()> {
         let (done, ended) = oneshot::channel();
-        let (daemon, wanted) = (self.clone(), self.next_round());
-        self.0.counts.round_forced.fetch_max(wanted, SeqCst);
+        let (daemon, mut wanted) = (self.clone(), self.next_round());
         self.spawn(async move {
+            if let Some(prepare) = daemon.parts().before_forced_round.clone() {
+                prepare().await;
+                wanted = daemon.next_round();
+            }
+            daemon.0.counts.round_forced.fetch_max(wanted, SeqCst);
             daemon.whole_round(wanted).await;
             let _ = done.send(());
         });
@@ -53,28 +53,52 @@ impl Daemon {
     /// they find. The run is unattended.
     pub async fn check(&self, scope: Scope) -> Arc<Report> {
         let before = self.report();
-        let found = self.parts().engine.run(scope.unattended()).await;
-        let after = self.publish(Cause::Other).report;
+        let Some(mut run) = self.run_checks(scope, |_| {}).await else { return Arc::default() };
+        let found = Arc::clone(&run.report);
         // Members often die of their provider, which the last round may still have found well.
-        if found.checks().iter().any(|result| is_unexplained_fall(result, &before)) {
-            let causes = Scope::all().category(Category::CONNECTIVITY).unattended();
-            let _ = tokio::time::timeout(CAUSE_WAIT, self.parts().engine.run(causes)).await;
-            self.publish(Cause::Other);
+        if found.checks().iter().any(|result| is_new_team_failure(result, &before)) {
+            let causes = self.run_checks(Scope::all().category(Category::CONNECTIVITY), |_| {});
+            if let Ok(Some(causes)) = tokio::time::timeout(CAUSE_WAIT, causes).await {
+                run.report = Arc::new(Report::clone(&found).with(causes.report.checks().to_vec()));
+            }
         }
         // Members that join and leave all day are no reason to go through the alert state.
-        if !found.issues().is_empty() || !same_issues(&before, &after) {
-            self.spawn(self.clone().alert(Arc::clone(&found), false));
+        if !found.issues().is_empty() || !before.has_same_issues(&self.report()) {
+            self.spawn(self.clone().alert(run, HashSet::new()));
         }
         found
     }
 
-    pub(super) async fn periodic_round(self) {
-        if self.shown().last_check.is_none() {
-            let found = self.parts().engine.run(Scope::startup().unattended()).await;
-            if found.last_check().is_some() {
-                self.publish(Cause::Startup);
-                self.spawn(self.clone().save_soon());
+    /// Runs these checks, and alerts whatever they find.
+    pub(super) async fn recheck(self, ids: Vec<String>) {
+        let alert =
+            |run: &Progress| _ = self.spawn(self.clone().alert(run.clone(), HashSet::new()));
+        self.run_checks(Scope::all().ids(ids), alert).await;
+    }
+
+    /// Calls `on_progress` whenever results have arrived. `None` if the run was cancelled.
+    async fn run_checks(
+        &self,
+        scope: Scope,
+        mut on_progress: impl FnMut(&Progress),
+    ) -> Option<Progress> {
+        let mut running = self.parts().engine.start(scope.unattended());
+        loop {
+            let progress = running.next().await?;
+            lock(&self.0.view).note_verdicts(&progress.report);
+            self.shown();
+            on_progress(&progress);
+            if progress.is_last {
+                return Some(progress);
             }
+        }
+    }
+
+    pub(super) async fn periodic_round(self) {
+        if self.shown().last_check.is_none()
+            && self.run_checks(Scope::startup(), |_| {}).await.is_some()
+        {
+            self.note_checked(false);
         }
         self.whole_round(self.next_round()).await;
         if let Some(url) = self.parts().ping_url.clone() {
@@ -97,61 +121,56 @@ impl Daemon {
         // A round that a reload cancels is run again, on the new engine.
         while counts.rounds_ended.load(SeqCst) < wanted && !self.has_stopped() {
             let number = counts.rounds_started.fetch_add(1, SeqCst) + 1;
-            // After a sleep, this ends the history where the watching did.
-            self.shown();
             self.announce(Topic::Checks);
-            let parts = self.parts();
-            let found = parts.engine.run(Scope::all().unattended()).await;
-            if parts.teams.is_some() {
-                // A slow round knows the teams as they were at its start, and some may have left.
-                parts.engine.run(Scope::all().category(Category::TEAM)).await;
-            }
-            if found.last_check().is_some() && Arc::ptr_eq(&parts, &self.parts()) {
+            let (parts, began, mut seen) = (self.parts(), Instant::now(), HashSet::new());
+            let alert = |run: &Progress| {
+                let issues = run.report.issues().into_iter().map(|issue| issue.check_id.clone());
+                let new = issues.filter(|id| seen.insert(id.clone())).collect();
+                self.spawn(self.clone().alert(run.clone(), new));
+            };
+            if self.run_checks(Scope::all(), alert).await.is_some()
+                && Arc::ptr_eq(&parts, &self.parts())
+            {
+                parts.engine.submit_as_daemon(parts.ttl(began.elapsed()));
                 let ended_before = counts.rounds_ended.swap(number, SeqCst);
-                let forced =
-                    (ended_before + 1..=number).contains(&counts.round_forced.load(SeqCst));
-                self.publish(Cause::WholeRound { forced });
-                self.spawn(self.clone().alert(found, true));
-                // A caller may read the saved report next, but a hung disk must not stop the checks.
-                let _ =
-                    tokio::time::timeout(Duration::from_secs(1), self.clone().save_soon()).await;
+                self.note_checked(
+                    (ended_before + 1..=number).contains(&counts.round_forced.load(SeqCst)),
+                );
             }
         }
     }
 
-    async fn alert(self, found: Arc<Report>, try_again: bool) {
-        let mut suspects = self.observe(Arc::clone(&found)).await;
-        suspects.retain(|id| try_again && found.get(id).is_some_and(|result| result.is_issue()));
+    /// Of the checks in `may_retry`, those that have failed for the first time are run again soon.
+    async fn alert(self, run: Progress, may_retry: HashSet<String>) {
+        let mut suspects = self.observe(&run).await;
+        suspects.retain(|id| may_retry.contains(id));
         if !suspects.is_empty() {
             tokio::time::sleep(SECOND_TRY_AFTER).await;
-            let found = self.parts().engine.run(Scope::all().unattended().ids(suspects)).await;
-            self.publish(Cause::Other);
-            self.observe(found).await;
+            self.start_recheck(suspects);
         }
+    }
+
+    pub(super) fn start_recheck(&self, ids: Vec<String>) {
+        self.spawn(self.clone().recheck(ids));
     }
 
     /// Returns the checks that are worth a second try.
-    async fn observe(&self, found: Arc<Report>) -> Vec<String> {
-        // The rule counts a result once, so it can be given them all, and sees which are gone.
-        let round = if lock(&self.0.view).has_whole_round() {
-            let shown = self.report();
-            // Waking from sleep makes the results old for a moment, which is nothing to alert.
-            let results = shown.checks().iter().filter(|result| result.check_id != STALE);
-            Round::whole(OBSERVER, Report::new(results.cloned().collect(), self.now().wall))
-        } else {
-            Round::partial(OBSERVER, found)
-        };
+    async fn observe(&self, run: &Progress) -> Vec<String> {
         let parts = self.parts();
-        match (&parts.alert_step, &parts.alerter) {
-            (Some(step), _) => step(round).await.suspects,
-            (None, Some(alerter)) => alerter.observe(round).await.suspects,
-            (None, None) => Vec::new(),
-        }
+        let round = Round::of_run(DAEMON_OBSERVER, run, self.report());
+        let round = round.of_daemon(parts.ttl(Duration::ZERO));
+        let dispatch = match (&parts.alert_step, &parts.alerter) {
+            (Some(step), _) => step(round).await,
+            (None, Some(alerter)) => alerter.observe(round).await,
+            (None, None) => Dispatch::default(),
+        };
+        lock(&self.0.schedule).flush_after(dispatch.flush_after);
+        dispatch.suspects
     }
 }
 
 /// Whether this is a team that has just turned critical, of no known cause.
-fn is_unexplained_fall(result: &CheckResult, before: &Report) -> bool {
+fn is_new_team_failure(result: &CheckResult, before: &Report) -> bool {
     result.category == Category::TEAM
         && result.status == Status::Critical
         && result.caused_by.is_none()

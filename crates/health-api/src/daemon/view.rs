@@ -1,26 +1,30 @@
-//! What the daemon shows: the engine's results, with nothing passing for fresher than it is.
+//! What the daemon shows: the store's results, and the checks that have none yet.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use chrono::{DateTime, Utc};
 use health_core::{
-    Category, CheckInfo, CheckResult, Outcome, Report, Status, Summary,
-    support::{lock, state, time},
+    CheckResult, Outcome, Report, Status, Summary, Transition,
+    support::{lock, state},
 };
 
-use super::{Daemon, Moment, Parts, Topic};
+use super::{Daemon, Topic};
 
-pub(super) const STALE: &str = "checks_fresh";
 const NOT_YET: &str = "Not checked yet since the daemon started";
 
+#[derive(Default)]
 pub(super) struct View {
     shown: Shown,
-    /// The stamps of the results that this daemon has not found itself, until a whole round.
-    inherited: HashMap<String, DateTime<Utc>>,
-    /// The end of the last whole round; before the first, the daemon's start.
-    verified: Moment,
-    has_whole_round: bool,
-    is_stale: bool,
+    /// What `shown` was made from.
+    stored: Arc<Report>,
+    started: DateTime<Utc>,
+    /// By key: this daemon's last verdict, and the time up to which it needs no second look.
+    verdicts: HashMap<String, (Status, DateTime<Utc>)>,
+    /// The ids of the checks to run again without waiting for a round.
+    rechecks: Vec<String>,
 }
 
 #[derive(Clone, Default)]
@@ -38,136 +42,107 @@ impl Shown {
     }
 }
 
-/// Why the view is made anew.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Cause {
-    Startup,
-    /// One that was forced is broadcast even if nothing has changed.
-    WholeRound {
-        forced: bool,
-    },
-    Other,
-}
-
 impl View {
-    pub(super) fn new(parts: &Parts) -> Self {
-        let (report, now) = (parts.engine.report(), Moment::now(parts.engine.context()));
-        let mut view = Self {
-            shown: Shown::default(),
-            inherited: report.checks().iter().map(|r| (r.check_id.clone(), r.timestamp)).collect(),
-            verified: now,
-            has_whole_round: false,
-            is_stale: false,
-        };
-        view.compose(parts, None, now);
-        view
+    pub(super) fn new(started: DateTime<Utc>) -> Self {
+        Self { started, ..Self::default() }
     }
 
-    pub(super) fn has_whole_round(&self) -> bool {
-        self.has_whole_round
+    /// Notes what one of the daemon's own runs has found.
+    pub(super) fn note_verdicts(&mut self, found: &Report) {
+        let verdicts = found.checks().iter().filter(|result| result.status != Status::Skipped);
+        self.verdicts.extend(verdicts.map(|it| (it.key(), (it.status, it.timestamp))));
     }
 
-    fn is_inherited(&self, result: &CheckResult) -> bool {
-        self.inherited.get(&result.check_id) == Some(&result.timestamp)
+    pub(super) fn take_rechecks(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.rechecks)
     }
 
-    fn is_overdue(&self, parts: &Parts, now: Moment) -> bool {
-        now.since(self.verified) > parts.stale_after()
-    }
-
-    fn compose(&mut self, parts: &Parts, unsaved: Option<String>, now: Moment) {
-        let report = parts.engine.report();
-        let is_ours =
-            |result: &CheckResult| [STALE, state::UNSAVED].contains(&result.check_id.as_str());
-        let mut results: Vec<_> = report.checks().iter().filter(|r| !is_ours(r)).cloned().collect();
-        // An old failure stands until it is disproved. An old pass proves nothing.
-        for old in results.iter_mut().filter(|r| r.status == Status::Ok && self.is_inherited(r)) {
-            old.status = Status::Skipped;
-            old.message = NOT_YET.into();
+    /// An alert follows the daemon's own look. So it looks again where another observer has come to
+    /// differ, and where a failure's mute has ended.
+    fn plan_rechecks(&mut self, stored: &Report) {
+        let muted = self.stored.checks().iter().filter(|result| result.muted);
+        let muted: Vec<_> = muted.map(CheckResult::key).collect();
+        let mut kept = HashMap::new();
+        for result in stored.checks() {
+            let key = result.key();
+            let Some((status, looked)) = self.verdicts.remove(&key) else { continue };
+            let differs =
+                result.timestamp > looked && ![status, Status::Skipped].contains(&result.status);
+            if differs || (result.is_issue() && !result.muted && muted.contains(&key)) {
+                self.rechecks.push(result.check_id.clone());
+            }
+            kept.insert(key, (status, if differs { result.timestamp } else { looked }));
         }
-        // Nor may a first round that is slow look like one with nothing left to find.
-        for info in parts.engine.unchecked() {
-            let mut result = Outcome::skipped(NOT_YET).into_result(&info, parts.engine.context());
-            result.timestamp = self.verified.wall;
-            self.inherited.insert(result.check_id.clone(), result.timestamp);
-            results.push(result);
-        }
-
-        let mut add = |info: CheckInfo, outcome: Outcome| {
-            results.push(outcome.into_result(&info, parts.engine.context()));
-        };
-        self.is_stale = self.is_overdue(parts, now);
-        if self.is_stale {
-            let outcome = Outcome::warning("The checks are overdue, so these results may be old")
-                .fix("Run the checks; if they do not finish, restart the daemon")
-                .detail("since", time::iso(&self.verified.wall));
-            add(CheckInfo::new(STALE, "Checks Fresh", Category::new("daemon")), outcome);
-        }
-        if let Some(cause) = unsaved {
-            let (info, outcome) =
-                state::unsaved(&format!("The daemon's state is not saved: {cause}"));
-            add(info, outcome);
-        }
-        let age = self.shown.last_check.or(report.last_check());
-        self.shown.report = Arc::new(age.map(|age| Report::new(results, age)).unwrap_or_default());
+        self.verdicts = kept;
     }
 }
 
 impl Daemon {
-    /// Staleness is judged on reading, since its cause may be that nobody calls the tick.
+    /// Takes in what the store has now, and announces what has changed. Age is judged here, on
+    /// reading, since its cause may be that nobody calls the tick.
     pub(crate) fn shown(&self) -> Shown {
-        let (parts, now) = (self.parts(), self.now());
-        let view = lock(&self.0.view);
-        if view.is_stale == view.is_overdue(&parts, now) {
+        let parts = self.parts();
+        let mut view = lock(&self.0.view);
+        let stored = parts.engine.report();
+        if Arc::ptr_eq(&stored, &view.stored) {
             return view.shown.clone();
         }
-        drop(view);
-        self.publish(Cause::Other)
-    }
+        view.plan_rechecks(&stored);
 
-    /// Takes in the engine's latest results, and tells the log, the history and the WebSockets.
-    pub(super) fn publish(&self, cause: Cause) -> Shown {
-        let (parts, now) = (self.parts(), self.now());
-        let mut view = lock(&self.0.view);
-        let before = view.shown.clone();
-        let is_whole = matches!(cause, Cause::WholeRound { .. });
-        if is_whole {
-            (view.verified, view.has_whole_round) = (now, true);
-            view.inherited.clear();
-        }
-        if is_whole || (cause == Cause::Startup && !view.has_whole_round) {
-            view.shown.last_check = Some(now.wall);
-        }
-        view.compose(&parts, self.0.disk.failure(), now);
+        // A first round that is slow must not look like one with nothing left to find.
+        let known: HashSet<_> = stored.checks().iter().map(CheckResult::key).collect();
+        let unchecked =
+            parts.engine.listed().into_iter().filter(|info| !known.contains(&info.key()));
+        let unsaved = self.0.disk.failure().filter(|_| !known.contains(state::UNSAVED));
+        let unsaved = unsaved
+            .map(|cause| state::unsaved(&format!("The daemon's state is not saved: {cause}")));
+        let added = unchecked.map(|info| (info, Outcome::skipped(NOT_YET))).chain(unsaved);
+        let added = added.map(|(info, outcome)| {
+            let mut result = outcome.into_result(&info, parts.engine.context());
+            result.timestamp = view.started;
+            result
+        });
+        let results = stored.checks().iter().cloned().chain(added).collect();
+        let report = stored.last_check().map(|time| Report::new(results, time)).unwrap_or_default();
+
+        let before = std::mem::replace(&mut view.shown.report, Arc::new(report));
+        view.stored = stored;
         let after = view.shown.clone();
+        drop(view);
 
-        let mut history = lock(&self.0.history);
-        if view.is_stale {
-            history.close(view.verified.wall);
-        } else {
-            let own = after.report.checks().iter().filter(|result| !view.is_inherited(result));
-            history.observe(own, now.wall).iter().for_each(|change| change.log(&after.report));
-        }
-        drop((history, view));
-
-        let (was, is) = (before.report.status(), after.report.status());
+        let (was, is) = (before.status(), after.report.status());
         if was != is {
             tracing::info!("the system is now {is}, and was {was}");
         }
-        let is_first = before.last_check.is_none() && after.last_check.is_some();
-        let is_forced = cause == Cause::WholeRound { forced: true };
-        if is_first || is_forced || !same_issues(&before.report, &after.report) {
+        if !before.has_same_issues(&after.report)
+            || (after.last_check.is_some()
+                && (before.verified() == 0) != (after.report.verified() == 0))
+        {
+            self.announce(Topic::Summary);
+        }
+        if before != after.report {
+            self.announce(Topic::Checks);
+        }
+        after
+    }
+
+    /// Notes that the startup checks or a whole round have ended.
+    pub(super) fn note_checked(&self, always_broadcast: bool) {
+        let before = lock(&self.0.view).shown.last_check.replace(self.now().wall);
+        if before.is_none() || always_broadcast {
             self.announce(Topic::Summary);
         }
         self.announce(Topic::Checks);
-        self.0.disk.report_changed();
-        after
     }
 }
 
-pub(super) fn same_issues(a: &Report, b: &Report) -> bool {
-    fn facts(issue: &CheckResult) -> (&str, Status, &str, &str) {
-        (&issue.check_id, issue.status, issue.steady_message(), &issue.fix_hint)
+/// Logs a failure or a recovery.
+pub(super) fn log(transition: &Transition) {
+    let (key, was_issue) = (transition.key(), transition.from.and_then(Status::severity).is_some());
+    match (transition.to, &transition.message) {
+        (Some(status), Some(message)) => tracing::warn!("{key} is {status}: {message}"),
+        (Some(status), None) if was_issue => tracing::info!("{key} is {status}"),
+        (None, _) if was_issue => tracing::info!("{key} is no longer checked"),
+        _ => {}
     }
-    a.issues().into_iter().map(facts).eq(b.issues().into_iter().map(facts))
 }

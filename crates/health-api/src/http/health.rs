@@ -78,10 +78,10 @@ pub(super) async fn history(
 ) -> Result<Response, Refusal> {
     let HistoryQuery { check_id, limit } = query?.0;
     let limit = input::limit(limit, 1_000, 20_000)?;
-    let source = daemon.clone();
+    let engine = daemon.parts().engine.clone();
     let show = move || {
-        let history = lock(&source.0.history).clone();
-        Ok(Json(history.changes(check_id.as_deref(), limit)).into_response())
+        let history = engine.results().history(check_id.as_deref(), limit, engine.context().now());
+        Ok(Json(history.map_err(Refusal::internal)?).into_response())
     };
     daemon.0.quotas.read(show).await
 }
@@ -96,6 +96,7 @@ pub(super) async fn about(State(daemon): State<Daemon>) -> Json<Value> {
     let features = [
         ("errors", parts.errors.is_some()),
         ("teams", parts.teams.is_some()),
+        ("alerts", parts.alerter.is_some()),
         ("fix", parts.fixer.is_some()),
         ("fleet", lock(&daemon.0.fleet).is_some()),
     ];

@@ -59,7 +59,8 @@ pub(super) async fn render(State(daemon): State<Daemon>) -> impl IntoResponse {
     let named =
         report.issues().into_iter().chain(passing).filter(|it| it.category != Category::TEAM);
     let series = |it: &CheckResult| {
-        let labels = [label("check", &it.check_id), label("category", &it.category)].join(",");
+        let mut labels = [label("check", &it.check_id), label("category", &it.category)].join(",");
+        labels.extend(it.project.iter().map(|project| format!(",{}", label("project", project))));
         (labels, it.status.severity().map_or(0, |severity| severity as u8 + 1))
     };
     let help = "0 ok, 1 warning, 2 critical. A skipped check has no series.";

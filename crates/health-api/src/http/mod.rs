@@ -1,13 +1,12 @@
 //! The routes, and what all of them share.
 
-mod access;
+mod alerts;
 mod assets;
 mod errors;
+mod guard;
 mod health;
 mod input;
 mod metrics;
-mod quotas;
-mod refusal;
 mod socket;
 mod teams;
 
@@ -20,11 +19,7 @@ use axum::{
     routing::{MethodRouter, delete, get, post},
 };
 
-pub use access::{Access, InvalidOrigin};
-pub(crate) use quotas::Quotas;
-use refusal::Refusal;
-
-use crate::Daemon;
+use crate::{Daemon, refusal::Refusal};
 
 /// How long a client may leave our data unread before it is dropped.
 pub(crate) const SEND_TIMEOUT: Duration = Duration::from_secs(10);
@@ -48,11 +43,14 @@ fn guarded_routes() -> Routes {
         ("/api/health", get(health::summary)),
         ("/api/health/check", post(health::check)),
         ("/api/health/checks", get(health::checks)),
+        ("/api/health/checks/{id}/ack", post(alerts::acknowledge)),
         ("/api/health/fix", post(health::fix)),
         ("/api/health/prompt", get(health::prompt)),
         ("/api/health/history", get(health::history)),
         ("/api/health/errors", get(errors::list).post(errors::record).delete(errors::clear)),
         ("/api/health/errors/groups", get(errors::groups)),
+        ("/api/mutes", get(alerts::mutes).post(alerts::mute)),
+        ("/api/mutes/{id}", delete(alerts::unmute)),
         ("/api/teams", get(teams::all)),
         ("/api/teams/{team}", get(teams::one)),
         ("/api/teams/{team}/members/{id}", delete(teams::leave)),
@@ -65,14 +63,21 @@ fn guarded_routes() -> Routes {
     ]
 }
 
-pub(crate) fn router<S: Clone + Send + Sync + 'static>(daemon: &Daemon) -> Router<S> {
+impl Daemon {
+    /// The API, the WebSocket and the dashboard, to be served as they are or nested under a prefix.
+    pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
+        router(self)
+    }
+}
+
+fn router<S: Clone + Send + Sync + 'static>(daemon: &Daemon) -> Router<S> {
     let group = |routes: Routes, needs_token: bool| {
         let router = routes.into_iter().fold(Router::new(), |all, (path, to)| all.route(path, to));
         router
             .method_not_allowed_fallback(async || {
                 Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method")
             })
-            .route_layer(from_fn_with_state((daemon.clone(), needs_token), access::guard))
+            .route_layer(from_fn_with_state((daemon.clone(), needs_token), guard::guard))
     };
     group(open_routes(), false).merge(group(guarded_routes(), true)).with_state(daemon.clone())
 }

@@ -20,10 +20,11 @@ use axum::{
     body::{Body, to_bytes},
     http::{HeaderMap, Request},
 };
+use chrono::{DateTime, Utc};
 use health_api::{Daemon, DaemonBuilder};
 use health_core::{
-    BoxError, Category, Check, CheckInfo, Context, Engine, EngineBuilder, Environment, Outcome,
-    Status, async_trait,
+    BoxError, Category, Check, CheckInfo, Clock, Context, Engine, EngineBuilder, Environment,
+    Outcome, Status, SystemClock, async_trait,
 };
 use health_monitor::{HealthConfig, TeamManager};
 use health_store::ErrorStore;
@@ -60,7 +61,18 @@ impl Check for Probe {
     }
 }
 
+/// The time of day, at the pace of tokio's virtual clock.
+#[derive(Clone, Debug)]
+struct VirtualClock(DateTime<Utc>, tokio::time::Instant);
+
+impl Clock for VirtualClock {
+    fn now(&self) -> DateTime<Utc> {
+        self.0 + self.1.elapsed()
+    }
+}
+
 struct Rig {
+    clock: VirtualClock,
     sandbox: Sandbox,
     probe: Probe,
     teams: TeamManager,
@@ -71,7 +83,8 @@ impl Rig {
         let probe = Probe(Arc::new((Mutex::new((Status::Ok, Duration::ZERO)), 0.into())));
         let config = HealthConfig::builder().max_members(3).build().unwrap();
         let teams = TeamManager::builder(config).host_driven().build();
-        Self { sandbox: Sandbox::new(), probe, teams }
+        let clock = VirtualClock(SystemClock.now(), tokio::time::Instant::now());
+        Self { clock, sandbox: Sandbox::new(), probe, teams }
     }
 
     fn env(&self) -> Environment {
@@ -79,7 +92,10 @@ impl Rig {
     }
 
     fn engine(&self) -> EngineBuilder {
-        Engine::builder(self.env()).check(self.probe.clone()).source(self.teams.clone())
+        Engine::builder(self.env())
+            .clock(self.clock.clone())
+            .check(self.probe.clone())
+            .source(self.teams.clone())
     }
 
     fn parts(&self) -> DaemonBuilder {

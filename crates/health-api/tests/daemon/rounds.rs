@@ -6,17 +6,17 @@ use chrono::{TimeDelta, Utc};
 use health_core::{
     Clock,
     HealthStatus::*,
-    ManualClock, ReportFile, Scope, Status, SystemClock,
-    alert::{Alerter, Channel, ChannelError, Dispatch, Message},
+    ManualClock, ReportFile, ResultStore, Scope, Severity, Status, SystemClock,
+    alert::{Alert, Alerter, Channel, ChannelError, Dispatch, Message},
     async_trait,
 };
-use health_monitor::Beat;
+use health_monitor::{Beat, TeamManager};
 use serde_json::json;
 
 use crate::{Rig, call, pass, started};
 
 #[derive(Clone, Default)]
-struct Inbox(Arc<Mutex<Vec<String>>>);
+struct Inbox(Arc<Mutex<Vec<Message>>>);
 
 #[async_trait]
 impl Channel for Inbox {
@@ -25,19 +25,30 @@ impl Channel for Inbox {
     }
 
     async fn send(&self, message: &Message) -> Result<(), ChannelError> {
-        let lines = message.alerts().iter().map(|it| format!("{} {:?}", it.check_id, it.reason));
-        self.0.lock().unwrap().extend(lines);
+        self.0.lock().unwrap().push(message.clone());
         Ok(())
     }
 }
 
 impl Inbox {
     fn alerter(&self, rig: &Rig) -> Alerter {
-        Alerter::builder(rig.env(), rig.sandbox.path("state")).channel(self.clone()).build()
+        Alerter::builder(rig.env(), rig.sandbox.path("state"))
+            .clock(rig.clock.clone())
+            .channel(self.clone())
+            .build()
     }
 
     fn take(&self) -> Vec<String> {
-        std::mem::take(&mut self.0.lock().unwrap())
+        self.lines(|it| format!("{} {:?}", it.check_id, it.reason))
+    }
+
+    fn take_with_names(&self) -> Vec<String> {
+        self.lines(|it| format!("{} {:?} {}", it.check_id, it.reason, it.newly_failing.join(" ")))
+    }
+
+    fn lines(&self, line: impl Fn(&Alert) -> String) -> Vec<String> {
+        let messages = std::mem::take(&mut *self.0.lock().unwrap());
+        messages.iter().flat_map(Message::alerts).map(line).collect()
     }
 }
 
@@ -98,12 +109,12 @@ async fn team_events_show_and_alert_while_a_probe_hangs() {
         let daemon = daemon.clone();
         async move { daemon.check_all().await }
     });
-    pass(1).await;
+    pass(3).await;
     assert_eq!(daemon.summary().issues[0].message, "coder is stuck (looping)");
     assert_eq!(inbox.take(), ["team:crew Failing"]);
 
     rig.teams.unregister("crew", "coder").unwrap();
-    pass(1).await;
+    pass(3).await;
     assert_eq!((daemon.summary().status, inbox.take()), (Healthy, vec!["team:crew Gone".into()]));
     assert!(!slow.is_finished());
     // That round saw the team fail, and must not bring it back.
@@ -135,9 +146,8 @@ async fn a_forced_round_begins_after_it_is_asked_for_and_is_shared() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn results_from_before_the_start_do_not_pass_for_fresh() {
-    for (before, meanwhile) in [(Status::Ok, Status::Skipped), (Status::Critical, Status::Critical)]
-    {
+async fn results_from_before_the_start_stand_until_they_are_replaced() {
+    for before in [Status::Ok, Status::Critical] {
         let rig = Rig::new();
         rig.probe.set(before, 0);
         let saved = rig.engine().build().run(Scope::all()).await;
@@ -147,7 +157,7 @@ async fn results_from_before_the_start_do_not_pass_for_fresh() {
 
         tokio::spawn(daemon.clone().run());
         pass(10).await;
-        assert_eq!(daemon.report().checks()[0].status, meanwhile);
+        assert_eq!(daemon.report().checks()[0].status, before);
         assert_eq!(call(&daemon, "GET /api/health/history", "").await.json(), json!([]));
         pass(11).await;
         assert_eq!(daemon.report().checks()[0].status, Status::Ok);
@@ -182,7 +192,7 @@ async fn overdue_results_say_so_even_if_nobody_ticks() {
     let rig = Rig::new();
     let daemon = rig.parts().build();
     let last_check = daemon.check_all().await.last_check;
-    pass(650).await;
+    pass(890).await;
     assert_eq!(daemon.summary().status, Healthy);
     // A narrow run makes the rest no fresher.
     daemon.check(Scope::startup()).await;
@@ -232,22 +242,73 @@ async fn a_reload_during_a_round_finishes_it_with_the_new_parts() {
 
 #[tokio::test(start_paused = true)]
 async fn a_newer_verdict_of_another_process_is_kept_and_checked() {
-    let rig = Rig::new();
-    let file = ReportFile::in_dir(rig.sandbox.path("state"));
+    let (rig, inbox) = (Rig::new(), Inbox::default());
+    let store = ResultStore::in_dir(rig.sandbox.path("state"));
     rig.probe.set(Status::Critical, 0);
-    let daemon = started(rig.parts().state_dir(rig.sandbox.path("state")));
+    let daemon =
+        started(rig.parts().state_dir(rig.sandbox.path("state")).alerter(inbox.alerter(&rig)));
     rig.teams.beat("crew", "coder", Beat::new()).unwrap();
     pass(5).await;
+    assert_eq!(inbox.take(), ["probe Failing"]);
 
     rig.probe.set(Status::Ok, 0);
-    let doctor = health_core::Engine::builder(rig.env()).check(rig.probe.clone()).build();
-    file.save(&*doctor.run(Scope::all()).await).unwrap();
+    let doctor =
+        health_core::Engine::builder(rig.env()).clock(rig.clock.clone()).results(store.clone());
+    doctor.check(rig.probe.clone()).build().run(Scope::all()).await;
     rig.probe.set(Status::Ok, 20);
     pass(5).await;
-    let saved = file.load().unwrap().unwrap();
+    let saved = store.current(rig.clock.now()).unwrap();
     assert_eq!((saved.status(), saved.get("team:crew").is_some()), (Healthy, true));
+    assert_eq!((daemon.summary().status, inbox.take()), (Healthy, vec![]));
     pass(20).await;
-    assert_eq!(daemon.summary().status, Healthy);
+    assert_eq!(inbox.take(), ["probe Recovered"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_that_hangs_does_not_delay_the_alert_of_another_check() {
+    let (rig, inbox) = (Rig::new(), Inbox::default());
+    let other = Rig::new().probe;
+    rig.probe.set(Status::Ok, 60);
+    other.set(Status::Critical, 0);
+    started(rig.around(rig.engine().check(other)).alerter(inbox.alerter(&rig)));
+    pass(3).await;
+    assert_eq!(inbox.take(), ["probe#2 Failing"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_death_is_named_and_a_forgotten_member_is_not_a_recovery() {
+    let (rig, inbox) = (Rig::new(), Inbox::default());
+    started(rig.parts().alerter(inbox.alerter(&rig)));
+    for member in ["a", "b", "c"] {
+        rig.teams.beat("crew", member, Beat::new()).unwrap();
+    }
+    pass(1).await;
+    for (member, alert) in [("a", "team:crew Failing a"), ("b", "team:crew Recurred b")] {
+        rig.teams.monitor("crew").unwrap().record_exit(member).unwrap();
+        pass(10).await;
+        assert_eq!(inbox.take_with_names(), [alert]);
+    }
+    for member in ["a", "b"] {
+        rig.teams.unregister("crew", member).unwrap();
+        pass(5).await;
+    }
+    assert_eq!(inbox.take(), ["team:crew Gone"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn sixty_teams_that_die_together_make_two_messages() {
+    let teams = TeamManager::builder(Default::default()).host_driven().build();
+    let (rig, inbox) = (Rig { teams, ..Rig::new() }, Inbox::default());
+    started(rig.parts().alerter(inbox.alerter(&rig)));
+    // Their last beats are spread over one heartbeat interval.
+    for team in 0..60 {
+        rig.teams.beat(&format!("crew-{team}"), "coder", Beat::new()).unwrap();
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+    }
+    pass(900).await;
+    let severities: Vec<_> =
+        inbox.0.lock().unwrap().iter().map(|it| (it.severity(), it.alerts().len())).collect();
+    assert_eq!(severities, [(Some(Severity::Warning), 60), (Some(Severity::Critical), 60)]);
 }
 
 #[tokio::test(start_paused = true)]

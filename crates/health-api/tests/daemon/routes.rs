@@ -14,7 +14,7 @@ const BEAT: &str = "POST /api/teams/crew/members/coder/heartbeat";
 async fn the_summary_is_always_200_and_readyz_follows_it() {
     let rig = Rig::new();
     let daemon = rig.parts().build();
-    let empty = json!({"status": "healthy", "check_count": 0, "issues": [], "last_check": ""});
+    let empty = json!({"status": "healthy", "check_count": 0, "verified": 0, "issues": [], "last_check": ""});
     assert_eq!(call(&daemon, "GET /api/health", "").await.json(), empty);
 
     for (status, ready) in [(Status::Warning, 200), (Status::Critical, 503)] {

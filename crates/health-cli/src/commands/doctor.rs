@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use agent_health::{AgentHealth, Report, Scope};
+use agent_health::{AgentHealth, Projects, Report, Scope};
 use anyhow::{Result, bail};
 use serde::Serialize;
 
@@ -60,11 +60,14 @@ struct Json<'a> {
 pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let settings = invocation.settings()?;
     let scope = args.scope(&settings)?;
-    let health = invocation.builder(&settings).mcp(|servers| args.mcp.apply(servers)).build();
+    let builder = invocation.builder(&settings).mcp(|servers| args.mcp.apply(servers));
+    let health = builder.observer(invocation.observer("doctor", &args.mcp.mcp_config)).build();
+    let (cx, store) = (health.engine().context(), health.engine().results());
+    Projects::in_dir(health.home().state_dir()).note(cx.env().cwd(), cx.now());
     runtime::run(async {
         let fixed = if args.fix { Some(fix(&health, &scope).await) } else { None };
         let report = runtime::with_progress(health.engine(), health.check(scope.clone())).await;
-        let report = health.with_daemon_results(&report, &scope);
+        let report = store.complete(&report, &scope, cx.now());
         if invocation.global.json {
             output::print_json(&Json { report: &report, fixed: fixed.as_deref() })?;
         } else {
@@ -102,8 +105,12 @@ impl Args {
             ([], Some(section)) => format!("Nothing to check in section {section}.\n"),
             ([], None) if self.offline => "Nothing to check offline.\n".into(),
             ([], None) => NOTHING_TO_WATCH.into(),
-            _ => report_view::results(report, self.explain.then(|| health.playbooks())),
+            _ => report_view::results(
+                report,
+                self.explain.then(|| health.playbooks()),
+                health.engine().context().env(),
+            ),
         };
-        text + "\n" + &report_view::verdict(report.status())
+        text + "\n" + &report_view::verdict(report)
     }
 }

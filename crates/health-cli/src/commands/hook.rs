@@ -87,9 +87,11 @@ fn handle(client: Client, invocation: &Invocation) -> Result<()> {
     let event = read_event()?;
     // The saved report is of use even when the settings are not.
     let settings = invocation.settings().inspect_err(|error| tracing::debug!("{error}"));
+    let results_ttl = settings.as_ref().ok().map(Settings::results_ttl);
     let settings = settings.unwrap_or_default();
 
-    let response = hook(client, invocation, &settings).handle(&event)?;
+    let hook = results_ttl.into_iter().fold(hook(client, invocation, &settings), Hook::results_ttl);
+    let response = hook.handle(&event)?;
     let printed = output::print(response.output);
     let refreshed = if response.refresh { super::refresh::start(invocation) } else { Ok(()) };
     if let Some(failure) = response.failure {
@@ -117,7 +119,7 @@ fn read_event() -> Result<Vec<u8>> {
 fn hook(client: Client, invocation: &Invocation, settings: &Settings) -> Hook {
     let (env, state_dir) = (&invocation.env, invocation.home().state_dir());
     let url = api::Client::locate(env, &state_dir);
-    let mut hook = Hook::new(client, state_dir);
+    let mut hook = Hook::new(client, state_dir).folder(env.cwd());
     if let Some(Span(interval)) = settings.interval {
         hook = hook.interval(interval);
     }

@@ -7,11 +7,13 @@ mod doctor;
 mod errors;
 #[cfg(feature = "fleet")]
 mod fleet;
+mod history;
 pub(crate) mod hook;
 mod init;
 mod install;
 mod mcp;
 mod mcp_serve;
+mod mute;
 mod prompt;
 mod refresh;
 mod run;
@@ -32,6 +34,8 @@ pub(crate) enum Command {
     Doctor(doctor::Args),
     /// Show the saved report and its age
     Status,
+    /// Show when each failure began and ended
+    History(history::Args),
     /// Print the block for an agent's prompt; nothing when healthy
     Prompt,
     /// Read the error log, newest first; or append to it, or clear it
@@ -44,6 +48,12 @@ pub(crate) enum Command {
     /// Try the alert channels
     #[command(subcommand)]
     Alerts(alerts::Command),
+    /// Hold back the alerts of some checks for a while, or list the mutes
+    Mute(mute::MuteArgs),
+    /// End a mute
+    Unmute(mute::UnmuteArgs),
+    /// Stop a failing check's reminders until it recovers or gets worse
+    Ack(mute::AckArgs),
     /// Run the daemon: periodic checks, alerts, teams, the API and the dashboard
     Serve(serve::Args),
     /// Send a heartbeat to the daemon
@@ -74,11 +84,15 @@ impl Command {
         match self {
             Self::Doctor(args) => doctor::run(&args, invocation),
             Self::Status => status::run(invocation),
+            Self::History(args) => history::run(&args, invocation),
             Self::Prompt => prompt::run(invocation),
             Self::Errors(args) => errors::run(args, invocation),
             Self::Mcp(command) => mcp::run(&command, invocation),
             Self::Watchdog(args) => watchdog::run(&args, invocation),
             Self::Alerts(command) => alerts::run(&command, invocation),
+            Self::Mute(args) => mute::mute(&args, invocation),
+            Self::Unmute(args) => mute::unmute(&args, invocation),
+            Self::Ack(args) => mute::ack(&args, invocation),
             Self::Serve(args) => serve::run(&args, invocation),
             Self::Beat(args) => beat::run(&args, invocation),
             Self::Team(args) => team::run(&args, invocation),

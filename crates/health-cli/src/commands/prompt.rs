@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::{invocation::Invocation, output};
 
 pub(crate) fn run(invocation: &Invocation) -> Result<ExitCode> {
-    let report = super::status::saved_report(invocation)?;
+    let report = invocation.current()?.for_folder(invocation.env.cwd());
     // On stderr, since the block must stay the same.
     let now = SystemClock.now();
     match report.last_check() {
@@ -21,7 +21,9 @@ pub(crate) fn run(invocation: &Invocation) -> Result<ExitCode> {
         Some(_) => {}
     }
     if invocation.global.json {
-        output::print_json(&json!({ "status": report.status(), "prompt": report.prompt_block() }))?;
+        output::print_json(
+            &json!({ "status": report.status(), "verified": report.verified(), "prompt": report.prompt_block() }),
+        )?;
     } else {
         output::print(report.prompt_block())?;
     }

@@ -6,7 +6,7 @@ use std::{
     process::{Command, ExitCode, Stdio},
 };
 
-use agent_health::{Context, Report, Scope};
+use agent_health::{Context, Scope, Submission};
 use anyhow::Result;
 
 use crate::{invocation::Invocation, runtime, settings::SettingsError};
@@ -18,7 +18,7 @@ pub(super) fn start(invocation: &Invocation) -> io::Result<()> {
     for (flag, path) in global.paths(env) {
         refresh.arg(flag).arg(path);
     }
-    // The report is for every session, so it must not depend on the project that one has open.
+    // The run takes in every project in use, and is no more one session's than another's.
     refresh.current_dir(env.home());
     // A client waits until its hook's pipes are closed, and may then kill its process group.
     refresh.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
@@ -32,16 +32,16 @@ pub(super) fn run(invocation: &Invocation) -> Result<ExitCode> {
         Err(error) => return tell_of_broken_settings(error, invocation),
     };
     runtime::run(async {
-        health.check(Scope::all().unattended()).await;
+        health.check(Scope::all().unattended().observer(invocation.observer("hook", []))).await;
         Ok(ExitCode::SUCCESS)
     })
 }
 
 /// Nobody reads what this process prints, but the agent reads the report.
 fn tell_of_broken_settings(error: SettingsError, invocation: &Invocation) -> Result<ExitCode> {
-    let (file, cx) = (invocation.home().report_file(), Context::new(invocation.env.clone()));
-    let (saved, finding) = (file.load().ok().flatten().unwrap_or_default(), error.to_result(&cx));
-    let others = saved.checks().iter().filter(|result| result.check_id != finding.check_id);
-    file.save(&Report::new(others.chain([&finding]).cloned().collect(), cx.now()))?;
+    let finding = error.to_result(&Context::new(invocation.env.clone()));
+    invocation
+        .results(None)
+        .submit(Submission::partial(invocation.observer("hook", []), vec![finding]));
     Err(error.into())
 }

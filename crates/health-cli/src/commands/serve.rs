@@ -1,11 +1,12 @@
 //! `serve`: the daemon as a process, with its settings and its signals.
 
+mod settings_watch;
 mod systemd;
 
 use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
 use agent_health::{
-    AgentHealth, Engine, Scope,
+    AgentHealth, Category, Engine, Scope, SettingsFile,
     api::{Daemon, DaemonBuilder, ServeError, Server},
     monitor::TeamManager,
 };
@@ -13,13 +14,19 @@ use anyhow::{Result, anyhow};
 use health_core::support::text;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sd_notify::NotifyState;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::{mpsc, oneshot},
+};
 
-use self::systemd::{notify, report_status};
+use self::{
+    settings_watch::SettingsWatch,
+    systemd::{notify, report_status},
+};
 use crate::{
     invocation::Invocation,
     output, report_view, runtime,
-    settings::{Listen, Settings, Span},
+    settings::{Listen, Settings, SettingsError, Span},
 };
 
 /// Twice the default limit of connections.
@@ -39,7 +46,11 @@ struct Current {
     settings: Settings,
     health: AgentHealth,
     address: SocketAddr,
+    file: SettingsFile,
 }
+
+/// Asks for a look at the settings file, with a way to say that it was taken.
+type Looks = mpsc::UnboundedSender<oneshot::Sender<()>>;
 
 pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     allow_more_files();
@@ -51,7 +62,9 @@ async fn serve(args: &Args, invocation: &Invocation) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut hangup = signal(SignalKind::hangup())?;
 
-    let (mut current, parts) = args.load(invocation, None)?;
+    let mut settings_file = SettingsWatch::new(invocation.settings_path());
+    let (looks, mut look_wanted) = mpsc::unbounded_channel();
+    let (mut current, parts) = args.load(invocation, None, &looks)?;
     let daemon = parts.build();
     let mut server = Server::bind(&daemon, current.address).await?;
     if let Some(limit) = current.settings.server.max_connections {
@@ -70,12 +83,17 @@ async fn serve(args: &Args, invocation: &Invocation) -> Result<()> {
         loop {
             let wait = daemon.tick().min(watchdog.map_or(Duration::MAX, |period| period / 2));
             notify(watchdog.map(|_| NotifyState::Watchdog).as_slice());
-            tokio::select! {
-                () = tokio::time::sleep(wait) => {}
-                _ = hangup.recv() => args.reload(invocation, &daemon, &mut current).await,
+            let (must_reload, waiting) = tokio::select! {
+                () = tokio::time::sleep(wait) => (false, None),
+                waiting = look_wanted.recv() => (false, waiting),
+                _ = hangup.recv() => (true, None),
                 _ = interrupt.recv() => break,
                 _ = terminate.recv() => break,
+            };
+            if settings_file.has_changed().await || must_reload {
+                args.reload(invocation, &daemon, &mut current, &looks).await;
             }
+            waiting.into_iter().for_each(|waiting| _ = waiting.send(()));
         }
     };
     tokio::select! {
@@ -95,6 +113,7 @@ impl Args {
         &self,
         invocation: &Invocation,
         old: Option<&Current>,
+        looks: &Looks,
     ) -> Result<(Current, DaemonBuilder)> {
         let settings = invocation.settings()?;
         let Listen(wanted) = self.listen.unwrap_or(settings.server.listen);
@@ -110,20 +129,34 @@ impl Args {
             old.map(|old| old.health.teams()).filter(|it| it.config() == thresholds).cloned();
         let teams =
             teams.unwrap_or_else(|| TeamManager::builder(thresholds.clone()).host_driven().build());
-        let builder = invocation.builder(&settings).mcp(|servers| self.mcp.apply(servers));
+        let file = invocation.settings_file();
+        let builder =
+            invocation.builder_of(&settings, file.clone()).mcp(|servers| self.mcp.apply(servers));
         let health = builder.teams(teams).build();
         let mut parts = settings.server.apply(health.daemon(), &invocation.env)?;
         if let Some(Span(interval)) = settings.interval {
             parts = parts.interval(interval);
         }
-        Ok((Current { settings, health, address }, parts))
+        let looks = looks.clone();
+        let parts = parts.before_forced_round(move || {
+            let (done, looked) = oneshot::channel();
+            let _ = looks.send(done);
+            async { _ = looked.await }
+        });
+        Ok((Current { settings, health, address, file }, parts))
     }
 
-    async fn reload(&self, invocation: &Invocation, daemon: &Daemon, current: &mut Current) {
+    async fn reload(
+        &self,
+        invocation: &Invocation,
+        daemon: &Daemon,
+        current: &mut Current,
+        looks: &Looks,
+    ) {
         if let Ok(now) = NotifyState::monotonic_usec_now() {
             notify(&[NotifyState::Reloading, now]);
         }
-        match self.load(invocation, Some(current)) {
+        match self.load(invocation, Some(current), looks) {
             Ok((new, parts)) => {
                 #[cfg(feature = "fleet")]
                 current.health.leave_fleet().await;
@@ -137,6 +170,15 @@ impl Args {
                 let redactor = current.health.engine().context().redactor();
                 let cause = text::safe_line(&text::error_chain(error.as_ref()), 1_000, redactor);
                 tracing::error!("the old settings stay: {cause}");
+                let brief =
+                    error.downcast_ref::<SettingsError>().map(|it| it.brief(&invocation.env));
+                let fault =
+                    format!("The daemon keeps its old settings: {}", brief.unwrap_or(cause));
+                current.file.set_fault(fault);
+                let daemon = daemon.clone();
+                tokio::spawn(
+                    async move { daemon.check(Scope::all().category(Category::CONFIG)).await },
+                );
             }
         }
         notify(&[NotifyState::Ready]);
@@ -150,7 +192,7 @@ async fn print_startup_checks(engine: Engine, json: bool) {
     let _ = match report.last_check() {
         None => Ok(()),
         Some(_) if json => output::print_json(&report),
-        Some(_) => output::print(report_view::results(&report, None)),
+        Some(_) => output::print(report_view::results(&report, None, engine.context().env())),
     };
 }
 

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use agent_health::{
-    Report,
+    Context, Report, Submission,
     alert::{Dispatch, Message, Round},
 };
 use anyhow::Result;
@@ -47,13 +47,16 @@ fn tell_of_broken_settings(
     args: &Args,
     invocation: &Invocation,
 ) -> Result<ExitCode> {
+    let (observer, cx) = (args.observer(invocation), Context::new(invocation.env.clone()));
+    let finding = error.to_result(&cx);
+    invocation.results(None).submit(Submission::partial(&observer, vec![finding.clone()]));
     let SettingsError::Invalid { path, .. } = &error else { return Err(error.into()) };
     let Some(settings) = Settings::salvage_alerts(path) else { return Err(error.into()) };
     let health = invocation.builder(&settings).build();
-    let cx = health.engine().context();
-    let report = Report::new(vec![error.to_result(cx)], cx.now());
+    let round = Round::partial(observer, Report::new(vec![finding], cx.now()));
+    let round = round.environment(invocation.env.var("PATH").unwrap_or_default());
     runtime::run(async {
-        note_mishaps(&health.observe(Round::partial(args.observer(invocation), report)).await);
+        note_mishaps(&health.observe(round).await);
         Err(error.into())
     })
 }

@@ -3,13 +3,13 @@
 use std::{num::NonZeroU32, sync::Arc};
 
 use agent_health::{
-    AgentHealthBuilder, Environment,
-    alert::{Channel, ChannelError, Policy},
-    notify::{Alertmanager, Discord, Ntfy, Slack, Telegram, Unusable, Webhook},
+    AgentHealthBuilder, Environment, Severity,
+    alert::{Channel, ChannelError, Policy, Route},
+    notify::{Alertmanager, Command, Discord, Ntfy, Slack, Telegram, Unusable, Webhook},
 };
 use serde::{Deserialize, Deserializer};
 
-use super::values::{Secret, Span, Unset, validated};
+use super::values::{Secret, Span, Unset, program, validated};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -32,7 +32,9 @@ impl Alerts {
         let host = self.host.clone();
         builder.alerts(move |alerts| {
             let alerts = host.into_iter().fold(alerts.policy(policy), |it, host| it.host(host));
-            channels.into_iter().fold(alerts, |it, (name, to)| it.named_channel(&name, to))
+            channels
+                .into_iter()
+                .fold(alerts, |it, (name, to, route)| it.routed_channel(&name, to, route))
         })
     }
 }
@@ -46,6 +48,7 @@ enum Kind {
     Ntfy,
     Alertmanager,
     Webhook,
+    Command,
 }
 
 impl Kind {
@@ -58,6 +61,7 @@ impl Kind {
             Self::Ntfy => ("ntfy", &["url"], &["token"]),
             Self::Alertmanager => ("alertmanager", &["url"], &["token"]),
             Self::Webhook => ("webhook", &["url"], &["token"]),
+            Self::Command => ("command", &["command"], &["timeout"]),
         }
     }
 }
@@ -69,6 +73,9 @@ struct Entry {
     token: Option<Secret>,
     chat_id: Option<Secret>,
     base_url: Option<String>,
+    command: Vec<String>,
+    timeout: Option<Span>,
+    route: Route,
 }
 
 #[derive(Deserialize)]
@@ -83,6 +90,12 @@ struct Table {
     chat_id: Option<ChatId>,
     chat_id_env: Option<String>,
     base_url: Option<String>,
+    #[serde(default)]
+    command: Vec<String>,
+    timeout: Option<Span>,
+    #[serde(default)]
+    min_severity: Severity,
+    checks: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -106,6 +119,16 @@ impl TryFrom<Table> for Entry {
             ChatId::Text(id) => id,
             ChatId::Number(id) => id.to_string(),
         });
+        if table.checks.as_ref().is_some_and(Vec::is_empty) {
+            return Err(
+                "`checks` is empty, so the channel would get nothing; for all, leave it out".into(),
+            );
+        }
+        if table.timeout.is_some_and(|Span(timeout)| timeout > Command::LONGEST_TIMEOUT) {
+            return Err(format!("a channel's `timeout` is {:?} at most", Command::LONGEST_TIMEOUT));
+        }
+        let mut patterns = table.checks.iter().flatten();
+        let route = patterns.try_fold(Route::default(), |route, pattern| route.check(pattern));
         let entry = Self {
             kind: table.r#type,
             name: table.name.filter(|name| !name.trim().is_empty()),
@@ -113,6 +136,11 @@ impl TryFrom<Table> for Entry {
             token: Secret::either("token", table.token, table.token_env)?,
             chat_id: Secret::either("chat_id", chat_id, table.chat_id_env)?,
             base_url: table.base_url,
+            command: table.command,
+            timeout: table.timeout,
+            route: route
+                .map_err(|error| format!("in `checks`, {error}"))?
+                .min_severity(table.min_severity),
         };
         let (kind, needed, optional) = entry.kind.facts();
         for (key, given) in [
@@ -120,9 +148,13 @@ impl TryFrom<Table> for Entry {
             ("token", entry.token.is_some()),
             ("chat_id", entry.chat_id.is_some()),
             ("base_url", entry.base_url.is_some()),
+            ("command", !entry.command.is_empty()),
+            ("timeout", entry.timeout.is_some()),
         ] {
             if !given && needed.contains(&key) {
-                return Err(format!("a channel of type {kind} needs `{key}` or `{key}_env`"));
+                let or_variable =
+                    if key == "command" { String::new() } else { format!(" or `{key}_env`") };
+                return Err(format!("a channel of type {kind} needs `{key}`{or_variable}"));
             }
             if given && !needed.contains(&key) && !optional.contains(&key) {
                 return Err(format!("a channel of type {kind} takes no `{key}`"));
@@ -133,13 +165,13 @@ impl TryFrom<Table> for Entry {
 }
 
 impl Entry {
-    fn named(&self, env: &Environment) -> (String, Arc<dyn Channel>) {
+    fn named(&self, env: &Environment) -> (String, Arc<dyn Channel>, Route) {
         let (kind, ..) = self.kind.facts();
         let channel = self.channel(env).unwrap_or_else(|unset| {
             let fix = format!("Set {} where agent-health runs, in cron or systemd too", unset.0);
             Arc::new(Unusable::new(kind, ChannelError::new(unset.to_string()).fix(fix)))
         });
-        (self.name.as_deref().unwrap_or(kind).into(), channel)
+        (self.name.as_deref().unwrap_or(kind).into(), channel, self.route.clone())
     }
 
     fn channel(&self, env: &Environment) -> Result<Arc<dyn Channel>, Unset> {
@@ -158,6 +190,12 @@ impl Entry {
                 Arc::new(token.iter().fold(Alertmanager::new(url), Alertmanager::token))
             }
             Kind::Webhook => Arc::new(token.iter().fold(Webhook::new(url), Webhook::token)),
+            Kind::Command => {
+                let mut words = self.command.iter();
+                let name = words.next().map(|name| program(name, env)).unwrap_or_default();
+                let command = Command::new(name, words, env.clone());
+                Arc::new(self.timeout.iter().fold(command, |it, Span(limit)| it.timeout(*limit)))
+            }
         })
     }
 }

@@ -1,6 +1,6 @@
 //! `[[checks]]`: the user's own checks.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, path::Path};
 
 use agent_health::{
     AgentHealthBuilder, Category, CheckInfo, CommandCheck, Environment, Outcome, Severity,
@@ -86,9 +86,10 @@ impl UserCheck {
     pub(super) fn apply(
         &self,
         builder: AgentHealthBuilder,
+        file: &Path,
         paths: &Environment,
     ) -> AgentHealthBuilder {
-        let (info, hint) = (self.info.clone(), self.fix_hint.iter());
+        let (info, hint) = (self.info.clone().defined_in(file), self.fix_hint.iter());
         match &self.target {
             Target::Command(name, args) => {
                 let check = CommandCheck::new(info, program(name, paths), args);

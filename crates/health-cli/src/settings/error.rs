@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_health::{Category, CheckInfo, CheckResult, Context, Outcome};
+use agent_health::{CheckResult, Context, Environment, SettingsFile};
 use health_core::support::text::line_of;
 
 use super::TEMPLATE;
@@ -29,18 +29,20 @@ impl SettingsError {
         Self::Invalid { path: path.into(), line, reason }
     }
 
-    /// The result for those who see no terminal. It omits the reason, which may quote a secret
-    /// that only the broken file would have taught the redactor.
-    pub(crate) fn to_result(&self, cx: &Context) -> CheckResult {
-        let message = match self {
-            Self::Read { path, .. } => format!("{} cannot be read", cx.env().show(path)),
+    /// The fault for those who see no terminal. It omits the reason, which may quote a secret that
+    /// only the broken file would have taught the redactor.
+    pub(crate) fn brief(&self, env: &Environment) -> String {
+        match self {
+            Self::Read { path, .. } => format!("{} cannot be read", env.show(path)),
             Self::Invalid { path, line, .. } => {
-                format!("{} line {line} is invalid", cx.env().show(path))
+                format!("{} line {line} is invalid", env.show(path))
             }
-        };
-        let outcome = Outcome::critical(format!("Nothing is checked: {message}"));
-        let info = CheckInfo::new("settings_valid", "Settings Valid", Category::CONFIG);
-        outcome.fix("To see why, run: agent-health doctor").into_result(&info, cx)
+        }
+    }
+
+    pub(crate) fn to_result(&self, cx: &Context) -> CheckResult {
+        let (Self::Read { path, .. } | Self::Invalid { path, .. }) = self;
+        SettingsFile::failure(path, &format!("Nothing is checked: {}", self.brief(cx.env())), cx)
     }
 }
 

@@ -13,9 +13,12 @@ mod recent_errors;
 mod server;
 mod values;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use agent_health::{AgentHealthBuilder, Environment};
+use agent_health::{AgentHealthBuilder, Environment, ResultStore};
 use health_core::support::files;
 use serde::Deserialize;
 use toml::de::DeTable;
@@ -55,6 +58,7 @@ pub(crate) const TEMPLATE: &str = concat!(
 pub(crate) struct Settings {
     pub(crate) interval: Option<Span>,
     pub(crate) health_check_on_startup: Option<bool>,
+    results_ttl: Option<Span>,
     playbooks: Option<PathBuf>,
     llm_timeout: Option<Span>,
     fsync: bool,
@@ -69,9 +73,8 @@ pub(crate) struct Settings {
     pub(crate) server: server::Server,
     #[cfg(feature = "fleet")]
     fleet: Option<fleet::Fleet>,
-    /// The file's folder, where its relative paths start.
     #[serde(skip)]
-    dir: PathBuf,
+    path: PathBuf,
 }
 
 impl Settings {
@@ -79,6 +82,10 @@ impl Settings {
         use std::io::ErrorKind::{NotADirectory, NotFound};
         let text = match files::read_text(path, MAX_BYTES) {
             Ok(text) => text,
+            Err(_) if !path.exists() && path.is_symlink() => {
+                let source = std::io::Error::other("it is a link that leads nowhere");
+                return Err(SettingsError::Read { path: path.into(), source });
+            }
             Err(error) if !must_exist && matches!(error.kind(), NotFound | NotADirectory) => {
                 String::new()
             }
@@ -86,7 +93,7 @@ impl Settings {
         };
         let settings: Self =
             toml::from_str(&text).map_err(|error| SettingsError::of_toml(path, &text, &error))?;
-        Ok(Self { dir: path.parent().unwrap_or(path).into(), ..settings })
+        Ok(Self { path: path.into(), ..settings })
     }
 
     /// The `[alerts]` of a file that is broken elsewhere, so that somebody can be told of that.
@@ -96,12 +103,16 @@ impl Settings {
         let others: Vec<_> =
             table.get_ref().keys().filter(|key| key.get_ref() != "alerts").cloned().collect();
         others.iter().for_each(|key| drop(table.get_mut().remove(key)));
-        Self::deserialize(toml::Deserializer::from(table)).ok()
+        Some(Self { path: path.into(), ..Self::deserialize(toml::Deserializer::from(table)).ok()? })
     }
 
     /// The environment in which the paths of this file are resolved.
     pub(crate) fn paths(&self, env: &Environment) -> Environment {
-        env.clone().with_cwd(&self.dir)
+        env.clone().with_cwd(self.path.parent().unwrap_or(&self.path))
+    }
+
+    pub(crate) fn results_ttl(&self) -> Duration {
+        self.results_ttl.map_or(ResultStore::USUAL_TTL, |Span(ttl)| ttl)
     }
 
     /// The categories of the user's own checks.
@@ -115,7 +126,7 @@ impl Settings {
         env: &Environment,
     ) -> AgentHealthBuilder {
         let paths = self.paths(env);
-        builder = self.app.apply(builder.fsync(self.fsync), &paths);
+        builder = self.app.apply(builder.fsync(self.fsync).results_ttl(self.results_ttl()), &paths);
         if let Some(path) = &self.playbooks {
             builder = builder.playbook_file(paths.resolve(path));
         }
@@ -126,13 +137,13 @@ impl Settings {
             self.llm.iter().map(llm::Llm::provider).fold(builder, AgentHealthBuilder::provider);
         builder = builder.mcp(|servers| self.mcp.apply(servers, &paths));
         builder = self.recent_errors.apply(builder);
-        builder = self.alerts.apply(builder, env);
+        builder = self.alerts.apply(builder, &paths);
         #[cfg(feature = "fleet")]
         if let Some(fleet) = &self.fleet {
             builder = fleet.apply(builder, &paths);
         }
         builder = self.server.teach(builder, env);
-        self.checks.iter().fold(builder, |builder, check| check.apply(builder, &paths))
+        self.checks.iter().fold(builder, |builder, check| check.apply(builder, &self.path, &paths))
     }
 }
 

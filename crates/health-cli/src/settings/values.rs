@@ -3,11 +3,8 @@
 use std::{fmt, marker::PhantomData, str::FromStr, time::Duration};
 
 use agent_health::Environment;
-use health_core::support::http::parse_url;
+use health_core::support::{http::parse_url, time};
 use serde::{Deserialize, Deserializer, de};
-
-/// Far below where adding it to a time could overflow.
-const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
 
 /// A duration above zero: `"90s"`, `"5m"` or a number of seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,13 +14,7 @@ impl FromStr for Span {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let duration = match text.trim().parse() {
-            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-            Err(_) => humantime::parse_duration(text).ok(),
-        };
-        duration.filter(|it| !it.is_zero() && *it <= LONGEST).map(Self).ok_or_else(|| {
-            format!("`{text}` is not a duration between zero and 100 years, such as \"90s\" or 90")
-        })
+        time::parse_span(text).map(Self)
     }
 }
 
@@ -129,6 +120,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
 
     proptest! {
         #![proptest_config(health_testkit::seeded(256))]

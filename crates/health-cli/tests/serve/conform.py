@@ -17,7 +17,16 @@ for schema in spec["components"]["schemas"].values():
     if "properties" in schema:
         schema["additionalProperties"] = False
 
-BODIES = {"recordError": {"message": "Boom"}, "heartbeat": {"busy_for": 1.5}}
+BODIES = {
+    "recordError": {"message": "Boom"},
+    "heartbeat": {"busy_for": 1.5},
+    "mute": {"pattern": "switch", "for": "1h"},
+}
+first_mute = json.dumps({"pattern": "mcp:*", "for": 600}).encode()
+IDS = {
+    "acknowledge": "switch",
+    "unmute": json.load(urlopen(f"{base}/api/mutes", first_mute))["id"],
+}
 REFUSED = {"getFleet": 404, "openSocket": 400}
 
 operations = [
@@ -28,7 +37,7 @@ operations = [
 for method in ["get", "post", "delete"]:
     for _, path, operation in (each for each in operations if each[0] == method):
         name = operation["operationId"]
-        url = base + path.format(team="crew", id="coder", file="page.js")
+        url = base + path.format(team="crew", id=IDS.get(name, "coder"), file="page.js")
         body = json.dumps(BODIES[name]).encode() if name in BODIES else None
         try:
             reply = urlopen(Request(url, body, method=method.upper()))

@@ -2,8 +2,11 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod alerts;
 mod lifecycle;
 mod peers;
+mod results;
+mod secrets;
 mod teams;
 
 use std::{

@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use health_testkit::{Run, Sandbox, tool, workspace_root};
+use health_testkit::{Run, Sandbox, tool, wait_until, workspace_root};
 
 use crate::{SWITCH, Served};
 
@@ -13,10 +13,14 @@ fn troubled(sandbox: &Sandbox) -> Served {
     let odd = "[[checks]]\nid = 'odd'\ncategory = 'a \"b\" \\'\ncommand = ['true']";
     // Whatever backend the app defaults to, no provider is called without a key.
     sandbox.settings(format!("{SWITCH}{odd}"));
+    sandbox.write("broken", "");
     let served = Served::start(sandbox);
     served.call("POST /api/teams/crew/members/coder/heartbeat", "");
     served.call("POST /api/health/errors", r#"{"message": "Boom"}"#);
     served.json("POST /api/health/check");
+    wait_until("its failure is judged", || {
+        served.call("POST /api/health/checks/switch/ack", "").0 == 200
+    });
     served
 }
 

@@ -5,13 +5,9 @@ use std::{
     sync::{Arc, atomic::AtomicBool},
 };
 
-use super::{
-    Alerter, Channel, Policy,
-    alerter::{Inner, Named},
-    ledger::Ledger,
-};
+use super::{Alerter, Channel, Policy, Route, deliver::Named, ledger::Ledger, shared::Inner};
 use crate::{
-    Clock, Context, Environment, ErrorSink, Redactor,
+    Clock, Context, Environment, ErrorSink, Mutes, Redactor,
     support::{host_name, text},
 };
 
@@ -19,8 +15,15 @@ use crate::{
 #[must_use]
 pub struct AlerterBuilder(Inner);
 
+impl Alerter {
+    /// Starts building an alerter that keeps `alerts.json` in `state_dir`.
+    pub fn builder(env: Environment, state_dir: impl AsRef<Path>) -> AlerterBuilder {
+        AlerterBuilder::new(env, state_dir.as_ref())
+    }
+}
+
 impl AlerterBuilder {
-    pub(super) fn new(env: Environment, state_dir: &Path) -> Self {
+    fn new(env: Environment, state_dir: &Path) -> Self {
         Self(Inner {
             context: Context::new(env),
             ledger: Ledger::in_dir(state_dir),
@@ -28,7 +31,8 @@ impl AlerterBuilder {
             host: host_name(),
             channels: Vec::new(),
             sink: None,
-            log_only: AtomicBool::new(false),
+            mutes: Mutes::in_dir(state_dir),
+            in_fleet: AtomicBool::new(false),
             tries: 0.into(),
         })
     }
@@ -47,14 +51,24 @@ impl AlerterBuilder {
 
     /// Adds a channel under a name, by which its undelivered alerts are kept. A name that is taken
     /// is numbered: `slack`, `slack-2`.
-    pub fn named_channel(mut self, name: &str, channel: impl Channel + 'static) -> Self {
+    pub fn named_channel(self, name: &str, channel: impl Channel + 'static) -> Self {
+        self.routed_channel(name, channel, Route::default())
+    }
+
+    /// Adds a [named channel](Self::named_channel) that gets only some alerts.
+    pub fn routed_channel(
+        mut self,
+        name: &str,
+        channel: impl Channel + 'static,
+        route: Route,
+    ) -> Self {
         let base = text::truncate(&text::one_line(name), 100).into_owned();
         let (mut name, mut number) = (base.clone(), 1);
         while self.0.channels.iter().any(|other| other.name == name) {
             number += 1;
             name = format!("{base}-{number}");
         }
-        self.0.channels.push(Named { name, channel: Arc::new(channel) });
+        self.0.channels.push(Named { name, channel: Arc::new(channel), route });
         self
     }
 

@@ -4,16 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use tokio::task::JoinSet;
 
 use super::Message;
-use crate::{
-    Outcome, Redactor,
-    support::{text, time},
-};
-
-/// Two requests, the wait that a service may ask for between them, and a margin.
-const SEND_TIMEOUT: Duration = Duration::from_secs(40);
+use crate::{Outcome, Redactor, support::text};
 
 /// Delivers messages. `health-notify` has Telegram, Slack, Discord, ntfy, Alertmanager and webhooks.
 #[async_trait]
@@ -32,6 +25,12 @@ pub trait Channel: Send + Sync {
     /// For a receiver that forgets: how often it must hear [what is firing](Message::firing).
     fn resend(&self) -> Option<Duration> {
         None
+    }
+
+    /// A digest of its settings. After a [final](ChannelError::is_final) refusal it is not tried
+    /// again until this changes. It is saved, so it holds no secret.
+    fn fingerprint(&self) -> String {
+        String::new()
     }
 
     /// Teaches the redactor the secrets that this channel holds.
@@ -56,23 +55,12 @@ impl<C: Channel + ?Sized> Channel for Arc<C> {
         C::resend(self)
     }
 
+    fn fingerprint(&self) -> String {
+        C::fingerprint(self)
+    }
+
     fn teach(&self, redactor: &Redactor) {
         C::teach(self, redactor);
-    }
-}
-
-/// One try of a channel, which may neither hang nor panic its caller.
-pub async fn attempt(channel: Arc<dyn Channel>, message: Message) -> Result<(), ChannelError> {
-    // A task of its own contains a panic, and the set ends it when dropped.
-    let mut task = JoinSet::new();
-    task.spawn(async move {
-        channel.ready()?;
-        channel.send(&message).await
-    });
-    match tokio::time::timeout(SEND_TIMEOUT, task.join_next()).await {
-        Ok(Some(Ok(sent))) => sent,
-        Ok(_) => Err(ChannelError::new("the channel panicked")),
-        Err(_) => Err(ChannelError::new(format!("no answer in {}", time::span(SEND_TIMEOUT)))),
     }
 }
 
@@ -88,12 +76,15 @@ pub struct ChannelError {
     /// How long the other side asked to be left alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_after: Option<Duration>,
+    /// The service has said that these settings will never work, so the channel is stopped.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_final: bool,
 }
 
 impl ChannelError {
     /// A failure with this cause.
     pub fn new(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), fix_hint: String::new(), retry_after: None }
+        Self { cause: cause.into(), fix_hint: String::new(), retry_after: None, is_final: false }
     }
 
     /// Adds what to do about it.
@@ -106,6 +97,12 @@ impl ChannelError {
     #[must_use]
     pub fn retry_after(self, wait: Duration) -> Self {
         Self { retry_after: Some(wait), ..self }
+    }
+
+    /// Marks a refusal that the service documents as [final](Self::is_final).
+    #[must_use]
+    pub fn for_good(self) -> Self {
+        Self { is_final: true, ..self }
     }
 
     /// The warning that tells of it, after `what` has not happened.

@@ -4,12 +4,7 @@ use std::{io::Write, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
-use super::{
-    ChannelError,
-    alerter::{Inner, Named},
-    ledger::State,
-    within,
-};
+use super::{ChannelError, clock::within, deliver::Named, ledger::State, shared::Inner};
 use crate::{Category, Check, CheckInfo, CheckSource, Context, Outcome, support::time, sync_check};
 
 /// How long rebuilt state stays a finding, so that it is seen whoever rebuilt it.
@@ -47,11 +42,14 @@ impl CheckSource for Findings {
 
 fn channel(inner: &Inner, named: &Named) -> Outcome {
     let mut state = inner.ledger.read().ok().flatten().unwrap_or_default();
-    let outbox = state.outboxes.remove(&named.name).unwrap_or_default();
+    let outbox = state.outboxes.0.remove(&named.name).unwrap_or_default();
     let failing =
-        |what, error: ChannelError| error.to_outcome(what).detail("waiting", outbox.len());
+        |what, error: ChannelError| error.to_outcome(what).detail("waiting", outbox.waiting.len());
     match (named.channel.ready(), outbox.failure.clone(), outbox.delivered) {
         (Err(error), ..) => failing("Alerts cannot be sent", error),
+        (_, Some(error), _) if named.is_stopped(&outbox) => {
+            failing("The channel is stopped, as its service refused it for good", error)
+        }
         (_, Some(error), _) => failing("The last message was not delivered", error),
         (_, _, Some(delivered)) => {
             Outcome::ok("The last message was delivered").detail("delivered", time::iso(&delivered))
@@ -72,6 +70,10 @@ fn state(inner: &Inner, cx: &Context) -> Outcome {
             "Alert state is not saved, so alerts may repeat: {cause}"
         ))
         .fix(format!("Free some disk space, or make {} writable", cx.env().show(dir)));
+    }
+    if let Err(error) = inner.mutes.list(cx.now()) {
+        return Outcome::warning(format!("No mute is in force: {error}"))
+            .fix("Delete the file, and mute again what should be");
     }
     let cause = match inner.ledger.read() {
         Err(error) => error.to_string(),

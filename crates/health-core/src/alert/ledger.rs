@@ -1,11 +1,11 @@
 //! The alert state on disk, and in memory for as long as the disk will not take it.
 
-use std::{collections::BTreeMap, path::Path, sync::Mutex, time::Duration};
+use std::{path::Path, sync::Mutex, time::Duration};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Incidents, outbox::Outbox};
+use super::{forward::FleetQueue, outboxes::Outboxes, pipeline::Pipeline};
 use crate::{
     Clock, StateError,
     support::{lock, state::StateFile},
@@ -16,8 +16,11 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct State {
-    pub(super) incidents: Incidents,
-    pub(super) outboxes: BTreeMap<String, Outbox>,
+    #[serde(flatten)]
+    pub(super) pipeline: Pipeline,
+    pub(super) outboxes: Outboxes,
+    #[serde(default)]
+    pub(super) fleet: FleetQueue,
     pub(super) rebuilt: Option<Rebuilt>,
 }
 

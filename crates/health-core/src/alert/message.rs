@@ -3,7 +3,6 @@
 use std::{
     cmp::Reverse,
     collections::{HashMap, HashSet},
-    time::Duration,
 };
 
 use chrono::{DateTime, Utc};
@@ -123,14 +122,14 @@ impl Message {
     }
 
     fn failures(&self) -> impl Iterator<Item = &Alert> {
-        self.alerts.iter().filter(|alert| !alert.reason.is_closing())
+        self.alerts.iter().filter(|alert| !alert.reason.is_closing() && !alert.is_test())
     }
 
     fn head(&self) -> Vec<String> {
         // A late message can hold a failure together with its end.
         let closing = self.alerts.iter().filter(|alert| alert.reason.is_closing());
-        let over: HashSet<_> = closing.map(|alert| &alert.check_id).collect();
-        let mut open: Vec<_> = self.failures().filter(|a| !over.contains(&a.check_id)).collect();
+        let over: HashSet<_> = closing.map(Alert::key).collect();
+        let mut open: Vec<_> = self.failures().filter(|a| !over.contains(&a.key())).collect();
         open.sort_by_key(|alert| Reverse(alert.severity));
         let mut lines = Vec::new();
         for line in open.iter().filter_map(|alert| alert.headline.as_deref()).map(text::one_line) {
@@ -139,13 +138,15 @@ impl Message {
             }
         }
 
-        let counts = ["CRITICAL", "WARNING", "RECOVERED", "CLOSED"].map(|label| {
-            match self.alerts.iter().filter(|alert| alert.label() == label).count() {
-                0 => None,
-                n if label == "WARNING" => Some(text::count(n, "warning")),
-                n => Some(format!("{n} {}", label.to_lowercase())),
-            }
-        });
+        let counts =
+            ["CRITICAL", "WARNING", "RECOVERED", "CLOSED", "TEST"].map(|label| {
+                match self.alerts.iter().filter(|alert| alert.label() == label).count() {
+                    0 => None,
+                    n if label == "WARNING" => Some(text::count(n, "warning")),
+                    _ if label == "TEST" => Some("test message".into()),
+                    n => Some(format!("{n} {}", label.to_lowercase())),
+                }
+            });
         let counts: Vec<_> = counts.into_iter().flatten().collect();
         let counts = if counts.is_empty() { "no news".into() } else { counts.join(", ") };
         lines.push(format!("agent-health on {}: {counts}", self.host));
@@ -164,15 +165,23 @@ impl Message {
                 (true, false) => ("\n  Probably caused by it:\n  - ", "    "),
                 (true, true) => ("\n  - ", "    "),
             };
-            let (name, message) = (text::one_line(&alert.name), text::one_line(&alert.message));
+            let project = alert.project.as_ref().map(|folder| format!(" in {folder}"));
+            let name = text::one_line(&(alert.name.clone() + &project.unwrap_or_default()));
+            let message = text::one_line(&alert.message);
             let message = text::truncate(&message, if brief { BRIEF_CHARS } else { usize::MAX });
             let mut entry =
                 format!("{opening}[{}] {name}{}: {message}", alert.label(), note(alert));
             if let Some(cause) = alert.caused_by.as_ref().filter(|_| !is_effect) {
                 entry += &format!("\n{indent}Probably caused by: {}", text::one_line(cause));
             }
-            if !brief && !alert.fix_hint.is_empty() {
-                entry += &format!("\n{indent}Fix: {}", text::one_line(&alert.fix_hint));
+            let is_named =
+                |part: &String| alert.reason == Reason::Failing && message.contains(part);
+            if !alert.newly_failing.iter().all(is_named) {
+                let parts = text::one_line(&alert.newly_failing.join(", "));
+                entry += &format!("\n{indent}Newly failing: {parts}");
+            }
+            for line in advice(alert).into_iter().flatten().filter(|_| !brief) {
+                entry += &format!("\n{indent}{}", text::one_line(&line));
             }
             entries.push(entry);
             if !is_effect {
@@ -184,11 +193,22 @@ impl Message {
     }
 }
 
+/// What a person needs in order to act with nothing but the message at hand.
+fn advice(alert: &Alert) -> [Option<String>; 3] {
+    let is_open = !alert.reason.is_closing() && alert.reason != Reason::OneOff;
+    let (since, id) = (time::minute(alert.since), text::shell_word(&alert.check_id));
+    [
+        alert.cause.as_ref().map(|cause| format!("Cause: {cause}")),
+        (!alert.fix_hint.is_empty()).then(|| format!("Fix: {}", alert.fix_hint)),
+        is_open.then(|| format!("Since {since}. To mute it: agent-health mute {id} --for 1d")),
+    ]
+}
+
 fn note(alert: &Alert) -> String {
-    let seconds = (alert.timestamp - alert.since).num_seconds().max(0).unsigned_abs();
-    let rounded = if seconds < 60 { seconds } else { seconds / 60 * 60 };
-    let lasted = time::span(Duration::from_secs(rounded));
+    let lasted = time::lasted(alert.since, alert.timestamp);
     match alert.reason {
+        _ if alert.flapping => " (flapping)".into(),
+        Reason::Recurred if !alert.newly_failing.is_empty() => String::new(),
         Reason::Reminder => format!(" (still failing after {lasted})"),
         Reason::Recovered => format!(" (after {lasted})"),
         Reason::Escalated => " (was a warning)".into(),

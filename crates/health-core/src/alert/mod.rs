@@ -1,8 +1,18 @@
-//! Tells a person when a check fails, once, and again when it recovers.
+//! Alerts a person when a check fails, once, and again when it recovers.
 //!
-//! [`Incidents`] is the rule: a pure function of saved state, results and the time. The alerts of
-//! a round make one [`Message`], which each [`Channel`] delivers. An [`Alerter`] puts the three
-//! together around a state file; a host that keeps its state elsewhere can use them without it.
+//! An [`Alerter`] passes each [`Round`] of results through one pipeline, around a state file:
+//!
+//! | Stage | Question |
+//! |---|---|
+//! | decide | Has the check failed often enough, got worse or recovered? |
+//! | damp | Is it flapping? |
+//! | mute | Has a person muted or acknowledged it? |
+//! | route | Which channels want it? |
+//! | group | Are more alerts of the same event about to come? |
+//! | deliver | Did each [`Channel`] take its [`Message`]? |
+//!
+//! All but the last are pure functions of saved state and the time. A host that keeps its state
+//! elsewhere can use the first, [`Incidents`], alone.
 //!
 //! ```
 //! use health_core::alert::{Incidents, Message, Policy, Round};
@@ -25,31 +35,43 @@
 mod alerter;
 mod builder;
 mod channel;
+mod clock;
+mod damp;
+mod decide;
+mod deliver;
 mod findings;
+mod for_fleet;
+mod forward;
+mod group;
 mod ledger;
 mod message;
+mod mute;
 mod notice;
+mod observers;
 mod outbox;
-mod rule;
+mod outboxes;
+mod pipeline;
+mod round;
+mod route;
+mod shared;
 
-use std::time::Duration;
-
-use chrono::{DateTime, Utc};
-
-pub use alerter::{Alerter, Delivery, Dispatch};
+pub use alerter::Alerter;
 pub use builder::AlerterBuilder;
-#[doc(hidden)]
-pub use channel::attempt;
 pub use channel::{Channel, ChannelError};
+pub use decide::{Incidents, Policy};
+pub use deliver::Delivery;
 pub use message::Message;
-pub use notice::{Alert, Reason};
-pub use rule::{Incidents, Policy, Round};
+pub use notice::{Alert, LOG_SOURCE, Reason};
+pub use round::Round;
+pub use route::{InvalidPattern, Route};
+pub use shared::Dispatch;
 
-/// The `source` of the entry that each alert leaves in the error log.
-pub const LOG_SOURCE: &str = "agent-health.alert";
-
-/// Whether `now` is in the `span` that began at `start`. A start in the future means that the
-/// clock was set back, and then no wait holds.
-fn within(start: DateTime<Utc>, span: Duration, now: DateTime<Utc>) -> bool {
-    (now - start).to_std().is_ok_and(|elapsed| elapsed < span)
+/// What the fleet shares with a host's alerter. This is not public API.
+#[doc(hidden)]
+pub mod fleet {
+    pub use super::{
+        forward::Forwarded,
+        outbox::{Batch, Claim, Timing},
+        outboxes::{Outboxes, Routes},
+    };
 }

@@ -5,70 +5,112 @@ use std::{cmp::Reverse, time::Duration};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Alert, ChannelError, Reason, within};
+use super::{Alert, ChannelError, Reason, clock::within, group::Group, route::Routed};
 
 const MAX_WAITING: usize = 500;
 /// Longer than a try can take. After it, a sender that has not reported back is taken for stuck.
 const CLAIM: Duration = Duration::from_secs(60);
-/// The least time between tries of a failing channel, unless a round ends or there is news.
-const RETRY: Duration = Duration::from_secs(60);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3_600);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Outbox {
-    waiting: Vec<Waiting>,
+    pub(super) waiting: Vec<Waiting>,
     /// How many alerts there was no room for.
     dropped: usize,
     pub(super) tried: Option<DateTime<Utc>>,
     pub(super) delivered: Option<DateTime<Utc>>,
     pub(super) failure: Option<ChannelError>,
+    /// `None` in an outbox from before routes, whose channel got every alert.
+    #[serde(default)]
+    pub(super) routed: Option<Routed>,
+    /// Set while every waiting alert is being grouped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    group: Option<Group>,
+    /// The fingerprint of the channel's settings when its service refused them for good.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) stopped: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Waiting {
-    alert: Alert,
+pub(super) struct Waiting {
+    pub(super) alert: Alert,
     claim: Option<Claim>,
+    /// Another channel has delivered it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) reached_someone: bool,
 }
 
 /// Marks the alerts that a process is sending, so that no other sends them too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Claim {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
     pub(super) pid: u32,
     /// Tells the tries of one process apart.
     pub(super) serial: u64,
     pub(super) time: DateTime<Utc>,
 }
 
+/// When a channel is to be tried.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timing {
+    /// The least time between tries of a failing channel, beside what its service asks for.
+    pub retry: Duration,
+    /// A try is due this often even when nothing waits.
+    pub resend: Option<Duration>,
+}
+
 /// What one try is to deliver.
-pub(super) struct Batch {
-    pub(super) alerts: Vec<Alert>,
+#[derive(Debug)]
+pub struct Batch {
+    /// The news.
+    pub alerts: Vec<Alert>,
     pub(super) dropped: usize,
 }
 
+impl Claim {
+    /// A try at this time by the only process that sends from its outboxes.
+    pub fn sole(time: DateTime<Utc>) -> Self {
+        Self { time, ..Self::default() }
+    }
+}
+
 impl Outbox {
-    pub(super) fn len(&self) -> usize {
-        self.waiting.len()
+    /// That of a new channel, which has been given nothing.
+    pub(super) fn unrouted() -> Self {
+        Self { routed: Some(Routed::default()), ..Self::default() }
     }
 
-    /// Queues alerts. Of each check it keeps the latest failure and, if there is one, its end.
-    pub(super) fn push(&mut self, alerts: &[Alert]) {
-        for alert in alerts {
-            let mut new = alert.clone();
-            let closing = new.reason.is_closing();
-            let outdated = |old: &mut Waiting| {
-                old.alert.check_id == alert.check_id && (!closing || old.alert.reason.is_closing())
-            };
-            for Waiting { alert: old, .. } in self.waiting.extract_if(.., outdated) {
-                if new.reason == Reason::Reminder && !old.reason.is_closing() {
-                    new.reason = old.reason;
-                }
-                let told = [new.previous_severity, old.previous_severity, Some(old.severity)];
-                new.previous_severity = told.into_iter().flatten().find(|&s| s != new.severity);
+    /// Queues an alert. Of each check it keeps the latest failure and, if there is one, its end.
+    pub(super) fn push(&mut self, mut new: Alert, now: DateTime<Utc>) {
+        let is_all_grouped =
+            self.group.is_some() || self.waiting.iter().all(|it| it.claim.is_some());
+        self.group = (is_all_grouped && !new.group_wait.is_zero())
+            .then(|| Group::join(self.group, new.group_wait, now));
+
+        let (key, closing) = (new.key(), new.reason.is_closing());
+        let outdated = |old: &mut Waiting| {
+            old.alert.key() == key && (!closing || old.alert.reason.is_closing())
+        };
+        let mut was_sent = None;
+        for Waiting { alert: old, claim, .. } in self.waiting.extract_if(.., outdated) {
+            // The oldest tells what the channel last heard of this check.
+            was_sent.get_or_insert(claim.is_some() || old.reason != Reason::Failing);
+            if new.reason == Reason::Reminder && !old.reason.is_closing() {
+                new.reason = old.reason;
             }
-            self.waiting.push(Waiting { alert: new, claim: None });
-            if self.waiting.len() > MAX_WAITING {
-                self.drop_least();
+            let sent = [new.previous_severity, old.previous_severity, Some(old.severity)];
+            new.previous_severity = sent.into_iter().flatten().find(|&s| s != new.severity);
+            if claim.is_none() {
+                new.add_newly_failing(&old.newly_failing);
             }
+        }
+        match (was_sent, new.reason) {
+            (Some(true), Reason::Failing) if !new.flapping => new.reason = Reason::Recurred,
+            (Some(false), Reason::Escalated | Reason::Recurred) => new.reason = Reason::Failing,
+            _ => {}
+        }
+        self.waiting.push(Waiting { alert: new, claim: None, reached_someone: false });
+        if self.waiting.len() > MAX_WAITING {
+            self.drop_least();
         }
     }
 
@@ -82,24 +124,31 @@ impl Outbox {
         }
     }
 
-    /// Claims what is due. `eager` cuts short every wait but the one that the receiver asked for;
-    /// with `resend`, a try is due that often even when nothing waits.
+    /// How much longer the waiting alerts are being grouped.
+    pub(super) fn grouping_for(&self, now: DateTime<Utc>) -> Option<Duration> {
+        self.group?.left(now)
+    }
+
+    /// Claims what is due.
     pub(super) fn take(
         &mut self,
         claim: Claim,
-        eager: bool,
-        resend: Option<Duration>,
+        timing: Timing,
         is_alive: impl Fn(u32) -> bool,
     ) -> Option<Batch> {
         let now = claim.time;
         let tried_within = |span| self.tried.is_some_and(|tried| within(tried, span, now));
         if let Some(failure) = &self.failure {
             let asked = failure.retry_after.unwrap_or_default().min(MAX_RETRY_AFTER);
-            if tried_within(if eager { asked } else { asked.max(RETRY) }) {
+            if tried_within(asked.max(timing.retry)) {
                 return None;
             }
         }
-        let resend_due = resend.is_some_and(|every| eager || !tried_within(every));
+        if self.grouping_for(now).is_some() {
+            return None;
+        }
+        self.group = None;
+        let resend_due = timing.resend.is_some_and(|every| !tried_within(every));
         let held = |other: Claim| within(other.time, CLAIM, now) && is_alive(other.pid);
         let mut alerts = Vec::new();
         for waiting in self.waiting.iter_mut().filter(|waiting| !waiting.claim.is_some_and(held)) {
@@ -112,13 +161,19 @@ impl Outbox {
         })
     }
 
-    /// Records how the try under `claim` went.
-    pub(super) fn settle(&mut self, claim: Claim, error: Option<ChannelError>, now: DateTime<Utc>) {
+    /// Records how the try under `claim` went, and returns what it delivered.
+    pub(super) fn settle(
+        &mut self,
+        claim: Claim,
+        error: Option<ChannelError>,
+        now: DateTime<Utc>,
+    ) -> Vec<Alert> {
         let ours = |waiting: &Waiting| waiting.claim == Some(claim);
+        let mut delivered = Vec::new();
         if error.is_some() {
             self.waiting.iter_mut().filter(|waiting| ours(waiting)).for_each(|w| w.claim = None);
         } else {
-            self.waiting.retain(|waiting| !ours(waiting));
+            delivered.extend(self.waiting.extract_if(.., |it| ours(it)).map(|it| it.alert));
             self.delivered = Some(now);
             if self.waiting.is_empty() {
                 self.dropped = 0;
@@ -126,5 +181,6 @@ impl Outbox {
         }
         self.tried = Some(now);
         self.failure = error;
+        delivered
     }
 }

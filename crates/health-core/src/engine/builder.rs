@@ -4,8 +4,14 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::broadcast;
 
-use super::{Engine, Inner, State, board::Board, causes::Causes};
-use crate::{Check, CheckSource, Clock, Context, Environment, ErrorSink, Redactor, Report};
+use super::{
+    Engine,
+    shared::{Inner, Observer, State},
+};
+use crate::{
+    Check, CheckSource, Clock, Context, Environment, ErrorSink, Redactor, Report, ResultStore,
+    causes::Causes,
+};
 
 /// How many changes a subscriber may fall behind before it misses some.
 const CHANGE_BACKLOG: usize = 256;
@@ -19,6 +25,8 @@ pub struct EngineBuilder {
     sink: Option<Arc<dyn ErrorSink>>,
     causes: Causes,
     restored: Report,
+    store: ResultStore,
+    observer: String,
 }
 
 impl EngineBuilder {
@@ -30,6 +38,8 @@ impl EngineBuilder {
             sink: None,
             causes: Causes::default(),
             restored: Report::default(),
+            store: ResultStore::in_memory(),
+            observer: "engine".into(),
         }
     }
 
@@ -82,7 +92,21 @@ impl EngineBuilder {
         self
     }
 
-    /// Starts from an earlier report, so that a partial run keeps its other results.
+    /// Sets where results are kept, in place of memory. It is given the engine's clock.
+    pub fn results(mut self, store: ResultStore) -> Self {
+        self.store = store;
+        self
+    }
+
+    /// Names this engine among those that share a store. A run takes back only its own observer's
+    /// results, so programs with different checks or variables need different names.
+    pub fn observer(mut self, name: impl Into<String>) -> Self {
+        self.observer = name.into();
+        self
+    }
+
+    /// Starts from an earlier report, if the store is empty, so that a partial run keeps its other
+    /// results.
     pub fn restore(mut self, report: Report) -> Self {
         self.restored = report;
         self
@@ -90,6 +114,9 @@ impl EngineBuilder {
 
     /// The engine. It runs nothing until asked.
     pub fn build(self) -> Engine {
+        let store = self.store.clock(Arc::clone(&self.context.clock));
+        store.restore(&self.restored);
+        let observer = Observer::named(self.observer);
         Engine(Arc::new(Inner {
             context: self.context,
             checks: self.checks,
@@ -97,7 +124,8 @@ impl EngineBuilder {
             sink: self.sink,
             changes: broadcast::Sender::new(CHANGE_BACKLOG),
             pending: Arc::default(),
-            state: Mutex::new(State::new(Board::new(self.restored, self.causes))),
+            causes: self.causes,
+            state: Mutex::new(State { store, observer, listed: Vec::new(), flights: Vec::new() }),
         }))
     }
 }

@@ -1,63 +1,29 @@
-//! Runs checks, keeps their latest results and tells subscribers what changed.
+//! Runs checks, submits their results to a store and tells subscribers what changed.
 
-mod board;
 mod builder;
-mod causes;
+mod listing;
 mod run;
-mod scope;
+mod shared;
+mod task;
 
 use std::{
     fmt,
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, Mutex},
+    sync::Arc,
+    time::Duration,
 };
 
-use tokio::{
-    sync::{broadcast, watch},
-    task::JoinHandle,
-};
+use tokio::sync::{broadcast, watch};
 
 pub use builder::EngineBuilder;
-pub use scope::Scope;
+pub use shared::{Change, Progress};
 
-use crate::{
-    Check, CheckInfo, CheckSource, Context, Environment, ErrorSink, NewError, Report, Status,
-    support::lock,
-};
-use board::Board;
+use crate::{CheckInfo, Context, Environment, NewError, Report, ResultStore, Scope, support::lock};
+use shared::{Flight, Inner, Observer};
 
-/// Runs checks and remembers what they found. Clones share one engine.
+/// Runs checks, and keeps what they find in a [`ResultStore`]. Clones share one engine.
 #[derive(Clone)]
 pub struct Engine(Arc<Inner>);
-
-struct Inner {
-    context: Context,
-    checks: Vec<Arc<dyn Check>>,
-    sources: Vec<Arc<dyn CheckSource>>,
-    sink: Option<Arc<dyn ErrorSink>>,
-    changes: broadcast::Sender<Change>,
-    pending: Arc<Mutex<Vec<String>>>,
-    state: Mutex<State>,
-}
-
-struct State {
-    board: Board,
-    runs_started: u64,
-    flights: Vec<Flight>,
-}
-
-impl State {
-    fn new(board: Board) -> Self {
-        Self { board, runs_started: 0, flights: Vec::new() }
-    }
-}
-
-/// A run under way, which later callers with the same scope join.
-struct Flight {
-    scope: Scope,
-    done: watch::Receiver<Option<Arc<Report>>>,
-    task: JoinHandle<()>,
-}
 
 impl Engine {
     /// Starts building an engine whose checks see `env`.
@@ -71,32 +37,30 @@ impl Engine {
     /// scope at the same time share one run, which goes on even if they stop waiting. A run that
     /// is [cancelled](Self::cancel) returns an empty report with no `last_check`.
     pub async fn run(&self, scope: Scope) -> Arc<Report> {
-        let mut done = self.join_or_start(scope);
-        let report = done.wait_for(Option::is_some).await.ok().and_then(|report| report.clone());
-        report.unwrap_or_default()
+        let mut run = self.start(scope);
+        while let Some(Progress { report, is_last, .. }) = run.next().await {
+            if is_last {
+                return report;
+            }
+        }
+        Arc::default()
     }
 
-    fn join_or_start(&self, scope: Scope) -> watch::Receiver<Option<Arc<Report>>> {
+    /// Starts or joins a run, for a caller that acts on results before the slowest has arrived.
+    pub fn start(&self, scope: Scope) -> Running {
         let mut state = lock(&self.0.state);
-        state.flights.retain(|flight| flight.done.borrow().is_none() && !flight.task.is_finished());
-        if let Some(flight) = state.flights.iter().find(|flight| flight.scope == scope) {
-            return flight.done.clone();
-        }
-        state.runs_started += 1;
-        let (number, engine, wanted) = (state.runs_started, Arc::clone(&self.0), scope.clone());
-        let (sender, done) = watch::channel(None);
-        let task = tokio::spawn(async move {
-            let findings = run::run(&engine, &wanted, number).await;
-            // Sent under the lock, so that subscribers hear changes in the order they were made.
-            let mut state = lock(&engine.state);
-            let (own, change) = state.board.apply(findings);
-            if let Some(change) = change {
-                let _ = engine.changes.send(change);
-            }
-            sender.send_replace(Some(Arc::new(own)));
+        state.flights.retain(|flight| {
+            !flight.task.is_finished()
+                && !flight.progress.borrow().as_ref().is_some_and(|it| it.is_last)
         });
-        state.flights.push(Flight { scope, done: done.clone(), task });
-        done
+        if let Some(flight) = state.flights.iter().find(|flight| flight.scope == scope) {
+            return Running(flight.progress.clone());
+        }
+        let (sender, progress) = watch::channel(None);
+        let (engine, wanted) = (Arc::clone(&self.0), scope.clone());
+        let task = tokio::spawn(async move { run::run(&engine, wanted, sender).await });
+        state.flights.push(Flight { scope, progress: progress.clone(), task });
+        Running(progress)
     }
 
     /// Abandons the runs under way. Their checks are dropped, which ends any process they started.
@@ -108,15 +72,35 @@ impl Engine {
         }
     }
 
-    /// The latest result of every check. Runs nothing.
+    /// What the store knows of every check. Runs nothing, and reads no file.
     pub fn report(&self) -> Arc<Report> {
-        lock(&self.0.state).board.report()
+        self.results().cached(self.0.context.now())
     }
 
-    /// The checks that a run has come across, and none has run yet.
+    /// The store that results go to.
+    pub fn results(&self) -> ResultStore {
+        lock(&self.0.state).store.clone()
+    }
+
+    /// From now on results go to `store`, which takes over what is known if it is empty.
     #[doc(hidden)]
-    pub fn unchecked(&self) -> Vec<CheckInfo> {
-        lock(&self.0.state).board.unchecked.clone()
+    pub fn move_to(&self, store: &ResultStore) {
+        let store = store.set_up_like(&self.results());
+        store.restore(&self.report());
+        lock(&self.0.state).store = store;
+    }
+
+    /// From now on results are the daemon's, and its passes hold for `ttl`.
+    #[doc(hidden)]
+    pub fn submit_as_daemon(&self, ttl: Duration) {
+        lock(&self.0.state).observer =
+            Observer { name: crate::DAEMON_OBSERVER.into(), ttl: Some(ttl) };
+    }
+
+    /// The checks that runs have come across, whether or not they have run.
+    #[doc(hidden)]
+    pub fn listed(&self) -> Vec<CheckInfo> {
+        lock(&self.0.state).listed.clone()
     }
 
     /// The names of the checks that are under way, for showing progress.
@@ -149,26 +133,17 @@ impl fmt::Debug for Engine {
     }
 }
 
-/// A run changed the report.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Change {
-    /// The whole report after the change.
-    pub report: Arc<Report>,
-    /// The checks whose status changed. Empty when only an issue's wording did.
-    pub transitions: Vec<Transition>,
-}
+/// A run under way. It goes on if this is dropped.
+#[derive(Debug)]
+pub struct Running(watch::Receiver<Option<Progress>>);
 
-/// One check's change of status.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Transition {
-    /// The check.
-    pub check_id: String,
-    /// Its status before; `None` for a new check.
-    pub from: Option<Status>,
-    /// Its status now; `None` for one that is gone.
-    pub to: Option<Status>,
+impl Running {
+    /// Waits for more results: a critical one comes within a second of its check's end, and any
+    /// other within three. `None` once the run has ended or is cancelled.
+    pub async fn next(&mut self) -> Option<Progress> {
+        self.0.changed().await.ok()?;
+        self.0.borrow_and_update().clone()
+    }
 }
 
 /// A subscription to an engine's changes.

@@ -1,148 +1,179 @@
-//! One run: list the checks, run those in scope at once, and turn every mishap into a result.
+//! One run: starts the checks in scope at once, and submits their results as they arrive.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashSet},
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use tokio::{
-    task::{JoinError, JoinHandle},
-    time::{Instant, timeout_at},
+    sync::watch,
+    task::{JoinSet, spawn_blocking},
+    time::{Instant, sleep_until, timeout},
 };
 
-use super::{Inner, Scope, board::Findings};
+use super::{
+    listing::{Listed, list},
+    shared::{Inner, Observer, Progress},
+    task::{Task, mishap},
+};
 use crate::{
-    Category, Check, CheckInfo, Context, Outcome,
-    support::{lock, panic_message, text, time},
+    Check, CheckInfo, CheckResult, Context, Outcome, Report, ResultStore, Scope, Status,
+    Submission,
+    results::Coverage,
+    support::{lock, state, text},
 };
 
-const LISTING_TIMEOUT: Duration = Duration::from_secs(5);
-/// Stands in for a timeout too long to add to the present.
-const FOREVER: Duration = Duration::from_secs(365 * 86_400);
+/// How long a result waits for the others of its run, which then make one save and one message.
+const USUAL_WAIT: Duration = Duration::from_secs(3);
+/// Also long enough for every check to have taught the redactor its secrets.
+const CRITICAL_WAIT: Duration = Duration::from_millis(500);
+/// A disk that hangs must not keep the results from the caller.
+const SUBMIT_TIMEOUT: Duration = Duration::from_secs(8);
 
-pub(super) async fn run(engine: &Arc<Inner>, scope: &Scope, run: u64) -> Findings {
-    let cx = Context { attended: scope.attended, ..engine.context.clone() };
-    let Listing { checks, unlisted, failures } = list(engine, scope, &cx).await;
+/// Outcomes by their check's place in the listing.
+type Arrived = BTreeMap<usize, Outcome>;
 
+struct Run<'a> {
+    engine: &'a Inner,
+    cx: Context,
+    store: ResultStore,
+    observer: Observer,
+    coverage: Arc<Coverage>,
+    results: BTreeMap<usize, CheckResult>,
+    progress: watch::Sender<Option<Progress>>,
+}
+
+pub(super) async fn run(engine: &Inner, scope: Scope, progress: watch::Sender<Option<Progress>>) {
+    let cx = scope.context(&engine.context);
+    let began = cx.now();
+    let Listed { checks, unlisted, failures, files } =
+        list(engine.checks.clone(), &engine.sources, &scope, &cx).await;
+
+    let (mut tasks, mut waiting) = (JoinSet::new(), HashSet::new());
     let mut listed = Vec::new();
-    let mut tasks = Vec::new();
-    for (info, check) in with_unique_ids(checks) {
-        listed.push(info.clone());
+    for (place, (info, check)) in checks.into_iter().enumerate() {
         if scope.takes(&info) {
-            let (cx, pending) = (cx.clone(), Pending::new(engine, &info.name));
-            let task = Task::spawn(info.timeout, async move {
-                let _pending = pending;
-                check.run(&cx).await
-            });
-            tasks.push((info, task));
+            let outcome = start(engine, info.clone(), check, cx.clone());
+            tasks.spawn(async move { (place, outcome.await) });
+            waiting.insert(place);
         }
+        listed.push(info);
+    }
+    let mut arrived = Arrived::new();
+    for (info, outcome) in failures {
+        arrived.insert(listed.len(), outcome);
+        listed.push(info);
     }
 
-    let mut outcomes = Vec::new();
-    for (info, task) in tasks {
-        let outcome = match task.finish().await {
-            Ok(Ok(outcome)) => outcome,
-            Ok(Err(error)) => mishap(&info, &format!("failed: {}", text::error_chain(&*error))),
-            Err(what) => mishap(&info, &what),
-        };
-        outcomes.push((info, outcome));
-    }
-    listed.extend(failures.iter().map(|(info, _)| info.clone()));
-    outcomes.extend(failures);
-    // Only now, when every check has taught the redactor its secrets.
-    let results = outcomes.into_iter().map(|(info, found)| found.into_result(&info, &cx)).collect();
-    Findings { run, listed, unlisted, results, ended: cx.now() }
-}
+    let mut state = lock(&engine.state).relist(&listed, &unlisted);
+    state.observer = scope.observer.clone().map_or(state.observer, Observer::named);
+    let (withdrawn, causes) = (state.withdrawn, engine.causes.clone());
+    let coverage = Arc::new(Coverage { scope, began, listed, unlisted, withdrawn, files, causes });
+    let (store, observer) = (state.store, state.observer);
+    let mut run = Run { engine, cx, store, observer, coverage, results: BTreeMap::new(), progress };
 
-struct Listing {
-    checks: Vec<Arc<dyn Check>>,
-    unlisted: Vec<Category>,
-    failures: Vec<(CheckInfo, Outcome)>,
-}
-
-async fn list(engine: &Inner, scope: &Scope, cx: &Context) -> Listing {
-    let mut listing = Listing { checks: engine.checks.clone(), unlisted: vec![], failures: vec![] };
-    for (index, source) in engine.sources.iter().enumerate() {
-        let category = source.category();
-        if !scope.takes_category(&category) {
-            listing.unlisted.push(category);
-            continue;
-        }
-        let (source, cx) = (Arc::clone(source), cx.clone());
-        match Task::spawn(LISTING_TIMEOUT, async move { source.checks(&cx).await }).finish().await {
-            Ok(checks) => listing.checks.extend(checks),
-            Err(what) => {
-                let (id, name) = (format!("source:{index}"), format!("List of {category} checks"));
-                let info = CheckInfo::new(id, name, category.clone());
-                let outcome = mishap(&info, &what);
-                listing.failures.push((info, outcome));
-                listing.unlisted.push(category);
+    let mut due: Option<Instant> = None;
+    loop {
+        tokio::select! {
+            biased;
+            ended = tasks.join_next() => {
+                let Some(ended) = ended else { break };
+                let Ok((place, outcome)) = ended else { continue };
+                waiting.remove(&place);
+                arrived.insert(place, outcome);
+                let is_urgent = arrived.values().any(|it| it.status() == Status::Critical);
+                let latest = Instant::now() + if is_urgent { CRITICAL_WAIT } else { USUAL_WAIT };
+                due = Some(due.map_or(latest, |due| due.min(latest)));
+            }
+            () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {
+                due = None;
+                let ready = run.take_ready(&mut arrived, &waiting);
+                if !ready.is_empty() {
+                    run.submit(ready, false).await;
+                }
             }
         }
     }
-    listing
+    run.submit(arrived, true).await;
 }
 
-/// Gives each check the id that its result will have. A repeated id is numbered, so that neither
-/// check hides the other.
-fn with_unique_ids(checks: Vec<Arc<dyn Check>>) -> Vec<(CheckInfo, Arc<dyn Check>)> {
-    let mut taken = HashSet::new();
-    let mut repeats = HashMap::<String, usize>::new();
-    let name = |check: Arc<dyn Check>| {
-        let mut info = check.info();
-        let base = text::truncate(&text::one_line(&info.id), 190).into_owned();
-        info.id.clone_from(&base);
-        while !taken.insert(info.id.clone()) {
-            let number = repeats.entry(base.clone()).and_modify(|n| *n += 1).or_insert(2);
-            info.id = format!("{base}#{number}");
-        }
-        (info, check)
-    };
-    checks.into_iter().map(name).collect()
-}
-
-fn mishap(info: &CheckInfo, what: &str) -> Outcome {
-    Outcome::new(info.severity, format!("The check {what}"))
-        .fix("Run the checks again; if this stays, look at what the check depends on")
-}
-
-/// A task with a deadline, which ends when this is dropped.
-struct Task<T> {
-    handle: JoinHandle<Option<T>>,
-    limit: Duration,
-    deadline: Instant,
-}
-
-impl<T: Send + 'static> Task<T> {
-    fn spawn(limit: Duration, work: impl Future<Output = T> + Send + 'static) -> Self {
-        let deadline = Instant::now() + limit.min(FOREVER);
-        let handle = tokio::spawn(async move { timeout_at(deadline, work).await.ok() });
-        Self { handle, limit, deadline }
-    }
-
-    /// The work's value, or what happened to it instead.
-    async fn finish(mut self) -> Result<T, String> {
-        // The task keeps its own deadline, unless it blocks its thread.
-        let backstop = self.deadline + Duration::from_secs(1);
-        match timeout_at(backstop, &mut self.handle).await {
-            Ok(Ok(Some(value))) => Ok(value),
-            Ok(Ok(None)) | Err(_) => Err(format!("timed out after {}", time::span(self.limit))),
-            Ok(Err(error)) => Err(describe(error)),
+fn start(
+    engine: &Inner,
+    info: CheckInfo,
+    check: Arc<dyn Check>,
+    cx: Context,
+) -> impl Future<Output = Outcome> + use<> {
+    let pending = Pending::new(engine, &info.name);
+    let task = Task::spawn(info.timeout, async move {
+        let _pending = pending;
+        check.run(&cx).await
+    });
+    async move {
+        match task.finish().await {
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(error)) => mishap(&info, &format!("failed: {}", text::error_chain(&*error))),
+            Err(what) => mishap(&info, &what),
         }
     }
 }
 
-impl<T> Drop for Task<T> {
-    fn drop(&mut self) {
-        self.handle.abort();
+impl Run<'_> {
+    /// All but the failures whose possible cause is still being checked.
+    fn take_ready(&self, arrived: &mut Arrived, waiting: &HashSet<usize>) -> Arrived {
+        let Coverage { listed, causes, .. } = &*self.coverage;
+        let is_ready = |place: &usize, outcome: &mut Outcome| {
+            outcome.status().severity().is_none()
+                || !waiting.iter().any(|&cause| causes.links(&listed[cause].id, &listed[*place].id))
+        };
+        arrived.extract_if(.., is_ready).collect()
     }
-}
 
-fn describe(error: JoinError) -> String {
-    match error.try_into_panic() {
-        Ok(payload) => format!("panicked: {}", panic_message(&*payload)),
-        Err(_) => "was cancelled".into(),
+    async fn submit(&mut self, outcomes: Arrived, is_last: bool) {
+        let mut results = Vec::new();
+        for (place, outcome) in outcomes {
+            let mut result = outcome.into_result(&self.coverage.listed[place], &self.cx);
+            // Its source read the configs then, so it shows nothing later for certain.
+            result.timestamp = self.coverage.began;
+            results.push(result.clone());
+            self.results.insert(place, result);
+        }
+        let Observer { name: observer, ttl } = self.observer.clone();
+        let scope = Some(Arc::clone(&self.coverage));
+        let submission = Submission { observer, scope, results, ttl, is_last };
+
+        let (store, before) = (self.store.clone(), self.store.cached(self.cx.now()));
+        let transitions = match store.dir() {
+            None => store.submit(submission),
+            Some(_) => {
+                let saving =
+                    timeout(SUBMIT_TIMEOUT, spawn_blocking(move || store.submit(submission)));
+                saving.await.ok().and_then(Result::ok).unwrap_or_default()
+            }
+        };
+        let after = self.store.cached(self.cx.now());
+        let report = Arc::new(self.own_report(&after));
+        self.engine.announce(&before, after, transitions);
+        self.progress.send_replace(Some(Progress {
+            report,
+            is_last,
+            is_whole: self.coverage.scope.is_everything(),
+        }));
+    }
+
+    /// This run's results, with the causes and the steady wording that the store has given them.
+    /// Where the run could not look, a known failure stands in for its result.
+    fn own_report(&self, known: &Report) -> Report {
+        let by_key = known.by_key();
+        let shown = self.results.values().map(|own| match by_key.get(&own.key()) {
+            Some(&kept) if (kept.timestamp, kept.status) == (own.timestamp, own.status) => {
+                CheckResult { hints: own.hints.clone(), ..kept.clone() }
+            }
+            Some(&kept) if kept.is_issue() && own.leaves_open(kept) => kept.clone(),
+            _ => own.clone(),
+        });
+        Report::new(shown.collect(), known.last_check().unwrap_or_else(|| self.cx.now()))
+            .with(known.get(state::UNSAVED).cloned())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Keeps secrets out of text, by known value and by pattern.
 
+mod logins;
 mod patterns;
 
 use std::{
@@ -65,10 +66,9 @@ impl Redactor {
         }
     }
 
-    /// Learns the password in a URL, and the `Basic` credentials that a client makes of it.
+    /// Learns the password in a URL or a DSN, and the `Basic` credentials that a client makes of it.
     fn learn_login(&self, url: &str) -> Option<()> {
-        let authority = url.split_once("://")?.1.split(['/', '?', '#', ' ']).next()?;
-        let login = authority.rsplit_once('@')?.0;
+        let login = logins::in_address(url)?;
         let password = login.split_once(':')?.1;
         self.learn(&STANDARD_NO_PAD.encode(percent_decode_str(login).collect::<Vec<_>>()));
         // In `postgres://postgres:postgres@db` it is a word that many a cause needs.
@@ -90,12 +90,22 @@ impl Redactor {
         }
     }
 
-    /// Learns the secrets among a program's arguments, as in `--api-key VALUE` or `TOKEN=VALUE`.
+    /// Learns the secrets on a command line, the program first, as in `--api-key VALUE` or `TOKEN=VALUE`.
     /// A program that fails may print them.
     #[doc(hidden)]
     pub fn learn_arguments(&self, args: impl IntoIterator<Item = impl AsRef<str>>) {
+        let args: Vec<_> = args.into_iter().collect();
+        // A shell's script is one argument.
+        let whole: Vec<_> = args.iter().map(AsRef::as_ref).collect();
+        let split = whole.iter().flat_map(|arg| arg.split_whitespace());
+        let split: Vec<_> = split.map(|word| word.trim_matches(['"', '\'', ';'])).collect();
+        [whole, split]
+            .iter()
+            .flat_map(|words| logins::after_flags(words))
+            .for_each(|it| self.learn(it));
+
         let mut flag = String::new();
-        for arg in args {
+        for arg in &args {
             let arg = arg.as_ref();
             if !arg.starts_with("--") {
                 self.learn_if_secret(&flag, arg);

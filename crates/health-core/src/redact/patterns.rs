@@ -12,7 +12,7 @@ struct Rule {
     pattern: &'static str,
 }
 
-const RULES: [Rule; 12] = [
+const RULES: [Rule; 14] = [
     Rule {
         // OpenAI echoes a refused key with its middle starred.
         cues: &["sk-"],
@@ -46,7 +46,7 @@ const RULES: [Rule; 12] = [
     },
     Rule {
         cues: &["@", "hooks.slack", "/webhooks/", "/bot", "hc-ping"],
-        pattern: r#"(?i)://(?:[^\s/@:"']*:([^\s/"']+)|([^\s/@:"']{12,}))@|hooks\.slack\.com/\w+/([\w/]+)|/api/webhooks/\d+/([\w-]+)|/bot(\d+:[\w-]+)|hc-ping\.com/([\w-]+)"#,
+        pattern: r#"(?i)://(?:[^\s/@:"']*:([^\s/"']+)|[^\s/@:"'\[]*:((?:[^\s/"']*[^\s/"'\d][^\s/"']*)?/[^\s"',]*[^\s"',/])|([^\s/@:"']{12,}))@|hooks\.slack\.com/\w+/([\w/]+)|/api/webhooks/\d+/([\w-]+)|/bot(\d+:[\w-]+)|hc-ping\.com/([\w-]+)"#,
     },
     Rule {
         cues: &["key=", "sig=", "signature=", "auth=", "code=", "pwd="],
@@ -89,6 +89,16 @@ const RULES: [Rule; 12] = [
         // People put symbols in passwords, and tools put them on command lines.
         cues: &["password: ", "curl "],
         pattern: r#"(?i)password: +([^\s"'\[<$%{]+[\d!@#$%^&*][^\s"'\\,]{2,})| (?:-u|--user) +["']?[a-z][^\s:"']*:([^\s"'\[$][^\s"']*)"#,
+    },
+    Rule {
+        // Go's DSN for MySQL.
+        cues: &["@tcp", "@unix("],
+        pattern: r#"[\w.-]*:([^\s"']+)@(?:tcp[46]?|unix)\("#,
+    },
+    Rule {
+        // A database client's command line, as a shell or Python prints it.
+        cues: &["mysql", "mariadb", "mongo", "sshpass", "redis-cli"],
+        pattern: r#"(?:(?:mysql|mariadb|mongo|sshpass)[\w.-]*["',]*(?: +[^\s;|&]+){0,12}? +["']?-p|redis-cli["',]*(?: +[^\s;|&]+){0,12}? +["']?-a)(?:["'],)? *["']?((?:[^\s"',\[\d-]|\d+[^\s"'\d:.])[^\s"']*)"#,
     },
 ];
 

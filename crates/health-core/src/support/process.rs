@@ -10,7 +10,7 @@ use std::{
 
 use rustix::process::{Pid, kill_process_group};
 use tokio::{
-    io::{AsyncRead, AsyncReadExt},
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::{Child, Command},
 };
 
@@ -76,17 +76,38 @@ pub struct Output {
 
 /// Runs a program to its end, in the home folder and with exactly the variables of `env`.
 pub async fn output(program: &Path, args: &[String], env: &Environment) -> io::Result<Output> {
+    output_for(None, program, args, env).await
+}
+
+/// The same, with `input` on its stdin. It need not read that.
+pub async fn output_for(
+    input: Option<Vec<u8>>,
+    program: &Path,
+    args: &[String],
+    env: &Environment,
+) -> io::Result<Output> {
     let mut command = Command::new(program);
     command.args(args).env_clear().envs(env.vars());
     command.current_dir(if env.home().is_dir() { env.home() } else { Path::new("/") });
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() });
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut group = Group::spawn(&mut command)?;
+    let stdin = group.child.stdin.take().zip(input);
+    let writing = async move {
+        if let Some((mut stdin, input)) = stdin {
+            let _ = stdin.write_all(&input).await;
+        }
+    };
 
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let pipes = (group.child.stdout.take(), group.child.stderr.take());
     let status = {
         let mut reading = std::pin::pin!(async {
-            tokio::join!(keep_start(pipes.0, &mut stdout), keep_start(pipes.1, &mut stderr))
+            tokio::join!(
+                writing,
+                keep_start(pipes.0, &mut stdout),
+                keep_start(pipes.1, &mut stderr)
+            )
         });
         tokio::select! {
             _ = &mut reading => group.child.wait().await?,

@@ -4,6 +4,7 @@ use std::{
     fs::File,
     io,
     marker::PhantomData,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -29,6 +30,17 @@ pub fn unsaved(message: &str) -> (CheckInfo, Outcome) {
         CheckInfo::new(UNSAVED, "State Writable", Category::STORAGE),
         Outcome::warning(message).fix(fix),
     )
+}
+
+/// Differs once a file has been written, replaced or removed. The default is that of no file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp(Option<(u64, u64, i64, i64)>);
+
+impl Stamp {
+    /// That of the file as it is now.
+    pub fn of(path: &Path) -> Self {
+        Self(path.metadata().ok().map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec())))
+    }
 }
 
 /// One state file that holds a `T`.

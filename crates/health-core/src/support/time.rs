@@ -20,6 +20,30 @@ pub fn span(duration: Duration) -> String {
     humantime::format_duration(duration).to_string()
 }
 
+/// A duration above zero, as the settings spell it or as a number of seconds.
+pub fn parse_span(text: &str) -> Result<Duration, String> {
+    /// Far below where adding it to a time could overflow.
+    const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
+    let duration = match text.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    duration.filter(|it| !it.is_zero() && *it <= LONGEST).ok_or_else(|| {
+        format!("`{text}` is not a duration between zero and 100 years, such as \"90s\" or 90")
+    })
+}
+
+/// How long `start` lies before `end`, in whole seconds, and from a minute on in whole minutes.
+pub fn lasted(start: DateTime<Utc>, end: DateTime<Utc>) -> String {
+    let seconds = (end - start).num_seconds().max(0).unsigned_abs();
+    span(Duration::from_secs(if seconds < 60 { seconds } else { seconds / 60 * 60 }))
+}
+
+/// A time for a person, to the minute.
+pub fn minute(time: DateTime<Utc>) -> String {
+    time.format("%Y-%m-%d %H:%M UTC").to_string()
+}
+
 /// How long ago `then` was, in its largest unit: `40s ago`, `3h ago`.
 pub fn ago(then: DateTime<Utc>, now: DateTime<Utc>) -> String {
     match (now - then).num_seconds() {

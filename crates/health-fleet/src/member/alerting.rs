@@ -2,43 +2,40 @@
 
 use std::sync::Arc;
 
-use health_core::{Category, Scope, alert::Round, support::lock};
+use health_core::{Category, DAEMON_OBSERVER, Scope, alert::Round, support::lock};
 
-use super::{
-    sending::{self, Sender},
-    shared::Shared,
-};
-
-/// The name under which the fleet's own findings go to the alert rule.
-const OBSERVER: &str = "fleet";
+use super::shared::Shared;
 
 /// Sends the alerts that no leader has taken in time.
 pub(super) async fn send_overdue(shared: Arc<Shared>) {
-    let mut sender = Sender::new(shared.config.host.clone());
     loop {
         shared.rest().await;
+        shared.pick_up_alerts().await;
         shared.review_alerting();
         // Two hosts of one name overwrite each other's reports, so neither is sure to be heard.
         let isolated = shared.is_cut_off() || lock(&shared.name).clashes(shared.now());
-        let (overdue, before, firing) = {
-            let handover = lock(&shared.handover);
+        let (routes, time) = (shared.alerter.ready_routes(), shared.engine.context().now());
+        let (overdue, before, (mut outboxes, firing)) = {
+            let mut handover = lock(&shared.handover);
             let overdue = handover.overdue(isolated, shared.pace, shared.now());
-            (overdue, handover.outbox.clone(), handover.firing_alone())
+            let alerts: Vec<_> = overdue.iter().map(|(_, alert)| alert.clone()).collect();
+            (overdue, handover.outboxes.clone(), handover.outboxes_with(&alerts, &routes, time))
         };
-        let mut outbox = before.clone();
-        overdue.iter().for_each(|(_, alert)| outbox.push(alert.clone()));
-        let time = shared.engine.context().now();
-        let attempts = sender.send(&shared, &mut outbox, &firing, time).await;
-        sending::note(&shared, &attempts);
+        let host = &shared.config.host;
+        shared.note_deliveries(
+            &shared.alerter.send_from(&mut outboxes, host, &firing, shared.pace.0, time).await,
+        );
 
-        let is_told = !outbox.has_untold();
-        outbox.drop_untold();
-        if overdue.is_empty() && outbox == before {
+        let is_sent = !routes.is_empty() && !outboxes.has_undelivered();
+        if !is_sent {
+            outboxes.withdraw_undelivered();
+        }
+        if overdue.is_empty() && before.as_ref() == Some(&outboxes) {
             continue;
         }
         let changed = shared.hand_over(move |handover| {
-            handover.outbox = outbox;
-            if is_told { handover.sent(&overdue) } else { handover.disown() }
+            handover.outboxes = Some(outboxes);
+            if is_sent { handover.sent(&overdue) } else { handover.disown() }
         });
         if changed.await {
             shared.report_now.notify_one();
@@ -50,8 +47,10 @@ pub(super) async fn send_overdue(shared: Arc<Shared>) {
 pub(super) async fn check_on_news(shared: Arc<Shared>) {
     loop {
         shared.check_now.notified().await;
-        let report = shared.engine.run(Scope::all().category(Category::FLEET).unattended()).await;
-        shared.observe(Round::whole(OBSERVER, report)).await;
+        let mut running = shared.engine.start(Scope::all().category(Category::FLEET).unattended());
+        while let Some(run) = running.next().await {
+            shared.observe(Round::of_run(DAEMON_OBSERVER, &run, shared.report())).await;
+        }
         shared.rest().await;
     }
 }

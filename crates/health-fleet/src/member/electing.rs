@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use health_core::support::lock;
 
-use super::{sending, shared::Shared};
+use super::shared::Shared;
 use crate::{
     FleetError,
     bus::{Bus, Write},
@@ -38,7 +38,7 @@ struct Known {
 async fn tend(shared: &Arc<Shared>, bus: &Bus, known: &mut Known) -> Result<(), FleetError> {
     // A host that could not send or cannot hear would swallow the others' alerts.
     let is_fit =
-        sending::channels(shared).next().is_some() && lock(&shared.roster).is_hearing(shared.now());
+        !shared.alerter.ready_routes().is_empty() && lock(&shared.roster).is_hearing(shared.now());
     let is_waiting = lock(&shared.handover).awaits_leader();
     let is_due = is_waiting || (shared.config.observe && shared.now() >= known.next_read);
     if is_due && !(is_fit && lock(&shared.office).lease.is_ours()) {

@@ -6,7 +6,6 @@ use health_core::support::lock;
 
 use super::{
     electing::resign,
-    sending::{self, Sender},
     shared::{Shared, Step},
 };
 use crate::{
@@ -28,7 +27,6 @@ struct Book {
 pub(super) async fn lead(shared: Arc<Shared>) {
     let repeat = shared.alerter.policy().repeat_after();
     let terms = Terms::new(shared.pace, repeat, shared.engine.context());
-    let mut sender = Sender::new(format!("fleet {}", shared.config.name));
     let mut book: Option<Book> = None;
     loop {
         shared.rest().await;
@@ -39,7 +37,7 @@ pub(super) async fn lead(shared: Arc<Shared>) {
                 Some(book) => book,
                 None => Book::open(&bus, term).await?,
             };
-            open.work(&shared, &bus, &terms, &mut sender).await.map(|()| open)
+            open.work(&shared, &bus, &terms).await.map(|()| open)
         };
         // After any failure the ledger is read again, since a write may have landed unanswered.
         match work.await {
@@ -79,7 +77,7 @@ impl Book {
     async fn save(&mut self, bus: &Bus, mut ledger: Ledger) -> Result<(), FleetError> {
         // What one dead channel has missed must not crowd out what nobody has heard.
         let mut bytes = wire::encode(&ledger);
-        while bytes.len() > bus.room() && ledger.outbox.shed() {
+        while bytes.len() > bus.room() && ledger.outboxes().shed() {
             bytes = wire::encode(&ledger);
         }
         self.revision = bus.swap(LEDGER, self.revision, Write::Put(bytes)).await?;
@@ -91,20 +89,16 @@ impl Book {
         Ok(())
     }
 
-    async fn work(
-        &mut self,
-        shared: &Shared,
-        bus: &Bus,
-        terms: &Terms,
-        sender: &mut Sender,
-    ) -> Result<(), FleetError> {
+    async fn work(&mut self, shared: &Shared, bus: &Bus, terms: &Terms) -> Result<(), FleetError> {
         let mut next = self.ledger.clone();
         let time = {
             let (roster, now) = (lock(&shared.roster), shared.now());
             if !roster.is_hearing(now) {
                 return Ok(());
             }
-            next.step(&roster, terms, bus.room(), roster.server_time(now));
+            let routes = shared.alerter.ready_routes();
+            next.take_over(&routes, roster.server_time(now));
+            next.step(&roster, terms, &routes, bus.room(), roster.server_time(now));
             roster.server_time(now)
         };
         if next != self.ledger {
@@ -120,13 +114,15 @@ impl Book {
         }
 
         let mut next = self.ledger.clone();
-        let attempts = sender.send(shared, &mut next.outbox, &self.ledger.firing(), time).await;
-        sending::note(shared, &attempts);
+        let (sender, firing) = (format!("fleet {}", shared.config.name), self.ledger.firing());
+        let deliveries =
+            shared.alerter.send_from(next.outboxes(), &sender, &firing, shared.pace.0, time).await;
+        shared.note_deliveries(&deliveries);
         if next != self.ledger {
             self.save(bus, next).await?;
         }
         // Another host's channel may work.
-        if !attempts.is_empty() && self.ledger.outbox.has_untold() {
+        if !deliveries.is_empty() && self.ledger.outboxes().has_undelivered() {
             resign(shared, bus).await;
         }
         Ok(())

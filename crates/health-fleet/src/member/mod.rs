@@ -5,7 +5,6 @@ mod electing;
 mod leading;
 mod observing;
 mod reporting;
-mod sending;
 mod shared;
 mod shipping;
 mod upkeep;
@@ -18,7 +17,7 @@ use std::{
 
 use health_core::{
     CheckInfo, CheckSource, Engine, Outcome, Report,
-    alert::{Alert, Alerter, Dispatch, Round},
+    alert::{Alerter, Dispatch, Round},
     support::lock,
 };
 use health_store::ErrorStore;
@@ -50,8 +49,8 @@ impl Fleet {
     /// Starts reporting `engine`'s results and shipping `errors`, on the current Tokio runtime.
     /// It returns at once, and connects as soon as it can.
     ///
-    /// From now on `alerter` only logs. Give rounds to [`Member::observe`] instead; their alerts
-    /// go to the leader, or to `alerter`'s channels when this host leads or is cut off.
+    /// From now on `alerter`'s alerts go to the leader, and to its own channels when this host
+    /// leads or is cut off. [`Member::observe`] hands them on with no delay.
     pub fn join(
         &self,
         engine: &Engine,
@@ -59,7 +58,7 @@ impl Fleet {
         alerter: &Alerter,
         state_dir: impl AsRef<Path>,
     ) -> Member {
-        alerter.set_log_only(true);
+        alerter.set_in_fleet(true);
         let shared = Arc::new(Shared::new(&self.0, engine, alerter, state_dir.as_ref()));
         let mut tasks = JoinSet::new();
         tasks.spawn(reporting::run(Arc::clone(&shared)));
@@ -92,11 +91,9 @@ impl Member {
 
     /// Stands in for [`Alerter::raise`].
     pub async fn raise(&self, about: &CheckInfo, outcome: Outcome) -> Dispatch {
-        let result = outcome.clone().into_result(about, self.shared.engine.context());
-        let now = self.shared.now();
-        self.shared.hand_over(move |handover| handover.offer(Alert::one_off(&result), now)).await;
-        self.shared.report_now.notify_one();
-        self.shared.alerter.raise(about, outcome).await
+        let dispatch = self.shared.alerter.raise(about, outcome).await;
+        self.shared.pick_up_alerts().await;
+        dispatch
     }
 
     /// Reports what `source` gives in place of the engine's own report, as a daemon knows better
@@ -157,7 +154,7 @@ impl Member {
         lock(&self.shared.watchers).drain(..).for_each(|show| show(&view));
         lock(&self.shared.source).take();
         self.shared.findings.clear();
-        self.shared.alerter.set_log_only(false);
+        self.shared.alerter.set_in_fleet(false);
     }
 }
 

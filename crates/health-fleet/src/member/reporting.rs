@@ -15,6 +15,7 @@ use crate::{
     findings::{self, Topic},
     names,
     report::HostReport,
+    rules::ledger::SILENT,
 };
 
 pub(super) async fn run(shared: Arc<Shared>) {
@@ -51,11 +52,24 @@ async fn report(
     *connection = Some(bus.clone());
     bucket.prepare(shared, &bus).await?;
     publish(shared, &bus, false).await.inspect_err(|_| bucket.doubt())?;
+    tidy_second_name(shared, &bus).await?;
     Ok(bus)
 }
 
+/// A report that an earlier life left under the second name would be taken for a silent host.
+async fn tidy_second_name(shared: &Shared, bus: &Bus) -> Result<(), FleetError> {
+    if !lock(&shared.name).has_tidied {
+        let key = names::host_key(&shared.second_name);
+        if let Some(left) = bus.get(&key).await?.filter(|item| !item.payload.is_empty()) {
+            bus.swap(&key, left.revision, Write::Delete).await?;
+        }
+        lock(&shared.name).has_tidied = true;
+    }
+    Ok(())
+}
+
 fn note(shared: &Shared, result: Result<Bus, FleetError>, bucket: &Upkeep) {
-    let (fleet, host, now) = (&shared.config.name, &shared.config.host, shared.now());
+    let (fleet, host, now) = (&shared.config.name, shared.reporting_name(), shared.now());
     let error = result.as_ref().err().cloned();
     {
         let mut link = lock(&shared.link);
@@ -72,8 +86,10 @@ fn note(shared: &Shared, result: Result<Bus, FleetError>, bucket: &Upkeep) {
     shared.find(Topic::Connection, trouble, &format!("Reporting to fleet {fleet} as {host}"));
     shared.find(Topic::Bucket, bucket.trouble(shared), "The bucket is in order");
 
-    let clash = lock(&shared.name).clashes(now).then(|| {
-        Outcome::warning(format!("Another daemon also reports as {host}"))
+    let has_moved = host != shared.config.host;
+    let clash = (has_moved || lock(&shared.name).clashes(now)).then(|| {
+        let moved = if has_moved { format!(", so this one goes by {host}") } else { String::new() };
+        Outcome::warning(format!("Another daemon also reports as {}{moved}", shared.config.host))
             .fix("Give each its own `host` in [fleet]")
     });
     shared.find(Topic::Name, clash, "This host has its name to itself");
@@ -88,26 +104,44 @@ pub(super) async fn publish(
         Err(FleetError::Conflict) => {}
         other => return other,
     }
-    let found = bus.get(&names::host_key(&shared.config.host)).await?;
+    let found = bus.get(&names::host_key(shared.reporting_name())).await?;
     let theirs = found.as_ref().and_then(|it| HostReport::decode(&it.payload, &bus.redactor).ok());
     let rival = theirs.filter(|it| it.instance != shared.instance && !it.stopped);
     let revision = found.map_or(0, |item| item.revision);
-    lock(&shared.name).found(revision, rival.map(|it| it.pace()), shared.now());
+    let must_move = {
+        let mut name = lock(&shared.name);
+        name.found(revision, rival.as_ref().map(HostReport::pace), shared.now());
+        // A daemon that has moved no longer writes, so the other sees no further clash.
+        name.clashes(shared.now())
+            && !name.has_moved
+            && rival.is_some_and(|it| it.instance < shared.instance)
+    };
+    if must_move {
+        let left = bus.get(&names::host_key(&shared.second_name)).await?;
+        let mut name = lock(&shared.name);
+        name.move_away();
+        name.found(left.map_or(0, |item| item.revision), None, shared.now());
+        drop(name);
+        lock(&shared.roster).rename_me(&shared.second_name);
+    }
     write(shared, bus, stopped).await
 }
 
 async fn write(shared: &Arc<Shared>, bus: &Bus, stopped: bool) -> Result<(), FleetError> {
     let (revision, name_clash) = {
         let name = lock(&shared.name);
-        (name.revision, name.clashes(shared.now()))
+        (name.revision, name.has_moved || name.clashes(shared.now()))
     };
-    let summary = shared.report().summary();
+    let (summary, time) = (shared.report().summary(), shared.engine.context().now());
+    let mutes = shared.alerter.mutes().list(time).unwrap_or_default();
+    let muted_until = mutes.iter().filter(|mute| mute.matches(SILENT)).map(|mute| mute.until).max();
     let mut report = HostReport {
         instance: shared.instance.clone(),
         release: env!("CARGO_PKG_VERSION").into(),
         interval_ms: shared.pace.millis(),
         stopped,
         name_clash,
+        silence_muted_for: muted_until.map(|until| (until - time).num_seconds().unsigned_abs()),
         issue_count: summary.issues.len(),
         summary: Some(summary),
         ..HostReport::default()
@@ -121,7 +155,7 @@ async fn write(shared: &Arc<Shared>, bus: &Bus, stopped: bool) -> Result<(), Fle
     let bytes = report.fit(bus.room());
     serials.truncate(report.notices.len());
 
-    let key = names::host_key(&shared.config.host);
+    let key = names::host_key(shared.reporting_name());
     let revision = bus.swap(&key, revision, Write::Put(bytes)).await?;
     lock(&shared.name).wrote(revision);
     if !serials.is_empty() {

@@ -8,8 +8,11 @@ use std::{
 
 use health_core::{
     Engine, Outcome, Redactor, Report, StateError,
-    alert::{Alerter, Dispatch, Round},
-    support::{lock, state::StateFile},
+    alert::{Alerter, Delivery, Dispatch, Incidents, Round, fleet::Forwarded},
+    support::{
+        host_name, lock,
+        state::{Stamp, StateFile},
+    },
 };
 use tokio::{sync::Notify, task::spawn_blocking, time::Instant};
 
@@ -17,6 +20,7 @@ use crate::{
     FleetConfig, FleetView,
     bus::Bus,
     findings::{Findings, Topic},
+    names,
     pace::Pace,
     rules::{handover::Handover, lease::Lease, name_claim::NameClaim, roster::Roster},
 };
@@ -28,6 +32,7 @@ pub(super) struct Shared {
     pub(super) config: Arc<FleetConfig>,
     pub(super) pace: Pace,
     pub(super) instance: String,
+    pub(super) second_name: String,
     pub(super) engine: Engine,
     pub(super) alerter: Alerter,
     pub(super) findings: Findings,
@@ -39,6 +44,8 @@ pub(super) struct Shared {
     pub(super) handover: Mutex<Handover>,
     /// Held from a change of the handover until it is on disk. Says whether the disk is behind.
     handover_file: Mutex<(StateFile<Handover>, bool)>,
+    /// The alerter's state as it was last read. Held while its alerts are picked up.
+    alerts_seen: tokio::sync::Mutex<Option<Stamp>>,
     pub(super) source: Mutex<Option<Source>>,
     pub(super) watchers: Mutex<Vec<Watcher>>,
     pub(super) report_now: Notify,
@@ -82,13 +89,30 @@ impl Shared {
         state_dir: &Path,
     ) -> Self {
         let config = Arc::clone(&findings.config);
+        let second_name =
+            names::second_name(&config.host, &[&host_name(), &state_dir.to_string_lossy()]);
         let file = handover_file(state_dir);
         // Starting afresh can only repeat an alert.
         let saved = file.load().inspect_err(|error| tracing::warn!("{error}; starting afresh"));
+        let mut handover = saved.ok().flatten().unwrap_or_default();
+        let earlier = std::mem::take(&mut handover.earlier_incidents);
+        let is_migrated = earlier != Incidents::default();
+        if is_migrated {
+            alerter.adopt(&earlier);
+        }
+        // Or the first report would say that nothing is open.
+        let forwarded = alerter.forwarded().unwrap_or_default();
+        handover.take(Forwarded { alerts: Vec::new(), ..forwarded }, Duration::ZERO);
         findings.set(Topic::Connection, Outcome::skipped("Connecting"), false);
         Self {
             pace: config.pace,
-            instance: format!("{:016x}", fastrand::u64(..)),
+            // Of two daemons with one name, the same one sorts last after every restart.
+            instance: format!(
+                "{}{:016x}",
+                &second_name[second_name.len() - 4..],
+                fastrand::u64(..)
+            ),
+            second_name,
             engine: engine.clone(),
             alerter: alerter.clone(),
             findings: findings.clone(),
@@ -101,8 +125,9 @@ impl Shared {
                 taken: (0, 0),
                 leader: None,
             }),
-            handover: Mutex::new(saved.ok().flatten().unwrap_or_default()),
-            handover_file: Mutex::new((file, false)),
+            handover: Mutex::new(handover),
+            handover_file: Mutex::new((file, is_migrated)),
+            alerts_seen: Default::default(),
             source: Mutex::default(),
             watchers: Mutex::default(),
             report_now: Notify::new(),
@@ -115,6 +140,11 @@ impl Shared {
 
     pub(super) fn now(&self) -> Duration {
         self.started.elapsed()
+    }
+
+    /// The name that this host's reports go under.
+    pub(super) fn reporting_name(&self) -> &str {
+        if lock(&self.name).has_moved { &self.second_name } else { &self.config.host }
     }
 
     pub(super) async fn rest(&self) {
@@ -171,12 +201,42 @@ impl Shared {
     }
 
     pub(super) async fn observe(self: &Arc<Self>, round: Round) -> Dispatch {
-        let (policy, cx, now) = (self.alerter.policy(), self.engine.context().clone(), self.now());
-        let copy = round.clone();
-        if self.hand_over(move |handover| handover.observe(&policy, &copy, cx.now(), now)).await {
+        let dispatch = self.alerter.observe(round).await;
+        self.pick_up_alerts().await;
+        dispatch
+    }
+
+    /// Moves what the alerter has forwarded, for this process or for a cron job, to the handover.
+    /// It is saved here before it is forgotten there.
+    pub(super) async fn pick_up_alerts(self: &Arc<Self>) {
+        let mut seen = self.alerts_seen.lock().await;
+        let stamp = Stamp::of(self.alerter.state_path());
+        // With no file, the alerter may be working from memory.
+        if seen.replace(stamp) == Some(stamp)
+            && stamp != Stamp::default()
+            && !self.alerter.is_unsaved()
+        {
+            return;
+        }
+        let (alerter, now) = (self.alerter.clone(), self.now());
+        let Ok(Some(forwarded)) = spawn_blocking(move || alerter.forwarded()).await else { return };
+        let (alerter, taken) = (self.alerter.clone(), forwarded.alerts.clone());
+        if self.hand_over(move |handover| handover.take(forwarded, now)).await {
             self.report_now.notify_one();
         }
-        self.alerter.observe(round).await
+        if !taken.is_empty() {
+            let _ = spawn_blocking(move || alerter.forget_forwarded(&taken)).await;
+        }
+    }
+
+    /// Makes a finding of how these tries went, if there were any.
+    pub(super) fn note_deliveries(&self, deliveries: &[Delivery]) {
+        let failure = deliveries.iter().find_map(|Delivery { channel, error, .. }| {
+            Some(error.as_ref()?.to_outcome(&format!("An alert was not delivered to {channel}")))
+        });
+        if !deliveries.is_empty() {
+            self.note_alerting(Step::Sending, failure);
+        }
     }
 
     /// Changes the handover and saves it. Returns whether it did change.

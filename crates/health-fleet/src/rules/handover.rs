@@ -6,10 +6,13 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use chrono::{DateTime, Utc};
-use health_core::alert::{Alert, Incidents, Policy, Reason, Round};
+use health_core::alert::{
+    Alert, Incidents, Reason,
+    fleet::{Forwarded, Outboxes, Routes},
+};
 use serde::{Deserialize, Serialize};
 
-use super::outbox::Outbox;
+use super::legacy::SharedQueue;
 use crate::{
     pace::Pace,
     report::{HostReport, Notice},
@@ -19,14 +22,22 @@ const MAX_OFFERS: usize = 500;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Handover {
-    /// Saved together with the offers, so that no crash falls between due and offered.
-    incidents: Incidents,
+    /// Only the first release decided here. What it left goes to the alerter.
+    #[serde(rename = "incidents")]
+    pub(crate) earlier_incidents: Incidents,
+    /// As the alerter last gave them.
+    #[serde(skip)]
+    open: Vec<Alert>,
+    #[serde(skip)]
+    quiet: BTreeSet<String>,
     offers: Vec<Offer>,
     serial: u64,
     /// The open incidents that this host has told of by itself.
     alone: BTreeSet<String>,
-    /// What it has sent by itself to some of its channels.
-    pub(crate) outbox: Outbox,
+    /// What it sends by itself.
+    #[serde(default)]
+    pub(crate) outboxes: Option<Outboxes>,
+    outbox: SharedQueue,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,28 +52,40 @@ struct Offer {
 }
 
 impl Handover {
-    /// Applies the alert rule. `time` is by this host's clock, which stamped the results.
-    pub(crate) fn observe(
+    /// Takes what the host's alert pipeline has for the fleet.
+    pub(crate) fn take(&mut self, forwarded: Forwarded, now: Duration) {
+        (self.open, self.quiet) = (forwarded.open, forwarded.quiet);
+        forwarded.alerts.into_iter().for_each(|alert| self.offer(alert, now));
+    }
+
+    /// The outboxes for what this host sends by itself, with these alerts in them.
+    pub(crate) fn outboxes_with(
         &mut self,
-        policy: &Policy,
-        round: &Round,
+        alerts: &[Alert],
+        routes: &Routes<'_>,
         time: DateTime<Utc>,
-        now: Duration,
-    ) {
-        for alert in self.incidents.observe(policy, round, time) {
-            self.offer(alert, now);
-        }
+    ) -> (Outboxes, Vec<Alert>) {
+        let is_own = |open: &&Alert| {
+            self.alone.contains(&open.key()) || alerts.iter().any(|alert| alert.key() == open.key())
+        };
+        let firing: Vec<_> = self.open.iter().filter(is_own).cloned().collect();
+        let mut outboxes =
+            self.outboxes.clone().unwrap_or_else(|| self.outbox.migrate(routes, &firing, time));
+        // The leader may have sent their start.
+        outboxes.assume_sent(routes, alerts.iter().filter(|alert| alert.reason.is_closing()));
+        outboxes.route(routes, alerts, &firing, time);
+        (outboxes, firing)
     }
 
     pub(crate) fn offer(&mut self, alert: Alert, now: Duration) {
-        let is_same = |old: &Offer| old.notice.alert.check_id == alert.check_id;
+        let is_same = |old: &Offer| old.notice.alert.key() == alert.key();
         if alert.reason == Reason::Reminder && self.offers.iter().any(is_same) {
             return;
         }
         let own = match alert.reason {
             Reason::OneOff => false,
-            reason if reason.is_closing() => self.alone.remove(&alert.check_id),
-            _ => self.alone.contains(&alert.check_id),
+            reason if reason.is_closing() => self.alone.remove(&alert.key()),
+            _ => self.alone.contains(&alert.key()),
         };
         if self.offers.len() >= MAX_OFFERS {
             self.offers.remove(0);
@@ -76,8 +99,8 @@ impl Handover {
     pub(crate) fn describe(&self, report: &mut HostReport) -> Vec<u64> {
         let listed = self.offers.iter().filter(|offer| !offer.own);
         report.notices = listed.clone().map(|offer| offer.notice.clone()).collect();
-        report.open = self.incidents.firing().map(|alert| alert.check_id.clone()).collect();
-        report.alone.clone_from(&self.alone);
+        report.open = self.open.iter().map(Alert::key).collect();
+        report.alone = &self.alone | &self.quiet;
         listed.map(|offer| offer.serial).collect()
     }
 
@@ -114,9 +137,9 @@ impl Handover {
     /// channel may work when ours does not.
     pub(crate) fn sent(&mut self, alerts: &[(u64, Alert)]) {
         for (serial, alert) in alerts {
-            let is_open = self.incidents.firing().any(|open| open.check_id == alert.check_id);
+            let is_open = self.open.iter().any(|open| open.key() == alert.key());
             if is_open && !alert.reason.is_closing() {
-                self.alone.insert(alert.check_id.clone());
+                self.alone.insert(alert.key());
             }
             self.offers.retain_mut(|offer| {
                 if offer.serial != *serial {
@@ -135,10 +158,5 @@ impl Handover {
         self.offers
             .iter_mut()
             .for_each(|offer| offer.own &= offer.notice.alert.reason.is_closing());
-    }
-
-    /// The open incidents that are this host's to tell.
-    pub(crate) fn firing_alone(&self) -> Vec<Alert> {
-        self.incidents.firing().filter(|it| self.alone.contains(&it.check_id)).cloned().collect()
     }
 }

@@ -43,7 +43,7 @@ struct Told {
 
 /// The hosts that have a failure now.
 #[derive(Default)]
-pub(crate) struct Sufferers<'a> {
+pub(crate) struct AffectedHosts<'a> {
     pub(crate) hosts: Vec<&'a str>,
     /// One of them is there to confirm it, and leaves the telling to the leader.
     pub(crate) is_current: bool,
@@ -64,9 +64,12 @@ impl Incident {
 
     /// A host has the failure, or has it worse.
     pub(crate) fn join(&mut self, host: &str, alert: &Alert, now: DateTime<Utc>) {
-        if self.news.is_none() || alert.severity > self.sample.severity {
+        let unsent =
+            self.news.as_ref().map(|_| self.sample.newly_failing.clone()).unwrap_or_default();
+        if self.news.is_none() || alert.severity > self.sample.severity || alert.flapping {
             self.sample = alert.clone();
         }
+        self.sample.add_newly_failing(&[&unsent[..], &alert.newly_failing].concat());
         let news = self.news.get_or_insert(News { first: now, last: now, hosts: BTreeSet::new() });
         news.last = now;
         if news.hosts.len() < MAX_NAMES {
@@ -87,7 +90,7 @@ impl Incident {
 
     pub(crate) fn judge(
         &mut self,
-        present: &Sufferers<'_>,
+        present: &AffectedHosts<'_>,
         pace: Pace,
         repeat: Duration,
         now: DateTime<Utc>,
@@ -102,7 +105,11 @@ impl Incident {
         if let Some(news) = &self.news {
             let has_gathered =
                 passed(pace.quiet(), news.last) || passed(pace.gathering(), news.first);
-            let may_add = untold_for(pace.follow_up()) || (is_over && !is_one_off);
+            // A host says each of these only once, and they are no mere repeat.
+            let is_special = self.sample.flapping
+                || !self.sample.newly_failing.is_empty()
+                || self.told.as_ref().is_some_and(|told| told.alert.flapping);
+            let may_add = untold_for(pace.follow_up()) || is_special || (is_over && !is_one_off);
             let reason = match &self.told {
                 _ if !has_gathered => return Verdict::Wait,
                 Some(told) if self.sample.severity > told.alert.severity => Reason::Escalated,
@@ -128,7 +135,7 @@ impl Incident {
         Verdict::Wait
     }
 
-    fn tell(&mut self, reason: Reason, present: &Sufferers<'_>, now: DateTime<Utc>) -> Alert {
+    fn tell(&mut self, reason: Reason, present: &AffectedHosts<'_>, now: DateTime<Utc>) -> Alert {
         let new = self.news.take().map(|news| news.hosts).unwrap_or_default();
         let others = present.hosts.iter().copied().filter(|host| !new.contains(*host));
         let is_over = |host: &&str| !present.hosts.is_empty() && !present.hosts.contains(host);
@@ -136,6 +143,7 @@ impl Incident {
         hosts.extend(others);
 
         let mut alert = self.sample.clone();
+        self.sample.newly_failing.clear();
         (alert.reason, alert.since, alert.timestamp) = (reason, self.since, now);
         let before = self.told.as_ref().map(|told| told.alert.severity);
         // A host that joins with a warning does not make the others' critical any milder.
@@ -164,6 +172,8 @@ impl Incident {
         let (reason, message, sent) = self.end.take().unwrap_or_else(unheard);
         (alert.reason, alert.message, alert.timestamp) = (reason, message, now);
         (alert.previous_severity, alert.headline, alert.caused_by) = (None, None, None);
+        (alert.cause, alert.flapping) = (None, false);
+        alert.newly_failing.clear();
         alert.fix_hint.clear();
         (!sent || hosts > 1).then_some(alert)
     }

@@ -10,13 +10,16 @@ use std::{
 use chrono::{DateTime, Utc};
 use health_core::{
     Category, CheckInfo, Context, Outcome, Redactor,
-    alert::{Alert, Reason},
+    alert::{
+        Alert, Reason,
+        fleet::{Outboxes, Routes},
+    },
 };
 use serde::{Deserialize, Serialize};
 
 use super::{
-    incident::{Incident, Sufferers, TOLD_CHARS, Verdict},
-    outbox::Outbox,
+    incident::{AffectedHosts, Incident, TOLD_CHARS, Verdict},
+    legacy::SharedQueue,
     roster::{Presence, Roster},
 };
 use crate::{
@@ -25,7 +28,7 @@ use crate::{
     wire::{self, Unreadable},
 };
 
-const SILENT: &str = "fleet_silent";
+pub(crate) const SILENT: &str = "fleet_silent";
 const MAX_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,7 +38,10 @@ pub(crate) struct Ledger {
     incidents: BTreeMap<String, Incident>,
     /// The hosts whose silence has been taken in, by digest, since all may fall silent at once.
     silent: BTreeSet<u64>,
-    pub(crate) outbox: Outbox,
+    /// `None` until a leader of this release has written the ledger.
+    #[serde(default)]
+    outboxes: Option<Outboxes>,
+    outbox: SharedQueue,
 }
 
 /// What stays the same from step to step.
@@ -67,6 +73,7 @@ impl Ledger {
         let mut ledger: Self = wire::decode(bytes, MAX_BYTES)?;
         let clean = |alert: &mut Alert| wire::clean_alert(alert, TOLD_CHARS, redactor);
         ledger.outbox.alerts_mut().for_each(clean);
+        ledger.outboxes.iter_mut().for_each(|outboxes| outboxes.clean(clean));
         for (alerts, end) in ledger.incidents.values_mut().map(Incident::text_mut) {
             alerts.into_iter().for_each(clean);
             end.into_iter().for_each(|end| wire::clean(end, wire::MESSAGE_CHARS, redactor));
@@ -74,30 +81,58 @@ impl Ledger {
         Ok(ledger)
     }
 
-    /// Takes in what the hosts say, and puts the alerts that are due in the outbox. `room` is the
+    pub(crate) fn outboxes(&mut self) -> &mut Outboxes {
+        self.outboxes.get_or_insert_default()
+    }
+
+    /// Goes on from the last leader, whose channels may have had other names.
+    pub(crate) fn take_over(&mut self, routes: &Routes<'_>, now: DateTime<Utc>) {
+        if self.outboxes.is_none() {
+            let firing = self.firing();
+            self.outboxes = Some(self.outbox.migrate(routes, &firing, now));
+        }
+        self.outboxes().take_over(routes, now);
+    }
+
+    /// Takes in what the hosts say, and routes the alerts that are due. `room` is the
     /// most bytes that can be saved.
-    pub(crate) fn step(&mut self, roster: &Roster, terms: &Terms, room: usize, now: DateTime<Utc>) {
+    pub(crate) fn step(
+        &mut self,
+        roster: &Roster,
+        terms: &Terms,
+        routes: &Routes<'_>,
+        room: usize,
+        now: DateTime<Utc>,
+    ) {
         let mut grown = self.clone();
         grown.take_notices(roster, now);
-        // Telling an incident triples it. A notice that is left lying is sent by its host, but one
+        // An incident is saved twice, and once more in each outbox. A notice that is left lying is sent by its host, but one
         // that was taken and then does not fit would be lost.
-        if grown.incidents.len() == self.incidents.len() || 3 * wire::encode(&grown).len() <= room {
+        if grown.incidents.len() == self.incidents.len()
+            || (2 + routes.len()) * wire::encode(&grown).len() <= room
+        {
             *self = grown;
         }
-        let mut sufferers = self.take_open(roster, now);
-        sufferers.insert(SILENT, self.take_silence(roster, terms, now));
+        let mut affected = self.take_open(roster, now);
+        affected.insert(SILENT, self.take_silence(roster, terms, now));
 
-        let nobody = Sufferers::default();
+        let (nobody, mut due) = (AffectedHosts::default(), Vec::new());
         self.incidents.retain(|key, incident| {
-            let present = sufferers.get(key.as_str()).unwrap_or(&nobody);
+            let present = affected.get(key.as_str()).unwrap_or(&nobody);
             let (alert, stays) = match incident.judge(present, terms.pace, terms.repeat, now) {
                 Verdict::Wait => (None, true),
                 Verdict::Tell(alert) => (Some(alert), true),
                 Verdict::Close(alert) => (alert, false),
             };
-            alert.into_iter().for_each(|alert| self.outbox.push(alert));
+            due.extend(alert);
             stays
         });
+        // Teams that die together come due one after another.
+        for alert in due.iter_mut().filter(|alert| alert.category == Category::TEAM) {
+            alert.group_wait = terms.pace.0;
+        }
+        let firing = self.firing();
+        self.outboxes().route(routes, &due, &firing, now);
     }
 
     /// The last alert of each open incident.
@@ -115,7 +150,7 @@ impl Ledger {
                 }
                 self.taken = self.taken.max(revision);
                 let alert = &notice.alert;
-                match self.incidents.get_mut(&alert.check_id) {
+                match self.incidents.get_mut(&alert.key()) {
                     Some(incident) if alert.reason.is_closing() => {
                         incident.leave(alert.reason, &alert.message, notice.sent);
                     }
@@ -131,7 +166,7 @@ impl Ledger {
     fn join(&mut self, host: &str, alert: &Alert, now: DateTime<Utc>) {
         // No check's id has a line break, so an event cannot be taken for a check.
         let mark = if alert.reason == Reason::OneOff { "\n" } else { "" };
-        let incident = self.incidents.entry(format!("{}{mark}", alert.check_id));
+        let incident = self.incidents.entry(format!("{}{mark}", alert.key()));
         incident.or_insert_with(|| Incident::new(alert, now)).join(host, alert, now);
     }
 
@@ -141,25 +176,24 @@ impl Ledger {
         &mut self,
         roster: &'a Roster,
         now: DateTime<Utc>,
-    ) -> BTreeMap<&'a str, Sufferers<'a>> {
-        let mut sufferers = BTreeMap::<_, Sufferers<'_>>::new();
+    ) -> BTreeMap<&'a str, AffectedHosts<'a>> {
+        let mut affected = BTreeMap::<_, AffectedHosts<'_>>::new();
         for (name, host, presence) in roster.hosts() {
             let report = &host.report;
             for id in &report.open {
                 let is_current = presence == Presence::Reporting && !report.alone.contains(id);
-                let present = sufferers.entry(id.as_str()).or_default();
+                let present = affected.entry(id.as_str()).or_default();
                 present.hosts.push(name);
                 present.is_current |= is_current;
                 // With no notice on its way, an earlier ledger took it and was lost.
                 let is_lost =
                     is_current && report.notices.is_empty() && !self.incidents.contains_key(id);
-                if let Some(issue) = report.issues().iter().find(|it| is_lost && it.check_id == *id)
-                {
+                if let Some(issue) = report.issues().iter().find(|it| is_lost && it.key() == *id) {
                     self.join(name, &failing(issue), now);
                 }
             }
         }
-        sufferers
+        affected
     }
 
     fn take_silence<'a>(
@@ -167,12 +201,13 @@ impl Ledger {
         roster: &'a Roster,
         terms: &Terms,
         now: DateTime<Utc>,
-    ) -> Sufferers<'a> {
-        let (before, mut present) = (std::mem::take(&mut self.silent), Sufferers::default());
-        for (name, _, presence) in roster.hosts() {
+    ) -> AffectedHosts<'a> {
+        let (before, mut present) = (std::mem::take(&mut self.silent), AffectedHosts::default());
+        for (name, host, presence) in roster.hosts() {
+            let is_muted = host.has_muted_its_silence(now);
             let digest = names::digest(&[name]) >> 16;
             match (presence, before.contains(&digest)) {
-                (Presence::Silent, false) => self.join(name, &terms.silence, now),
+                (Presence::Silent, false) if !is_muted => self.join(name, &terms.silence, now),
                 (Presence::Silent | Presence::Overdue, true) => {}
                 (Presence::Reporting, true) => {
                     if let Some(incident) = self.incidents.get_mut(SILENT) {

@@ -7,8 +7,8 @@ pub(crate) mod handover;
 pub(crate) mod incident;
 pub(crate) mod lease;
 pub(crate) mod ledger;
+mod legacy;
 pub(crate) mod name_claim;
-pub(crate) mod outbox;
 pub(crate) mod roster;
 #[cfg(test)]
 mod scenarios;

@@ -1,5 +1,6 @@
 //! Whether this host has its name to itself. It writes its key by revision, so another writer
-//! shows as a failed write.
+//! shows as a failed write. Of two daemons with one name, one then moves to a second name, so that
+//! neither hides the other.
 
 use std::time::Duration;
 
@@ -10,6 +11,10 @@ pub(crate) struct NameClaim {
     pub(crate) revision: u64,
     has_written: bool,
     clashes_until: Duration,
+    /// It reports under its second name, until it is restarted.
+    pub(crate) has_moved: bool,
+    /// What an earlier life left under the second name has been removed.
+    pub(crate) has_tidied: bool,
 }
 
 impl NameClaim {
@@ -24,6 +29,11 @@ impl NameClaim {
         if let Some(pace) = rival.filter(|_| self.has_written) {
             self.clashes_until = now + pace.silence();
         }
+    }
+
+    /// From now on it writes the key of its second name, whose revision is not known yet.
+    pub(crate) fn move_away(&mut self) {
+        *self = Self { has_moved: true, has_tidied: true, ..Self::default() };
     }
 
     pub(crate) fn clashes(&self, now: Duration) -> bool {

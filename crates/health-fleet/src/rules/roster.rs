@@ -31,6 +31,13 @@ pub(crate) struct Host {
     feed: u64,
 }
 
+impl Host {
+    pub(crate) fn has_muted_its_silence(&self, now: DateTime<Utc>) -> bool {
+        let age = (now - self.stamp).num_seconds().unsigned_abs();
+        self.report.silence_muted_for.is_some_and(|seconds| age < seconds)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Presence {
     Reporting,
@@ -86,6 +93,11 @@ impl Roster {
             judged: Duration::ZERO,
             passed_over: 0,
         }
+    }
+
+    /// This host reports under another name from now on.
+    pub(crate) fn rename_me(&mut self, name: &str) {
+        self.me = name.into();
     }
 
     /// A feed begins, and will bring every report again.

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, time::Duration};
 use chrono::{DateTime, TimeDelta, Utc};
 use health_core::{
     Outcome, Redactor, Report,
-    alert::{Alert, ChannelError, Message, Policy, Reason, Round},
+    alert::{
+        Alert, ChannelError, Incidents, Message, Policy, Reason, Round, Route,
+        fleet::{Claim, Forwarded, Timing},
+    },
 };
 use proptest::prelude::*;
 
@@ -21,6 +24,7 @@ const HOUR: u64 = 3_600;
 
 #[derive(Default)]
 struct Host {
+    incidents: Incidents,
     handover: Handover,
     /// How far its clock is from the server's.
     skew: TimeDelta,
@@ -101,7 +105,9 @@ impl Sim {
         let host = &mut self.hosts[n];
         host.report = Report::new(vec![found], time);
         let round = Round::whole("serve", host.report.clone());
-        host.handover.observe(&Policy::default(), &round, time, now);
+        let alerts = host.incidents.observe(&Policy::default(), &round, time);
+        let open = host.incidents.firing().cloned().collect();
+        host.handover.take(Forwarded { alerts, open, ..Forwarded::default() }, now);
     }
 
     fn fail(&mut self, n: usize) {
@@ -158,7 +164,13 @@ impl Sim {
             }
             self.roster.caught_up(now);
             if self.has_leader && self.roster.is_hearing(now) {
-                self.ledger.step(&self.roster, &terms, self.room, time);
+                self.ledger.step(
+                    &self.roster,
+                    &terms,
+                    &[("chat", &Route::default())],
+                    self.room,
+                    time,
+                );
                 self.deliver();
             }
         }
@@ -166,12 +178,12 @@ impl Sim {
 
     fn deliver(&mut self) {
         let time = self.time();
-        let Some(due) = self.ledger.outbox.due("chat", time).filter(|due| !due.is_empty()) else {
-            return;
-        };
-        let result = if self.channel_works { Ok(()) } else { Err(ChannelError::new("down")) };
-        self.ledger.outbox.settle(&[("chat".into(), result)], &["chat"], self.config.pace.0, time);
-        self.sent.extend(self.channel_works.then_some((true, due)));
+        let (claim, timing) =
+            (Claim::sole(time), Timing { retry: self.config.pace.0, resend: None });
+        let Some(due) = self.ledger.outboxes().take("chat", claim, timing) else { return };
+        let error = (!self.channel_works).then(|| ChannelError::new("down"));
+        self.ledger.outboxes().settle("chat", claim, error, time);
+        self.sent.extend(self.channel_works.then_some((true, due.alerts)));
     }
 
     /// What was sent since the last call, such as `leader Failing LLM on h1`.

@@ -1,9 +1,6 @@
 //! Decides what an agent is told, from the saved report and what it has heard. No I/O and no clock.
 
-use std::time::Duration;
-
-use chrono::{DateTime, Utc};
-use health_core::{CheckResult, Report, Status};
+use health_core::{CHECKS_FRESH, CheckResult, Report, Status};
 use serde::{Deserialize, Serialize};
 
 use super::event::{Kind, fingerprint};
@@ -16,9 +13,6 @@ const NO_LONGER_SEEN: &str = "# System Health Status\n\
     The issues reported earlier no longer show, though not all were verified to be resolved.\n";
 /// As many as a block has room for.
 const MAX_ISSUES_TOLD: usize = 40;
-const OUT_OF_DATE: &str = "# System Health Status\n\
-    The last health check found issues, but it is too old to rely on.\n\
-    The `health_check` tool gives the current state.\n";
 const LOOP: &str = "agent-health has noticed a loop in this session: the same tool calls were \
     repeated and gave the same results each time. More of them are unlikely to help. Another \
     approach, or a question to the user, may.\n";
@@ -31,33 +25,25 @@ pub(super) struct Standing {
     /// Fingerprints of the ids of the checks that fail, and of those that pass.
     failing: Vec<String>,
     passing: Vec<String>,
-    /// Issues were left out for their age, so the block does not tell that any is over.
-    is_partial: bool,
-    pub(super) is_old: bool,
+    /// There is no report, so nothing shows that an issue is over.
+    is_unknown: bool,
 }
 
 impl Standing {
-    pub(super) fn of(report: Option<&Report>, now: DateTime<Utc>, max_age: Duration) -> Self {
-        // A time far in the future means that the clock has jumped.
-        let is_recent =
-            |time: DateTime<Utc>| (now - time).abs().to_std().is_ok_and(|age| age <= max_age);
-        let Some((report, last_check)) = report.and_then(|it| Some((it, it.last_check()?))) else {
-            return Self { is_partial: true, is_old: true, ..Self::default() };
+    pub(super) fn of(report: &Report) -> Self {
+        let Some(last_check) = report.last_check() else {
+            return Self { is_unknown: true, ..Self::default() };
         };
-        let is_old = |result: &CheckResult| !is_recent(last_check) || !is_recent(result.timestamp);
         let mut issues = report.issues();
         issues.retain(|issue| !is_about_sessions(issue));
-        let (old, current): (Vec<_>, Vec<_>) = issues.iter().copied().partition(|r| is_old(r));
-        let block = if current.is_empty() && !old.is_empty() {
-            OUT_OF_DATE.into()
-        } else {
-            Report::new(current.into_iter().cloned().collect(), last_check).prompt_block()
-        };
-        let id = |result: &CheckResult| fingerprint(&result.check_id);
+        let block =
+            Report::new(issues.iter().copied().cloned().collect(), last_check).prompt_block();
+        // That warning ends by going away, and never passes.
+        issues.retain(|issue| issue.check_id != CHECKS_FRESH);
+        let id = |result: &CheckResult| fingerprint(result.key());
         let failing = issues.into_iter().take(MAX_ISSUES_TOLD).map(id).collect();
         let passing = report.checks().iter().filter(|it| it.status == Status::Ok).map(id).collect();
-        let is_old = !is_recent(last_check) || report.checks().iter().any(is_old);
-        Self { block, failing, passing, is_partial: !old.is_empty(), is_old }
+        Self { block, failing, passing, is_unknown: false }
     }
 }
 
@@ -93,16 +79,21 @@ impl Heard {
         let forgot = matches!(kind, Kind::Started | Kind::Compacted);
         let knows_of_trouble = !self.block.is_empty();
         if standing.block.is_empty() {
-            if standing.is_partial || !knows_of_trouble {
+            if standing.is_unknown || !knows_of_trouble {
                 return String::new();
             }
             self.block.clear();
             // A run that lacks the key, or may not start the server, has not seen the fault end.
             let is_over = self.issues.drain(..).all(|id| standing.passing.contains(&id));
-            return if is_over { ALL_CLEAR } else { NO_LONGER_SEEN }.into();
+            return if is_over && !standing.passing.is_empty() {
+                ALL_CLEAR
+            } else {
+                NO_LONGER_SEEN
+            }
+            .into();
         }
         let block = fingerprint(&standing.block);
-        if knows_of_trouble && !forgot && (standing.is_partial || block == self.block) {
+        if knows_of_trouble && !forgot && block == self.block {
             return String::new();
         }
         self.block = block;

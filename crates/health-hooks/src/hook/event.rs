@@ -35,6 +35,8 @@ pub(super) struct Event {
     name: String,
     pub(super) session: String,
     pub(super) kind: Kind,
+    /// The session's working folder; may be empty.
+    pub(super) cwd: String,
     /// What we say at this event reaches a subagent, and not the session's own agent.
     pub(super) of_subagent: bool,
     pub(super) failure: Option<NewError>,
@@ -53,7 +55,7 @@ impl Event {
             failure.source(source).context("session", &*session).context("cwd", fields.text("cwd"))
         });
         let of_subagent = !fields.raw("agent_id").is_empty();
-        Ok(Self { client, name, session, kind, of_subagent, failure })
+        Ok(Self { client, name, session, kind, cwd: fields.text("cwd"), of_subagent, failure })
     }
 
     /// Whether the client hands our answer to the agent. At the end of a turn it would, but would

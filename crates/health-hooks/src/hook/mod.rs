@@ -8,7 +8,7 @@ mod memory;
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use health_core::{Clock, NewError, ReportFile, SystemClock};
+use health_core::{CHECKS_FRESH, Clock, NewError, Projects, ResultStore, SystemClock};
 
 use self::{
     briefing::{Heard, Standing},
@@ -58,6 +58,8 @@ pub struct Hook {
     client: Client,
     state_dir: PathBuf,
     max_age: Duration,
+    results_ttl: Option<Duration>,
+    folder: PathBuf,
     daemon: Option<Daemon>,
     clock: Arc<dyn Clock>,
 }
@@ -66,13 +68,32 @@ impl Hook {
     /// A hook that finds the report in `state_dir`, and keeps its own state there.
     pub fn new(client: Client, state_dir: impl Into<PathBuf>) -> Self {
         let (max_age, clock) = (USUAL_INTERVAL * ROUNDS_UNTIL_OLD, Arc::new(SystemClock));
-        Self { client, state_dir: state_dir.into(), max_age, daemon: None, clock }
+        Self {
+            client,
+            state_dir: state_dir.into(),
+            max_age,
+            results_ttl: None,
+            folder: PathBuf::new(),
+            daemon: None,
+            clock,
+        }
     }
 
-    /// Says how often the checks run; by default every 5 minutes. A result counts as current for
-    /// three such rounds, and for a minute at least.
+    /// Says how often the checks run; by default every 5 minutes. A [refresh](Response::refresh) is
+    /// asked for after three such rounds without one, and after a minute at the soonest.
     pub fn interval(self, interval: Duration) -> Self {
         Self { max_age: SHORTEST_MAX_AGE.max(interval.saturating_mul(ROUNDS_UNTIL_OLD)), ..self }
+    }
+
+    /// Sets how long a result lasts, as [`ResultStore::ttl`] does.
+    pub fn results_ttl(self, ttl: Duration) -> Self {
+        Self { results_ttl: Some(ttl), ..self }
+    }
+
+    /// Names the session's working folder, for events that do not. The agent hears of its own
+    /// project's issues, and of no other's.
+    pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into(), ..self }
     }
 
     /// Sends beats to the daemon at `address`, and waits at most 250 ms for each.
@@ -100,9 +121,19 @@ impl Hook {
             return Ok(Response { failure: event.failure, ..Response::default() });
         }
 
-        let report = ReportFile::in_dir(&self.state_dir).load().ok().flatten();
-        let standing = Standing::of(report.as_ref(), now, self.max_age);
-        let wants_refresh = standing.is_old && event.kind != Kind::Ended;
+        let store = ResultStore::in_dir(&self.state_dir).clock(Arc::clone(&self.clock));
+        let store = self.results_ttl.into_iter().fold(store, ResultStore::ttl);
+        let report = store.current(now).unwrap_or_default();
+        // Projects are known by their real paths.
+        let folder = std::fs::canonicalize(&event.cwd).unwrap_or_else(|_| self.folder.clone());
+        if matches!(event.kind, Kind::Started | Kind::Prompted) && folder.is_absolute() {
+            Projects::in_dir(&self.state_dir).note(&folder, now);
+        }
+        let standing = Standing::of(&report.for_folder(&folder));
+        // A time far in the future means that the clock has jumped.
+        let age = store.last_whole_run().and_then(|time| (now - time).abs().to_std().ok());
+        let is_old = age.is_none_or(|age| age > self.max_age) || report.get(CHECKS_FRESH).is_some();
+        let wants_refresh = is_old && event.kind != Kind::Ended;
         let ((news, refresh), saved) = Memory::update(&self.state_dir, |memory| {
             let brief = |heard: &mut Heard| brief(heard, &event, &standing, looping);
             let news = memory.session(self.client, &event.session, brief);

@@ -47,6 +47,8 @@ pub struct Liveness {
     due: Vec<Time>,
     mass: MassDeaths,
     events: Vec<Event>,
+    /// The last member to stop failing did so by being removed, and not by recovering.
+    lost_failing_member: bool,
 }
 
 impl Liveness {
@@ -59,6 +61,7 @@ impl Liveness {
             due: Vec::new(),
             mass: MassDeaths::default(),
             events: Vec::new(),
+            lost_failing_member: false,
         }
     }
 
@@ -204,6 +207,10 @@ impl Liveness {
         self.time.own
     }
 
+    pub(crate) fn lost_failing_member(&self) -> bool {
+        self.lost_failing_member
+    }
+
     pub(crate) fn may_judge(&self) -> bool {
         self.time.may_judge()
     }
@@ -276,7 +283,8 @@ impl Liveness {
     }
 
     fn remove(&mut self, index: usize) {
-        if let Some((member_id, _)) = self.members.swap_remove_index(index) {
+        if let Some((member_id, member)) = self.members.swap_remove_index(index) {
+            self.lost_failing_member |= member.state != MemberState::Healthy;
             self.due.swap_remove(index);
             self.events.push(Event::Left { member_id });
         }
@@ -290,6 +298,7 @@ impl Liveness {
         let mut fallen = Vec::new();
         if from != to {
             member.since = now;
+            self.lost_failing_member = false;
             let (member_id, reason) = (Arc::clone(id), member.reason());
             self.events.push(Event::Changed(StateChange { member_id, from, to, reason }));
             if to == MemberState::Dead {

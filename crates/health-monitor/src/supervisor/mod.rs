@@ -167,7 +167,9 @@ impl Supervisor {
     /// Runs the child until it succeeds, is told to stop, or has used up its restarts.
     pub async fn run(self, mut tell: impl FnMut(Notice)) -> Result<Ending, SupervisorError> {
         validate_id(&self.team)?;
-        self.redactor.learn_arguments(self.args.iter().map(|arg| arg.to_string_lossy()));
+        self.redactor.learn_arguments(
+            [&self.program].into_iter().chain(&self.args).map(|arg| arg.to_string_lossy()),
+        );
         let config = self.watch_config().map_err(|_| SupervisorError::Timeout)?;
         let (monitor, mut signals) = (HealthMonitor::new(config.clone()), Signals::take_over()?);
         let mut is_first = true;

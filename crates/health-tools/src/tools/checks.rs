@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use chrono::TimeDelta;
 use health_core::{
-    CheckResult, Report, Scope, Status,
+    CHECKS_FRESH, CheckResult, Report, Scope, Status,
     support::{
         text::{count, safe_line},
         time::ago,
@@ -13,24 +12,25 @@ use health_core::{
 
 use super::{Tools, page::Page};
 
-/// How long a result that was not got in this run is still worth telling.
-const STILL_NEWS: TimeDelta = TimeDelta::hours(1);
 const NAME_CHARS: usize = 100;
 const MESSAGE_CHARS: usize = 1_000;
 
 impl Tools {
     pub(super) async fn health_check(&self, connectivity: bool) -> Result<String, String> {
+        let began = self.checker.context().now();
         let ran = self.run(if connectivity { Scope::all() } else { Scope::startup() }).await?;
         // Or a quick look would call healthy what the prompt, from the last probe, calls broken.
         let (latest, now) = (self.checker.latest(), self.checker.context().now());
-        let earlier = latest.checks().iter().filter(|result| {
-            (now - result.timestamp).abs() <= STILL_NEWS && ran.get(&result.check_id).is_none()
-        });
+        let is_earlier =
+            |result: &&CheckResult| ran.checks().iter().all(|it| it.key() != result.key());
+        let earlier = latest.checks().iter().filter(is_earlier);
         let report = Report::new(ran.checks().iter().chain(earlier).cloned().collect(), now);
 
         let mut page = Page::new(heading("System status", &report));
         for result in issues_first(&report) {
-            let age = ran.get(&result.check_id).is_none().then(|| ago(result.timestamp, now));
+            let is_old = is_earlier(&result) || result.timestamp < began;
+            let age =
+                (is_old && result.check_id != CHECKS_FRESH).then(|| ago(result.timestamp, now));
             page.add(&self.result_text(result, &report, age));
         }
         let mut closing = Vec::new();
@@ -55,7 +55,8 @@ impl Tools {
             let provider = self.run(Scope::all().ids(["llm_reachable"])).await?;
             results.splice(..0, provider.checks().iter().cloned());
         }
-        let report = Report::new(results, self.checker.context().now());
+        let stale = self.checker.latest().get(CHECKS_FRESH).cloned();
+        let report = Report::new(results, self.checker.context().now()).with(stale);
 
         let mut page = Page::new(heading(&format!("Section {section}"), &report));
         let mut told = Vec::new();
@@ -87,9 +88,10 @@ impl Tools {
         // A result can come from the disk, so nothing in it is taken to be one line.
         let inline = |text: &str, max| safe_line(text, max, self.checker.context().redactor());
         let mut text = format!(
-            "[{}] {}{}: {}",
+            "[{}] {}{}{}: {}",
             result.status.as_str().to_uppercase(),
             inline(&result.name, NAME_CHARS),
+            if result.muted { " (alerts muted)" } else { "" },
             age.map(|age| format!(" (checked {age})")).unwrap_or_default(),
             inline(&result.message, MESSAGE_CHARS),
         );

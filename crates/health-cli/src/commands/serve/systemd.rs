@@ -9,7 +9,9 @@ pub(super) async fn report_status(daemon: &Daemon) {
     let mut report = daemon.report();
     loop {
         let issues = text::count(report.issues().len(), "issue");
-        notify(&[NotifyState::Status(&format!("{}, {issues}", report.status()))]);
+        let status =
+            if report.verified() == 0 { "nothing verified" } else { report.status().as_str() };
+        notify(&[NotifyState::Status(&format!("{status}, {issues}"))]);
         report = daemon.changed(&report).await;
     }
 }

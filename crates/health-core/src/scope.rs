@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Category, CheckInfo};
+use crate::{Category, CheckInfo, Context};
 
 /// Selects the checks of a run. Each method narrows it further.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,13 +12,23 @@ pub struct Scope {
     section: Option<String>,
     category: Option<Category>,
     ids: Option<BTreeSet<String>>,
-    pub(super) attended: bool,
+    attended: bool,
+    this_project: bool,
+    pub(crate) observer: Option<String>,
 }
 
 impl Scope {
     /// Every check.
     pub fn all() -> Self {
-        Self { startup_only: false, section: None, category: None, ids: None, attended: true }
+        Self {
+            startup_only: false,
+            section: None,
+            category: None,
+            ids: None,
+            attended: true,
+            this_project: false,
+            observer: None,
+        }
     }
 
     /// The checks that are fast and use no network.
@@ -46,13 +56,40 @@ impl Scope {
     }
 
     /// Marks a run that a timer or an agent started. Checks that could disturb something when
-    /// nobody is watching then report themselves as skipped.
+    /// nobody is watching then report themselves as skipped. It also takes in the other
+    /// [`Projects`](crate::Projects) that are in use.
     pub fn unattended(mut self) -> Self {
         self.attended = false;
         self
     }
 
-    pub(super) fn takes_category(&self, category: &Category) -> bool {
+    /// Keeps an unattended run to the user's own checks and the working folder's.
+    pub fn this_project(mut self) -> Self {
+        self.this_project = true;
+        self
+    }
+
+    /// Submits this run's results under a name other than the
+    /// [engine's](crate::EngineBuilder::observer).
+    pub fn observer(mut self, name: impl Into<String>) -> Self {
+        self.observer = Some(name.into());
+        self
+    }
+
+    pub(crate) fn is_everything(&self) -> bool {
+        !self.startup_only
+            && self.section.is_none()
+            && self.category.is_none()
+            && self.ids.is_none()
+    }
+
+    /// What the checks of such a run are given.
+    pub(crate) fn context(&self, base: &Context) -> Context {
+        let all_projects = !self.attended && !self.this_project;
+        Context { attended: self.attended, all_projects, ..base.clone() }
+    }
+
+    pub(crate) fn takes_category(&self, category: &Category) -> bool {
         self.category.as_ref().is_none_or(|wanted| wanted == category)
     }
 

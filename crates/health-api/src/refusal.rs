@@ -11,7 +11,7 @@ use axum::{
     },
     response::{IntoResponse, Response},
 };
-use health_core::{Redactor, support::text};
+use health_core::{MuteError, Redactor, support::text};
 use health_monitor::MonitorError;
 use health_store::StoreError;
 use serde_json::json;
@@ -19,30 +19,30 @@ use serde_json::json;
 #[derive(Debug)]
 pub(crate) struct Refusal {
     status: StatusCode,
-    pub(super) reason: String,
+    pub(crate) reason: String,
 }
 
 impl Refusal {
-    pub(super) fn new(status: StatusCode, reason: impl Display) -> Self {
+    pub(crate) fn new(status: StatusCode, reason: impl Display) -> Self {
         // A parser's complaint may quote what it was sent.
         let reason = text::truncate(&Redactor::new().redact(&reason.to_string()), 500).into_owned();
         Self { status, reason }
     }
 
-    pub(super) fn bad_request(reason: impl Display) -> Self {
+    pub(crate) fn bad_request(reason: impl Display) -> Self {
         Self::new(StatusCode::BAD_REQUEST, reason)
     }
 
-    pub(super) fn too_many(reason: impl Display) -> Self {
+    pub(crate) fn too_many(reason: impl Display) -> Self {
         Self::new(StatusCode::TOO_MANY_REQUESTS, reason)
     }
 
-    pub(super) fn internal(reason: impl Display) -> Self {
+    pub(crate) fn internal(reason: impl Display) -> Self {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, reason)
     }
 
     /// The daemon was built without this part.
-    pub(super) fn lacks(part: &str) -> Self {
+    pub(crate) fn lacks(part: &str) -> Self {
         Self::new(StatusCode::NOT_FOUND, format!("this daemon has no {part}"))
     }
 }
@@ -65,6 +65,16 @@ impl From<MonitorError> for Refusal {
             UnknownMember(_) | UnknownTeam(_) => Self::new(StatusCode::NOT_FOUND, error),
             TooManyMembers(_) | TooManyTeams(_) => Self::too_many(error),
             _ => Self::bad_request(error),
+        }
+    }
+}
+
+impl From<MuteError> for Refusal {
+    fn from(error: MuteError) -> Self {
+        match error {
+            MuteError::Invalid(_) => Self::bad_request(error),
+            MuteError::TooMany => Self::too_many(error),
+            _ => Self::internal(error),
         }
     }
 }

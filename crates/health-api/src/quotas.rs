@@ -11,7 +11,7 @@ use tokio::{
     time::Instant,
 };
 
-use super::Refusal;
+use crate::refusal::Refusal;
 
 const RUN_BURST: u32 = 10;
 const RUN_PERIOD: Duration = Duration::from_secs(2);
@@ -39,7 +39,7 @@ impl Default for Quotas {
 }
 
 impl Quotas {
-    pub(super) fn forced_run(&self) -> Result<(), Refusal> {
+    pub(crate) fn forced_run(&self) -> Result<(), Refusal> {
         let (mut paid_until, now) = (lock(&self.runs_paid_until), Instant::now());
         let next = now.max(*paid_until) + RUN_PERIOD;
         if next > now + RUN_PERIOD * RUN_BURST {
@@ -51,18 +51,18 @@ impl Quotas {
         Ok(())
     }
 
-    pub(super) fn socket(&self) -> Result<OwnedSemaphorePermit, Refusal> {
+    pub(crate) fn socket(&self) -> Result<OwnedSemaphorePermit, Refusal> {
         let full =
             |_| Refusal::too_many(format!("the limit of {MAX_SOCKETS} WebSockets is reached"));
         Arc::clone(&self.sockets).try_acquire_owned().map_err(full)
     }
 
-    pub(super) fn open_sockets(&self) -> usize {
+    pub(crate) fn open_sockets(&self) -> usize {
         MAX_SOCKETS - self.sockets.available_permits()
     }
 
     /// Does a read that blocks, or grows with the data, away from the threads that answer.
-    pub(super) async fn read<T: Send + 'static>(
+    pub(crate) async fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
@@ -70,7 +70,7 @@ impl Quotas {
     }
 
     /// The same for a write, which does not wait behind reads.
-    pub(super) async fn write<T: Send + 'static>(
+    pub(crate) async fn write<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {

@@ -1,21 +1,15 @@
 //! Who may call: the token, and the checks of `Host` and `Origin` that keep web pages out.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
-use axum::{
-    extract::{Request, State},
-    http::{HeaderMap, HeaderValue, Method, StatusCode, header::*},
-    middleware::Next,
-    response::{IntoResponse, Response},
-};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header::*};
 use base64::{Engine as _, prelude::BASE64_URL_SAFE_NO_PAD};
 use health_core::Redactor;
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 use url::Url;
 
-use super::Refusal;
-use crate::{Daemon, ServeError};
+use crate::refusal::Refusal;
 
 /// A browser can set no header on a WebSocket, so it offers the token as a subprotocol.
 const TOKEN_PROTOCOL: &str = "token.";
@@ -64,11 +58,8 @@ impl Access {
         Ok(self)
     }
 
-    /// Whether it is safe to listen on this address: any but loopback needs a token.
-    #[doc(hidden)]
-    pub fn permits(&self, address: SocketAddr) -> Result<(), ServeError> {
-        let is_safe = self.token.is_some() || address.ip().to_canonical().is_loopback();
-        is_safe.then_some(()).ok_or(ServeError::NeedsToken(address))
+    pub(crate) fn has_token(&self) -> bool {
+        self.token.is_some()
     }
 
     pub(crate) fn teach(&self, redactor: &Redactor) {
@@ -77,7 +68,7 @@ impl Access {
 
     /// Checks where a request is addressed and where it comes from. Returns the origin if it is
     /// another site's.
-    pub(super) fn admit(&self, headers: &HeaderMap) -> Result<Option<HeaderValue>, Refusal> {
+    pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<Option<HeaderValue>, Refusal> {
         let forbidden = |reason| Refusal::new(StatusCode::FORBIDDEN, reason);
         let host = headers.get(HOST).map(|host| host.to_str().unwrap_or_default());
         // A browser always names the host, so a request without one is no page's.
@@ -103,7 +94,7 @@ impl Access {
             || self.hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(name))
     }
 
-    pub(super) fn authorize(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+    pub(crate) fn authorize(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let Some(token) = &self.token else { return Ok(()) };
         let is_right = |given: &[u8]| given.ct_eq(token.expose_secret().as_bytes()).into();
         let bearer = headers.get(AUTHORIZATION).and_then(|value| {
@@ -128,46 +119,6 @@ fn host_name(authority: &str) -> &str {
     let is_port = |port: &str| port.bytes().all(|byte| byte.is_ascii_digit());
     let name = authority.rsplit_once(':').filter(|it| is_port(it.1)).map_or(authority, |it| it.0);
     name.strip_prefix('[').and_then(|name| name.strip_suffix(']')).unwrap_or(name)
-}
-
-pub(super) async fn guard(
-    State((daemon, needs_token)): State<(Daemon, bool)>,
-    mut request: Request,
-    next: Next,
-) -> Response {
-    // HTTP/2 names the host in the URI.
-    if let Some(Ok(host)) = request.uri().authority().map(|it| it.as_str().parse()) {
-        request.headers_mut().insert(HOST, host);
-    }
-    let (origin, authorized) = {
-        let access = &daemon.parts().access;
-        match access.admit(request.headers()) {
-            Ok(origin) if needs_token => (origin, access.authorize(request.headers())),
-            Ok(origin) => (origin, Ok(())),
-            Err(refusal) => (None, Err(refusal)),
-        }
-    };
-    let mut response = match authorized {
-        _ if origin.is_some() && request.method() == Method::OPTIONS => preflight(),
-        Ok(()) => next.run(request).await,
-        Err(refusal) => refusal.into_response(),
-    };
-    let headers = response.headers_mut();
-    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    if let Some(origin) = origin {
-        headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-    }
-    response
-}
-
-fn preflight() -> Response {
-    let headers = [
-        (ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, DELETE"),
-        (ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type"),
-        (ACCESS_CONTROL_MAX_AGE, "600"),
-    ];
-    (StatusCode::NO_CONTENT, headers).into_response()
 }
 
 #[cfg(test)]

@@ -1,0 +1,76 @@
+//! The file that a host's settings came from, and the check `settings_valid` on it.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+};
+
+use health_core::{
+    Category, Check, CheckInfo, CheckResult, CheckSource, Context, Listing, Outcome, ResultStore,
+    async_trait, support::lock, sync_check,
+};
+
+const ID: &str = "settings_valid";
+
+/// A settings file as a source of checks. It lists `settings_valid` while the file is invalid, and
+/// once more to say that it is mended. Clones share what was found.
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct SettingsFile {
+    path: PathBuf,
+    fault: Arc<Mutex<Option<String>>>,
+    results: ResultStore,
+}
+
+impl SettingsFile {
+    /// The file at `path`, which was read without fault.
+    pub fn new(path: &Path, results: ResultStore) -> Self {
+        Self { path: path.into(), fault: Arc::default(), results }
+    }
+
+    /// Says what is wrong with the file as it is now.
+    pub fn set_fault(&self, fault: String) {
+        *lock(&self.fault) = Some(fault);
+    }
+
+    /// The result that says so, for a process that can run no check.
+    pub fn failure(path: &Path, fault: &str, cx: &Context) -> CheckResult {
+        failure(path, fault).into_result(&info(), cx)
+    }
+}
+
+fn info() -> CheckInfo {
+    CheckInfo::new(ID, "Settings Valid", Category::CONFIG)
+}
+
+fn failure(path: &Path, fault: &str) -> Outcome {
+    Outcome::critical(fault)
+        .fix("To see why, run: agent-health doctor")
+        .subject(path.to_string_lossy())
+}
+
+#[async_trait]
+impl CheckSource for SettingsFile {
+    fn category(&self) -> Category {
+        Category::CONFIG
+    }
+
+    async fn checks(&self, cx: &Context) -> Vec<Arc<dyn Check>> {
+        self.list(cx).await.into_checks()
+    }
+
+    async fn list(&self, cx: &Context) -> Listing {
+        let check = |outcome: Outcome| -> Arc<dyn Check> {
+            Arc::new(sync_check(info().defined_in(&self.path), move |_| outcome.clone()))
+        };
+        if let Some(fault) = &*lock(&self.fault) {
+            return Listing::new(vec![check(failure(&self.path, fault))]);
+        }
+        let known = self.results.current(cx.now()).unwrap_or_default();
+        let mended = known.get(ID).filter(|result| result.is_issue()).map(|_| {
+            let outcome = Outcome::ok(format!("{} is valid again", cx.env().show(&self.path)));
+            check(outcome.subject(self.path.to_string_lossy()))
+        });
+        Listing::new(mended.into_iter().collect()).read([&self.path])
+    }
+}

@@ -1,0 +1,40 @@
+//! Notices that the settings file has changed.
+
+use std::{path::PathBuf, time::Duration};
+
+use health_core::support::state::Stamp;
+
+/// An editor may empty or remove the file before it writes the new content.
+const STEADY_FOR: Duration = Duration::from_millis(200);
+const MAX_WAITS: usize = 10;
+
+pub(super) struct SettingsWatch {
+    path: PathBuf,
+    seen: (Stamp, bool),
+}
+
+impl SettingsWatch {
+    /// Call it before the file is first read, so that no change falls in between.
+    pub(super) fn new(path: PathBuf) -> Self {
+        let unseen = Self { path, seen: Default::default() };
+        Self { seen: unseen.look(), ..unseen }
+    }
+
+    /// Whether the file differs from the last time, once it has stopped changing.
+    pub(super) async fn has_changed(&mut self) -> bool {
+        let before = self.seen;
+        for _ in 0..MAX_WAITS {
+            let now = self.look();
+            if std::mem::replace(&mut self.seen, now) == now {
+                break;
+            }
+            tokio::time::sleep(STEADY_FOR).await;
+        }
+        self.seen != before
+    }
+
+    /// A link that leads nowhere is not the same as no file.
+    fn look(&self) -> (Stamp, bool) {
+        (Stamp::of(&self.path), self.path.is_symlink())
+    }
+}

@@ -1,0 +1,81 @@
+//! The age rule: what a result still proves at a given time. No I/O and no clock.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+
+use super::{
+    Transition,
+    entry::{Entry, Results, Run},
+};
+use crate::{Category, CheckInfo, CheckResult, Outcome, Report, Status, support::time};
+
+/// The id of the warning that the newest run of all checks has expired.
+pub const CHECKS_FRESH: &str = "checks_fresh";
+pub(super) const USUAL_TTL: Duration = Duration::from_secs(2 * 86_400);
+
+/// A time far in the future means that the clock has jumped, and proves as little as an old one.
+fn has_expired(time: DateTime<Utc>, ttl: Duration, now: DateTime<Utc>) -> bool {
+    (now - time).abs().to_std().is_ok_and(|age| age > ttl)
+}
+
+impl Results {
+    /// Drops the results that are older than `ttl`, and marks the passes that have outlived their
+    /// observer's own. A check's status ends when it was last seen, and not when it expires.
+    pub(super) fn expire(&mut self, ttl: Duration, now: DateTime<Utc>) -> Vec<Transition> {
+        let mut transitions = Vec::new();
+        self.entries.retain_mut(|entry| {
+            let (own_ttl, seen) = (entry.source.ttl.unwrap_or(ttl), entry.last_seen().1);
+            let is_too_old = has_expired(entry.result.timestamp, ttl.max(own_ttl), now);
+            // An old failure stands until it is disproved, unless nobody else ever could.
+            let stands = entry.result.is_issue() && !entry.result.category.is_live();
+            let is_stale = !stands && has_expired(seen, own_ttl, now);
+            if let Some(status) = entry.status().filter(|_| is_too_old || is_stale) {
+                transitions.push(Transition::end(&entry.result, Some(status), seen.min(now)));
+                entry.source.expired = true;
+            }
+            !is_too_old
+        });
+        transitions
+    }
+
+    /// What is known at `now`.
+    pub(super) fn report_at(mut self, ttl: Duration, now: DateTime<Utc>) -> Report {
+        self.expire(ttl, now);
+        for Entry { result, .. } in self.entries.iter_mut().filter(|it| it.source.expired) {
+            if result.status != Status::Skipped {
+                let message = format!("Not checked lately; it was {}", result.status);
+                *result =
+                    Outcome::skipped(message).into_own(&CheckInfo::of(result), result.timestamp);
+            }
+        }
+        let newest = self.last_whole_run.or(self.last_run);
+        let warning = newest.and_then(|run| staleness(run, ttl, now));
+        self.into_report().with(warning)
+    }
+}
+
+fn staleness(run: Run, usual_ttl: Duration, now: DateTime<Utc>) -> Option<CheckResult> {
+    let ttl = run.ttl.unwrap_or(usual_ttl);
+    if !has_expired(run.ended, ttl, now) {
+        return None;
+    }
+    let message = |age: &str| format!("The last run of all checks was {age}, so health is unknown");
+    let fix = match run.ttl {
+        Some(_) => "Start the daemon, or restart it if it hangs: agent-health serve",
+        None => {
+            "Run: agent-health doctor. To keep watch, start `agent-health serve`, \
+             or `agent-health watchdog` from a timer"
+        }
+    };
+    let age = time::ago(run.ended, now);
+    let outcome = Outcome::warning(message(&age)).fix(fix).detail("since", time::iso(&run.ended));
+    let info = CheckInfo::new(CHECKS_FRESH, "Checks Fresh", Category::new("daemon"));
+    let mut warning = outcome.into_own(&info, run.ended.min(now));
+    // An age in days is steady enough for a prompt, and one in minutes is not.
+    if (0..2).contains(&(now - run.ended).num_days()) && run.ended < now {
+        let whole_seconds = Duration::from_secs(ttl.as_secs().max(1));
+        warning.first_message = Some(message(&format!("over {} ago", time::span(whole_seconds))));
+    }
+    Some(warning)
+}

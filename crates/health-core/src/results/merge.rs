@@ -1,0 +1,219 @@
+//! What a submission changes. No I/O and no clock.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use chrono::{DateTime, TimeDelta, Utc};
+
+use super::{
+    Coverage, Submission, Transition,
+    entry::{Entry, Results, Run, Source},
+};
+use crate::{CheckInfo, CheckResult, Status};
+
+/// Longer than a run can take.
+const REMOVAL_KEPT: TimeDelta = TimeDelta::hours(2);
+
+impl Results {
+    /// Takes in a submission. `deleted` holds the files and project folders that no longer exist.
+    pub(super) fn merge(
+        &mut self,
+        submission: Submission,
+        deleted: &HashSet<String>,
+        ttl: Duration,
+        now: DateTime<Utc>,
+    ) -> Vec<Transition> {
+        let Submission { observer, scope, results, ttl: own_ttl, is_last } = submission;
+        let mut transitions = self.expire(ttl, now);
+        self.removed.retain(|_, time| (TimeDelta::zero()..REMOVAL_KEPT).contains(&(now - *time)));
+        let listed = scope.iter().flat_map(|scope| &scope.listed);
+        let listed: HashMap<_, _> = listed.enumerate().map(|it| (it.1.key(), it)).collect();
+
+        if let Some(scope) = &scope {
+            self.entries.retain_mut(|entry| {
+                let key = entry.result.key();
+                let stays = listed.contains_key(&key)
+                    || is_newer(entry.result.timestamp, scope.began, now)
+                    || !entry.is_gone_from(scope, &observer, deleted, ttl, now);
+                if !stays {
+                    let end = |status| Transition::end(&entry.result, Some(status), now);
+                    transitions.extend(entry.status().map(end));
+                    self.removed.insert(key, scope.began);
+                }
+                stays
+            });
+        }
+
+        let mut slots: HashMap<_, _> =
+            self.entries.iter().map(|it| it.result.key()).zip(0..).collect();
+        for result in results {
+            let key = result.key();
+            if self.removed.get(&key).is_some_and(|&time| time > result.timestamp) {
+                continue;
+            }
+            let info = listed.get(&key).map(|(_, info)| *info);
+            let mut new = Entry::new(result, info, scope.as_deref());
+            new.source.observers.insert(observer.clone(), now);
+            new.source.ttl = own_ttl;
+            let slot = *slots.entry(key).or_insert(self.entries.len());
+            let before = self.entries.get(slot).and_then(Entry::status);
+            match self.entries.get_mut(slot) {
+                None => self.entries.push(new),
+                Some(old) => old.update(new, &observer, scope.as_deref(), now),
+            }
+            let entry = &self.entries[slot];
+            if entry.status() != before {
+                transitions.push(Transition::to(&entry.result, before, now));
+            }
+        }
+        self.sort_by(|result| listed.get(&result.key()).map(|(position, _)| *position));
+
+        let run = Some(Run { ended: now, ttl: own_ttl });
+        self.last_run = run;
+        if is_last && scope.is_some_and(|it| it.scope.is_everything()) {
+            self.last_whole_run = run;
+        }
+        transitions
+    }
+
+    /// Orders the entries that have a position. The rest keep their places, or observers with
+    /// different checks would keep shuffling the prompt.
+    fn sort_by(&mut self, position: impl Fn(&CheckResult) -> Option<usize>) {
+        let mut keys: Vec<_> = (0..self.entries.len()).collect();
+        let placed = self.entries.iter().zip(0..);
+        let mut placed: Vec<(_, usize)> =
+            placed.filter_map(|(it, slot)| Some((position(&it.result)?, slot))).collect();
+        let slots: Vec<_> = placed.iter().map(|(_, slot)| *slot).collect();
+        placed.sort_unstable();
+        placed.into_iter().zip(slots).for_each(|((_, from), to)| keys[from] = to);
+        let mut keyed: Vec<_> = keys.into_iter().zip(self.entries.drain(..)).collect();
+        keyed.sort_by_key(|(key, _)| *key);
+        self.entries.extend(keyed.into_iter().map(|(_, entry)| entry));
+    }
+}
+
+/// A time in the future is from before the clock was set back, and is not newer than anything.
+fn is_newer(time: DateTime<Utc>, than: DateTime<Utc>, now: DateTime<Utc>) -> bool {
+    than < time && time <= now
+}
+
+impl Entry {
+    fn new(result: CheckResult, info: Option<&CheckInfo>, scope: Option<&Coverage>) -> Self {
+        let causes = scope.iter().flat_map(|scope| scope.causes.of(&result));
+        let source = Source {
+            startup: info.is_none_or(|info| info.startup),
+            section: info.and_then(|info| info.section.clone()),
+            file: info.and_then(|info| info.file.clone()),
+            causes: causes.map(Into::into).collect(),
+            ..Source::default()
+        };
+        Self { result, source }
+    }
+
+    /// Whether a run that does not list this check shows that it no longer exists.
+    fn is_gone_from(
+        &mut self,
+        run: &Coverage,
+        observer: &str,
+        deleted: &HashSet<String>,
+        ttl: Duration,
+        now: DateTime<Utc>,
+    ) -> bool {
+        let (result, file) = (&self.result, self.source.file.as_ref());
+        if file.iter().copied().chain(&result.project).any(|path| deleted.contains(path)) {
+            return true;
+        }
+        if run.unlisted.contains(&result.category)
+            || run.files.unseen.contains(&result.key())
+            || result.project.as_ref().is_some_and(|it| !run.files.projects.contains(it))
+            || file.is_some_and(|file| run.files.unreadable.contains(file))
+        {
+            return false;
+        }
+        if self.was_read_by(run) {
+            return true;
+        }
+        if !run.scope.takes(&self.info()) && !run.withdrawn.contains(&result.key()) {
+            return false;
+        }
+        if self.source.observers.is_empty() {
+            // Of a bare report: anybody's, but only a daemon would have seen its teams.
+            return !result.category.is_live() || observer == super::submission::DAEMON_OBSERVER;
+        }
+        let is_recent = |seen: DateTime<Utc>| (now - seen).to_std().is_ok_and(|age| age <= ttl);
+        let others = self.source.observers.iter().filter(|(name, _)| *name != observer);
+        let is_gone = !others.into_iter().any(|(_, seen)| is_recent(*seen));
+        self.source.observers.remove(observer).is_some() && is_gone
+    }
+
+    /// Whether the run has read the file that defines this check, as seen from its project.
+    fn was_read_by(&self, run: &Coverage) -> bool {
+        self.source.file.as_ref().is_some_and(|file| run.files.read.contains(file))
+    }
+
+    fn update(
+        &mut self,
+        mut new: Self,
+        observer: &str,
+        run: Option<&Coverage>,
+        now: DateTime<Utc>,
+    ) {
+        // A run that did not look says nothing against a slower one that did.
+        let newest =
+            if new.is_verdict() { self.last_verdict() } else { Some(self.result.timestamp) };
+        if newest.is_some_and(|newest| is_newer(newest, new.result.timestamp, now)) {
+            return;
+        }
+        if !self.source.expired && self.outweighs(&new, observer, run) {
+            return;
+        }
+        if self.status() == Some(new.result.status) {
+            keep_first_wording(&mut new.result, &self.result);
+            let others = std::mem::take(&mut self.source.observers).into_iter();
+            // Bounded, since a host may name its observers after its process.
+            let mut others: Vec<_> = others.filter(|it| it.0 != observer && it.1 <= now).collect();
+            others.sort_by_key(|(_, seen)| std::cmp::Reverse(*seen));
+            new.source.observers.extend(others.into_iter().take(8));
+        }
+        new.source.last_verdict = self.last_verdict().filter(|_| !new.is_verdict());
+        *self = new;
+    }
+
+    fn is_verdict(&self) -> bool {
+        self.result.status != Status::Skipped || self.result.clears_failure
+    }
+
+    fn last_verdict(&self) -> Option<DateTime<Utc>> {
+        if self.is_verdict() { Some(self.result.timestamp) } else { self.source.last_verdict }
+    }
+
+    /// Whether this stays, as the newer result is from a run that could not see what it says.
+    fn outweighs(&self, new: &Self, observer: &str, run: Option<&Coverage>) -> bool {
+        let differ = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
+        let is_others = self.source.observers.keys().any(|name| name != observer);
+        if differ(&self.result.subject, &new.result.subject)
+            || differ(&self.source.file, &new.source.file)
+        {
+            // The same id, for another provider or for an entry in another file.
+            let has_moved =
+                self.source.file != new.source.file && run.is_some_and(|run| self.was_read_by(run));
+            return is_others && !has_moved && self.result.is_issue() && !new.result.is_issue();
+        }
+        match self.result.status {
+            Status::Skipped => false,
+            // An observer that can no longer verify its own pass takes it back.
+            Status::Ok => is_others && new.result.leaves_open(&self.result),
+            Status::Warning | Status::Critical => new.result.leaves_open(&self.result),
+        }
+    }
+}
+
+fn keep_first_wording(new: &mut CheckResult, old: &CheckResult) {
+    let without_figures = |text: &str| text.replace(|c: char| c.is_ascii_digit() || c == '.', "");
+    if new.first_message.is_some() && without_figures(&new.message) == without_figures(&old.message)
+    {
+        new.first_message = Some(old.steady_message().into());
+    }
+}

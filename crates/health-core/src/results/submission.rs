@@ -1,0 +1,71 @@
+//! What an observer hands in: results, and what it looked at to get them.
+
+use std::{sync::Arc, time::Duration};
+
+use chrono::{DateTime, Utc};
+
+use crate::{Category, CheckInfo, CheckResult, Scope, causes::Causes, check::Files};
+
+/// The name under which a daemon submits.
+pub const DAEMON_OBSERVER: &str = "serve";
+
+/// Results for a [`ResultStore`](super::ResultStore).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Submission {
+    pub(crate) observer: String,
+    /// `None` covers nothing but the results themselves.
+    pub(crate) scope: Option<Arc<Coverage>>,
+    pub(crate) results: Vec<CheckResult>,
+    pub(crate) ttl: Option<Duration>,
+    /// No more results of this run are to come.
+    pub(crate) is_last: bool,
+}
+
+/// What a run looked at.
+#[derive(Debug)]
+pub(crate) struct Coverage {
+    pub(crate) scope: Scope,
+    pub(crate) began: DateTime<Utc>,
+    /// Every check that the observer has, whether it ran or not.
+    pub(crate) listed: Vec<CheckInfo>,
+    /// The categories of sources that gave no list this time.
+    pub(crate) unlisted: Vec<Category>,
+    /// The keys of checks that the same engine listed before, and no longer does.
+    pub(crate) withdrawn: Vec<String>,
+    pub(crate) files: Files,
+    pub(crate) causes: Causes,
+}
+
+impl Submission {
+    /// All that `observer` has in `scope`, from a run that `began` then. What it had there before,
+    /// and now lacks, is gone. An observer must keep its name from run to run.
+    pub fn whole(
+        observer: impl Into<String>,
+        scope: Scope,
+        began: DateTime<Utc>,
+        results: Vec<CheckResult>,
+    ) -> Self {
+        let coverage = Coverage {
+            scope,
+            began,
+            listed: results.iter().map(CheckInfo::of).collect(),
+            unlisted: Vec::new(),
+            withdrawn: Vec::new(),
+            files: Files::default(),
+            causes: Causes::default(),
+        };
+        Self { scope: Some(Arc::new(coverage)), ..Self::partial(observer, results) }
+    }
+
+    /// Some results, which say nothing of any other check.
+    pub fn partial(observer: impl Into<String>, results: Vec<CheckResult>) -> Self {
+        Self { observer: observer.into(), scope: None, results, ttl: None, is_last: true }
+    }
+
+    /// Says how long the passes hold, in place of the store's own time to live. An observer that
+    /// runs on a schedule gives a few of its intervals, so that its silence shows.
+    pub fn ttl(self, ttl: Duration) -> Self {
+        Self { ttl: Some(ttl), ..self }
+    }
+}

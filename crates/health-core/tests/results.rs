@@ -1,0 +1,198 @@
+//! The store's promises, with several observers on one folder and a virtual clock.
+
+#![allow(clippy::unwrap_used)]
+
+use std::{collections::BTreeMap, time::Duration};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use health_core::*;
+use health_testkit::{Sandbox, seeded, stored_sample};
+use proptest::prelude::*;
+
+struct Home {
+    sandbox: Sandbox,
+    clock: ManualClock,
+}
+
+impl Home {
+    fn new() -> Self {
+        Self {
+            sandbox: Sandbox::new(),
+            clock: ManualClock::new("2026-12-25T21:00:00Z".parse().unwrap()),
+        }
+    }
+
+    /// A store of its own each time, as each process has.
+    fn store(&self) -> ResultStore {
+        ResultStore::in_dir(self.sandbox.home()).clock(self.clock.clone())
+    }
+
+    fn tick(&self) -> DateTime<Utc> {
+        self.clock.advance(TimeDelta::seconds(1));
+        self.clock.now()
+    }
+
+    /// The submission of a whole run that begins now.
+    fn run(&self, observer: &str, found: &[(&str, Outcome)]) -> Submission {
+        let (cx, began) = (Context::new(Environment::new("/")), self.tick());
+        let result = |(id, outcome): &(&str, Outcome)| {
+            let mut result =
+                outcome.clone().into_result(&CheckInfo::new(*id, *id, Category::MCP), &cx);
+            result.timestamp = began;
+            result
+        };
+        Submission::whole(observer, Scope::all(), began, found.iter().map(result).collect())
+    }
+
+    fn submit(&self, observer: &str, found: &[(&str, Outcome)]) -> Vec<Transition> {
+        self.store().submit(self.run(observer, found))
+    }
+
+    fn current(&self) -> BTreeMap<String, Status> {
+        let report = self.store().current(self.clock.now()).unwrap();
+        report.checks().iter().map(|result| (result.check_id.clone(), result.status)).collect()
+    }
+
+    fn status(&self, id: &str) -> Option<Status> {
+        self.current().remove(id)
+    }
+}
+
+fn down() -> Outcome {
+    Outcome::critical("Down")
+}
+
+fn up() -> Outcome {
+    Outcome::ok("Up")
+}
+
+#[test]
+fn a_failure_outlasts_every_run_that_did_not_look_at_it() {
+    let home = Home::new();
+    home.submit("doctor", &[("a", down().subject("Anthropic").until_success(Success::Inference))]);
+    for blind in [Outcome::skipped("No key"), up().subject("OpenAI"), up().saw(Success::Access)] {
+        assert_eq!(home.submit("cron", &[("a", blind)]), []);
+    }
+    assert_eq!((home.submit("cron", &[]), home.status("a")), (vec![], Some(Status::Critical)));
+
+    let ended = home.submit("cron", &[("a", Outcome::skipped("Disabled").clears_failure())]);
+    assert_eq!((ended[0].from, ended[0].to), (Some(Status::Critical), Some(Status::Skipped)));
+}
+
+#[test]
+fn a_check_is_gone_once_all_who_saw_it_lack_it_and_a_slow_run_does_not_bring_it_back() {
+    let home = Home::new();
+    home.submit("doctor", &[("a", down())]);
+    home.submit("cron", &[("a", down())]);
+    let slow = home.run("cron", &[("a", down())]);
+    home.submit("cron", &[]);
+    assert_eq!(home.status("a"), Some(Status::Critical));
+    home.submit("doctor", &[]);
+    assert_eq!((home.store().submit(slow), home.status("a")), (vec![], None));
+}
+
+#[test]
+fn passes_expire_with_their_observer_and_failures_with_the_store() {
+    let home = Home::new();
+    home.store()
+        .submit(home.run("serve", &[("a", up()), ("b", down())]).ttl(Duration::from_secs(900)));
+    let seen = home.clock.now();
+    let statuses = || ["a", "b", CHECKS_FRESH].map(|id| home.status(id));
+    home.clock.advance(TimeDelta::seconds(900));
+    assert_eq!(statuses(), [Some(Status::Ok), Some(Status::Critical), None]);
+    home.tick();
+    assert_eq!(statuses(), [Some(Status::Skipped), Some(Status::Critical), Some(Status::Warning)]);
+    let last = home.store().history(Some("a"), 1, home.clock.now()).unwrap().remove(0);
+    assert_eq!((last.timestamp, last.to), (seen, None));
+    home.clock.advance(TimeDelta::days(2));
+    assert_eq!(statuses(), [None, None, Some(Status::Warning)]);
+}
+
+#[test]
+fn after_the_clock_was_set_back_new_results_still_count() {
+    let home = Home::new();
+    home.submit("cron", &[("a", up())]);
+    home.clock.advance(TimeDelta::hours(-5));
+    home.submit("cron", &[("a", down())]);
+    assert_eq!(home.status("a"), Some(Status::Critical));
+}
+
+#[test]
+fn writers_at_the_same_time_lose_nothing() {
+    let home = Home::new();
+    std::thread::scope(|scope| {
+        for name in ["a", "b", "c", "d", "e", "f"] {
+            let home = &home;
+            scope.spawn(move || (0..5).for_each(|_| _ = home.submit(name, &[(name, down())])));
+        }
+    });
+    let history = home.store().history(None, 99, home.clock.now()).unwrap();
+    assert_eq!((home.current().len(), history.len()), (6, 6));
+}
+
+#[test]
+fn what_the_first_release_saved_is_current_and_is_built_upon() {
+    let home = Home::new();
+    for name in ["report.json", "history.json"] {
+        home.sandbox.write(name, std::fs::read(stored_sample("v1/state").join(name)).unwrap());
+    }
+    assert_eq!((home.current().len(), home.status("queue")), (9, Some(Status::Critical)));
+    home.submit("doctor", &[("queue", up())]);
+    // Only a daemon could have seen its teams.
+    assert_eq!((home.status("team:crew"), home.status("mcp_crash_logs")), (Some(Status::Ok), None));
+    let history = home.store().history(Some("queue"), 9, home.clock.now()).unwrap();
+    assert_eq!(
+        history.iter().map(|it| it.to.unwrap()).collect::<Vec<_>>(),
+        [Status::Ok, Status::Critical]
+    );
+}
+
+const OBSERVERS: [&str; 3] = ["doctor", "watchdog", "serve"];
+const IDS: [&str; 3] = ["a", "b", "c"];
+
+proptest! {
+    #![proptest_config(seeded(96))]
+
+    /// Runs begin in order and are submitted in any order. Each observer has its own set of checks,
+    /// and may skip any of them.
+    #[test]
+    fn no_failure_is_lost_and_no_old_result_wins(
+        has in any::<[[bool; 3]; 3]>(),
+        runs in prop::collection::vec((0..3_usize, [0..4_usize, 0..4, 0..4], any::<u8>()), 1..14),
+    ) {
+        let home = Home::new();
+        let statuses = [Status::Ok, Status::Warning, Status::Critical, Status::Skipped];
+        let mut submissions = Vec::new();
+        for (began, (who, picks, delay)) in runs.into_iter().enumerate() {
+            let seen = (0..3).filter(|&n| has[who][n]).map(|n| (IDS[n], statuses[picks[n]]));
+            let seen: Vec<_> = seen.collect();
+            let found: Vec<_> = seen.iter().map(|&(id, status)| (id, Outcome::new(status, "seen"))).collect();
+            submissions.push((began + usize::from(delay % 6), began, seen, home.run(OBSERVERS[who], &found)));
+        }
+        submissions.sort_by_key(|(ends, ..)| *ends);
+
+        // The newest verdict that has been submitted so far.
+        let mut newest = BTreeMap::<&str, (usize, Status)>::new();
+        for (_, began, seen, submission) in submissions {
+            let before = home.current();
+            let transitions = home.store().submit(submission);
+            for (id, status) in seen.into_iter().filter(|(_, status)| *status != Status::Skipped) {
+                let verdict = newest.entry(id).or_insert((began, status));
+                if began > verdict.0 {
+                    *verdict = (began, status);
+                }
+            }
+            let after = home.current();
+            for (id, (_, verdict)) in &newest {
+                let may_be_withdrawn = *verdict == Status::Ok && after[*id] == Status::Skipped;
+                prop_assert!(after[*id] == *verdict || may_be_withdrawn, "{id}: {after:?}, {newest:?}");
+            }
+            let changed = after.iter().filter(|(id, status)| before.get(*id) != Some(status));
+            prop_assert_eq!(transitions.len(), changed.count());
+            for (id, status) in after {
+                let last = home.store().history(Some(&id), 1, home.clock.now()).unwrap();
+                prop_assert_eq!(last[0].to, Some(status));
+            }
+        }
+    }
+}

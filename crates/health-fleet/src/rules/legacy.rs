@@ -1,0 +1,48 @@
+//! The one queue for all channels that the first release kept, in place of an outbox for each.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use chrono::{DateTime, Utc};
+use health_core::alert::{
+    Alert,
+    fleet::{Outboxes, Routes},
+};
+use serde::{Deserialize, Serialize};
+
+/// Still written, empty, so that a host that is not yet upgraded can lead.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct SharedQueue {
+    waiting: Vec<Waiting>,
+    resting: BTreeMap<String, (DateTime<Utc>, Duration)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Waiting {
+    alert: Alert,
+    delivered: BTreeSet<String>,
+}
+
+impl SharedQueue {
+    /// Moves what each channel lacks to its outbox. `firing` is what was open at the time.
+    pub(crate) fn migrate(
+        &mut self,
+        routes: &Routes<'_>,
+        firing: &[Alert],
+        now: DateTime<Utc>,
+    ) -> Outboxes {
+        let mut outboxes = Outboxes::default();
+        outboxes.assume_sent(routes, firing);
+        for Waiting { alert, delivered } in std::mem::take(self).waiting {
+            let lacking = routes.iter().filter(|(name, _)| !delivered.contains(*name));
+            lacking.for_each(|(name, _)| outboxes.push(name, alert.clone(), now));
+        }
+        outboxes
+    }
+
+    pub(crate) fn alerts_mut(&mut self) -> impl Iterator<Item = &mut Alert> {
+        self.waiting.iter_mut().map(|it| &mut it.alert)
+    }
+}
