@@ -55,6 +55,13 @@ impl Environment {
         self.vars.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    /// Whether a variable that is a switch is on.
+    #[doc(hidden)]
+    pub fn is_on(&self, name: &str) -> bool {
+        let value = self.var(name).unwrap_or_default().to_lowercase();
+        matches!(value.trim(), "1" | "true" | "yes" | "on")
+    }
+
     /// Every variable, empty ones too.
     pub fn vars(&self) -> impl Iterator<Item = (&str, &str)> {
         self.vars.iter().map(|(name, value)| (name.as_str(), value.as_str()))

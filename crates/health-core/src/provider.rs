@@ -9,6 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::Environment;
 
+const AZURE_ENDPOINT: &str = "AZURE_OPENAI_ENDPOINT";
+const AZURE_KEYS: [&str; 2] = ["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"];
+/// Either turns Google's SDKs to Vertex AI. The first that is set decides.
+const VERTEX_SWITCHES: [&str; 2] = ["GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI"];
+
 /// Which API a provider speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -39,7 +44,7 @@ struct Facts {
 
 impl ProviderKind {
     /// Those that a variable can name, in the order in which one becomes the primary.
-    pub(crate) const WELL_KNOWN: [Self; 5] =
+    const WELL_KNOWN: [Self; 5] =
         [Self::Anthropic, Self::OpenAi, Self::Gemini, Self::OpenRouter, Self::Ollama];
 
     fn facts(self) -> Facts {
@@ -69,7 +74,7 @@ impl ProviderKind {
                 id: "openrouter",
                 name: "OpenRouter",
                 key_vars: &["OPENROUTER_API_KEY"],
-                base_var: None,
+                base_var: Some("OPENROUTER_BASE_URL"),
                 default_base: Some("https://openrouter.ai/api/v1"),
             },
             Self::Ollama => Facts {
@@ -98,7 +103,8 @@ impl ProviderKind {
     #[doc(hidden)]
     pub fn usual_variables() -> impl Iterator<Item = &'static str> {
         let facts = Self::WELL_KNOWN.into_iter().map(Self::facts);
-        facts.flat_map(|facts| facts.key_vars.iter().copied().chain(facts.base_var))
+        let usual = facts.flat_map(|facts| facts.key_vars.iter().copied().chain(facts.base_var));
+        usual.chain([AZURE_ENDPOINT]).chain(AZURE_KEYS).chain(VERTEX_SWITCHES)
     }
 
     pub(crate) fn needs_key(self) -> bool {
@@ -106,7 +112,7 @@ impl ProviderKind {
     }
 
     /// Whether the environment shows that this provider is in use.
-    pub(crate) fn is_named_by(self, env: &Environment) -> bool {
+    fn is_named_by(self, env: &Environment) -> bool {
         let Facts { key_vars, base_var, .. } = self.facts();
         let vars = if self.needs_key() { key_vars } else { base_var.as_slice() };
         vars.iter().any(|name| env.var(name).is_some())
@@ -180,6 +186,25 @@ impl Provider {
         Self { kind, name: None, base_url: None, model: None, key: KeySetting::Usual }
     }
 
+    /// The providers that the environment shows to be in use, the primary first.
+    pub(crate) fn named_by(env: &Environment) -> Vec<Self> {
+        // Azure's older SDKs took their key from OpenAI's variable. OpenAI's own start with sk-.
+        let is_azures = env.var(AZURE_ENDPOINT).is_some()
+            && env.var("OPENAI_BASE_URL").is_none()
+            && env.var("OPENAI_API_KEY").is_some_and(|key| !key.starts_with("sk-"));
+        let kinds = ProviderKind::WELL_KNOWN.into_iter().filter(|kind| kind.is_named_by(env));
+        let kinds = kinds.filter(|kind| !(is_azures && *kind == ProviderKind::OpenAi));
+        let mut keys = AZURE_KEYS.into_iter().chain(is_azures.then_some("OPENAI_API_KEY"));
+        let azure = env.var(AZURE_ENDPOINT).zip(keys.find(|name| env.var(name).is_some()));
+        let azure = azure.map(|(endpoint, key)| {
+            let root = endpoint.trim().trim_end_matches('/');
+            let root = root.trim_end_matches("/openai/v1").trim_end_matches("/openai");
+            let provider = Self::new(ProviderKind::OpenAi).with_name("azure").with_api_key_env(key);
+            provider.with_base_url(format!("{root}/openai/v1"))
+        });
+        kinds.map(Self::new).chain(azure).collect()
+    }
+
     /// Names it, for the check id `llm:<name>`.
     pub fn with_name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
@@ -251,6 +276,11 @@ impl Provider {
             KeySetting::Variable(name) => {
                 read(name).unwrap_or_else(|| Credential::Missing(name.clone()))
             }
+            KeySetting::Usual if self.kind == ProviderKind::Gemini && is_vertex_on(env) => {
+                Credential::Unseen(
+                    "Vertex AI is on, and its keys do not work at the Gemini API".into(),
+                )
+            }
             KeySetting::Usual => match (usual.iter().find_map(|name| read(name)), usual.first()) {
                 (Some(key), _) => key,
                 (None, Some(&name)) if self.kind.needs_key() => Credential::Missing(name.into()),
@@ -258,4 +288,18 @@ impl Provider {
             },
         }
     }
+
+    /// The other key, where both of its usual variables are set. Clients differ in which they take.
+    #[doc(hidden)]
+    pub fn second_key(&self, env: &Environment) -> Option<ApiKey> {
+        let (KeySetting::Usual, Credential::Key(first)) = (&self.key, self.credential(env)) else {
+            return None;
+        };
+        let name = self.kind.facts().key_vars.get(1)?;
+        env.var(name).filter(|key| *key != first.expose()).map(|key| ApiKey::new(key, *name))
+    }
+}
+
+fn is_vertex_on(env: &Environment) -> bool {
+    VERTEX_SWITCHES.iter().find(|name| env.var(name).is_some()).is_some_and(|name| env.is_on(name))
 }

@@ -1,34 +1,40 @@
-//! One provider's address and headers, and GET requests to it.
+//! One provider's address and headers, and requests to it.
 
 use std::net::Ipv6Addr;
 
-use health_core::{ApiKey, Environment, Provider, ProviderKind, Redactor, support::http};
+use health_core::{ApiKey, Context, Environment, Provider, ProviderKind, Redactor, support::http};
 use reqwest::{
-    Client, Url,
+    Client, RequestBuilder, Url,
     header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, LOCATION},
 };
 use serde_json::Value;
 
-use crate::fault::Fault;
+use crate::fault::{Fault, Reply};
 
 /// OpenRouter's whole catalogue is a few megabytes.
 const MAX_BODY_BYTES: usize = 32 << 20;
 
-pub(crate) struct Api {
+#[derive(Clone)]
+pub(crate) struct Api<'a> {
     pub(crate) kind: ProviderKind,
     /// At the provider's own address, whose ways are documented, and not behind a gateway.
     pub(crate) official: bool,
+    /// Its models go by the names of deployments, which no key can list.
+    pub(crate) is_azure: bool,
+    cx: &'a Context,
     base: Url,
     client: Client,
     headers: HeaderMap,
     key_header: Option<(&'static str, HeaderValue)>,
 }
 
-impl Api {
+impl<'a> Api<'a> {
+    /// `env` is that of whoever uses the provider, which need not be the context's.
     pub(crate) fn new(
         provider: &Provider,
         key: Option<&ApiKey>,
         env: &Environment,
+        cx: &'a Context,
     ) -> Result<Self, Fault> {
         let kind = provider.kind();
         let base = parse_base(kind, provider.base_url(env).ok_or(Fault::NoAddress)?)?;
@@ -53,11 +59,21 @@ impl Api {
         Ok(Self {
             kind,
             official: usual.is_some_and(|usual| usual.origin() == base.origin()),
+            is_azure: is_azure(&base),
+            cx,
             client: http::builder(&base)?.build()?,
             key_header: key.map(|key| key_header(kind, key)).transpose()?,
             base,
             headers,
         })
+    }
+
+    /// This without the last part of its address, if that is the version of an API.
+    pub(crate) fn without_version(&self) -> Option<Self> {
+        let path = self.base.path().trim_end_matches('/');
+        let mut shorter = self.clone();
+        shorter.base.set_path(path.strip_suffix("/v1").or(path.strip_suffix("/v1beta"))?);
+        Some(shorter)
     }
 
     pub(crate) fn has_key(&self) -> bool {
@@ -98,15 +114,40 @@ impl Api {
     }
 
     pub(crate) async fn get(&self, url: Url) -> Result<Value, Fault> {
-        self.request(url, self.key_header.as_ref()).await
+        self.send(self.client.get(url), self.key_header.as_ref(), Fault::of).await
     }
 
     pub(crate) async fn get_without_key(&self, url: Url) -> Result<Value, Fault> {
-        self.request(url, None).await
+        self.send(self.client.get(url), None, Fault::of).await
     }
 
-    async fn request(&self, url: Url, key: Option<&(&str, HeaderValue)>) -> Result<Value, Fault> {
-        let mut request = self.client.get(url.clone()).headers(self.headers.clone());
+    /// Asks for inference.
+    pub(crate) async fn post(&self, url: Url, body: &Value) -> Result<Value, Fault> {
+        let request = self.client.post(url).json(body);
+        let answer = self.send(request, self.key_header.as_ref(), Fault::of_inference).await?;
+        // OpenRouter has sent its 200 before the upstream fails.
+        match answer.get("error").filter(|error| error.is_object()) {
+            Some(error) => {
+                let status = error["code"].as_u64().and_then(|code| code.try_into().ok());
+                Err(Fault::of_inference(self.reply(status.unwrap_or(500), &answer.to_string())))
+            }
+            None if answer.is_object() => Ok(answer),
+            None => Err(Fault::NotThisApi),
+        }
+    }
+
+    fn reply(&self, status: u16, body: &str) -> Reply {
+        let body = self.cx.redactor().redact(body);
+        Reply::new(status, &body, health_playbooks::diagnoser(self.cx))
+    }
+
+    async fn send(
+        &self,
+        request: RequestBuilder,
+        key: Option<&(&str, HeaderValue)>,
+        fault_of: fn(Reply) -> Fault,
+    ) -> Result<Value, Fault> {
+        let mut request = request.headers(self.headers.clone());
         // As in the SDKs, a custom header takes the place of the key's.
         if let Some((name, value)) = key.filter(|(name, _)| !self.headers.contains_key(*name)) {
             request = request.header(*name, value);
@@ -114,6 +155,7 @@ impl Api {
         let response = request.send().await?;
         let status = response.status();
         if status.is_redirection() {
+            let url = response.url().clone();
             let location = response.headers().get(LOCATION).and_then(|to| to.to_str().ok());
             let target = location.and_then(|to| url.join(to).ok()).unwrap_or(url);
             return Err(Fault::Redirect(target.origin().ascii_serialization()));
@@ -122,9 +164,15 @@ impl Api {
         if status.is_success() {
             serde_json::from_slice(&body).map_err(|_| Fault::NotThisApi)
         } else {
-            Err(Fault::of_reply(status.as_u16(), &String::from_utf8_lossy(&body)))
+            Err(fault_of(self.reply(status.as_u16(), &String::from_utf8_lossy(&body))))
         }
     }
+}
+
+/// Behind a gateway only the path tells, which Groq's address has too.
+fn is_azure(base: &Url) -> bool {
+    let host = base.host_str().unwrap_or_default();
+    host.contains(".azure.") || base.path().contains("/openai/v1") && !host.ends_with("groq.com")
 }
 
 /// The `Name: value` lines that the provider's SDK adds to each request, as gateways may need.
@@ -146,6 +194,7 @@ fn custom_headers(kind: ProviderKind, env: &Environment) -> HeaderMap {
 fn key_header(kind: ProviderKind, key: &ApiKey) -> Result<(&'static str, HeaderValue), Fault> {
     let (name, scheme) = match kind {
         ProviderKind::Anthropic if key.source() != "ANTHROPIC_AUTH_TOKEN" => ("x-api-key", ""),
+        _ if key.source() == "AZURE_OPENAI_API_KEY" => ("api-key", ""),
         ProviderKind::Gemini => ("x-goog-api-key", ""),
         _ => ("authorization", "Bearer "),
     };

@@ -3,20 +3,28 @@
 use std::{sync::Arc, time::Duration};
 
 use health_core::{
-    BoxError, Category, Check, CheckInfo, Context, Credential, Environment, Outcome, Provider,
-    ProviderKind, Setup, Severity, async_trait, support::http::HttpFailure,
+    ApiKey, BoxError, Category, Check, CheckInfo, CheckSource, Context, Credential, Diagnosis,
+    Environment, Fix, Outcome, Provider, ProviderKind, Setup, Severity, async_trait,
+    support::http::HttpFailure,
 };
 
-use crate::{api::Api, fault::Fault, probe, wording::Subject};
+use crate::{
+    api::Api,
+    clients::{self, ClientKey},
+    fault::Fault,
+    probe::{self, Failed, Verified},
+    wording::Subject,
+};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+/// What inference may take on top, since a local server first loads its model.
+const INFERENCE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// `llm_reachable` for a setup's primary provider, and `llm:<name>` for each of the others.
 pub fn checks(setup: &Setup, env: &Environment) -> Vec<ProviderCheck> {
-    let primary = setup.has_provider(env).then(|| ProviderCheck {
-        target: Target::Primary(Arc::new(setup.clone())),
-        timeout: DEFAULT_TIMEOUT,
-    });
+    let primary = setup
+        .has_provider(env)
+        .then(|| ProviderCheck::of(Target::Primary(Arc::new(setup.clone()))));
     primary.into_iter().chain(setup.others(env).into_iter().map(ProviderCheck::new)).collect()
 }
 
@@ -25,6 +33,7 @@ pub fn checks(setup: &Setup, env: &Environment) -> Vec<ProviderCheck> {
 pub struct ProviderCheck {
     target: Target,
     timeout: Duration,
+    infers: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -32,12 +41,17 @@ enum Target {
     /// Looked up at each run, since the app's user may switch providers.
     Primary(Arc<Setup>),
     Fixed(Provider),
+    Client(ClientKey),
 }
 
 impl ProviderCheck {
     /// The check `llm:<name>`.
     pub fn new(provider: Provider) -> Self {
-        Self { target: Target::Fixed(provider), timeout: DEFAULT_TIMEOUT }
+        Self::of(Target::Fixed(provider))
+    }
+
+    fn of(target: Target) -> Self {
+        Self { target, timeout: DEFAULT_TIMEOUT, infers: false }
     }
 
     /// Sets how long all its requests together may take. The default is 5 s.
@@ -46,18 +60,30 @@ impl ProviderCheck {
         Self { timeout, ..self }
     }
 
-    async fn probe(&self, provider: &Provider, cx: &Context) -> Outcome {
+    /// Also sends one request of a token or so, which is billed and so shows spent credit.
+    #[must_use]
+    pub fn inference(self, infers: bool) -> Self {
+        Self { infers, ..self }
+    }
+
+    fn time_limit(&self) -> Duration {
+        self.timeout.saturating_add(if self.infers { INFERENCE_TIMEOUT } else { Duration::ZERO })
+    }
+
+    async fn probe(&self, provider: &Provider, env: &Environment, cx: &Context) -> Outcome {
         let kind = provider.kind();
-        let credential = provider.credential(cx.env());
+        let credential = provider.credential(env);
         let key = match (&credential, &self.target) {
             (Credential::Key(key), _) => Some(key),
             // `api_key_primary` reports this one.
             (Credential::Missing(_), Target::Primary(_)) => {
                 return Outcome::skipped(format!("There is no {kind} key to try"));
             }
-            (Credential::Missing(variable), Target::Fixed(_)) => {
-                return Outcome::critical(format!("No {kind} key: {variable} is not set"))
-                    .fix(format!("Run: export {variable}=<your key>"))
+            (Credential::Missing(variable), _) => {
+                let cause = format!("No {kind} key: {variable} is not set");
+                let fix = Fix::manual(format!("Run: export {variable}=<your key>"));
+                return Outcome::critical(&cause)
+                    .diagnosis(Diagnosis::new("missing_key", cause).fix(fix))
                     .detail("kind", "bad_key");
             }
             // A server of one's own often needs no key, so it is worth a try.
@@ -66,26 +92,56 @@ impl ProviderCheck {
             }
             _ => None,
         };
-        if let Some(key) = key {
-            cx.redactor().learn(key.expose());
-            if key.expose().starts_with("sk-ant-oat") {
-                return Outcome::skipped("The key is a subscription login, which is never sent");
-            }
+        let second = provider.second_key(env);
+        key.into_iter().chain(&second).for_each(|key| cx.redactor().learn(key.expose()));
+        let is_sendable = |key: &&ApiKey| !key.expose().starts_with("sk-ant-oat");
+        let mut keys = key.into_iter().chain(&second).filter(is_sendable);
+        let (first, second) = (keys.next(), keys.next());
+        if key.is_some() && first.is_none() {
+            return Outcome::skipped("The key is a subscription login, which is never sent");
         }
 
-        let mut subject = Subject { provider, key, address: None, timeout: self.timeout };
-        let api = match Api::new(provider, key, cx.env()) {
+        let other = async { Some(self.attempt(provider, Some(second?), false, env, cx).await) };
+        let ((subject, found), other) =
+            tokio::join!(self.attempt(provider, first, self.infers, env, cx), other);
+        match (found, other, &credential) {
+            (Err(failed), Some((accepted, Ok(_))), _) if failed.fault.is_refusal() => {
+                subject.refused_beside(&failed, &accepted)
+            }
+            (Ok(_), Some((refused, Err(failed))), _) if failed.fault.is_refusal() => {
+                refused.refused_beside(&failed, &subject)
+            }
+            (Ok(verified), ..) => subject.passed(&verified, cx.now()),
+            (Err(Failed { fault: Fault::BadKey(_), .. }), _, Credential::Unseen(reason)) => {
+                Outcome::skipped(reason)
+            }
+            (Err(failed), ..) => subject.failed(&failed),
+        }
+    }
+
+    /// Tries one key alone.
+    async fn attempt<'a>(
+        &'a self,
+        provider: &'a Provider,
+        key: Option<&'a ApiKey>,
+        infers: bool,
+        env: &'a Environment,
+        cx: &Context,
+    ) -> (Subject<'a>, Result<Verified, Failed>) {
+        let file = match &self.target {
+            Target::Client(ClientKey { file, .. }) => file.as_deref(),
+            _ => None,
+        };
+        let timeout = self.time_limit();
+        let mut subject = Subject { provider, key, file, env, address: None, timeout };
+        let api = match Api::new(provider, key, env, cx) {
             Ok(api) => api,
-            Err(fault) => return subject.failed(&fault),
+            Err(fault) => return (subject, Err(fault.into())),
         };
         api.teach(cx.redactor());
         subject.address = Some(api.address());
-        let probing = tokio::time::timeout(self.timeout, probe::run(&api, provider.model(), cx));
-        match (probing.await.unwrap_or(Err(HttpFailure::Timeout.into())), &credential) {
-            (Ok(verified), _) => subject.passed(&verified, cx.now()),
-            (Err(Fault::BadKey(_)), Credential::Unseen(reason)) => Outcome::skipped(reason),
-            (Err(fault), _) => subject.failed(&fault),
-        }
+        let probing = tokio::time::timeout(timeout, probe::run(&api, provider.model(), infers, cx));
+        (subject, probing.await.unwrap_or(Err(HttpFailure::Timeout.into())))
     }
 }
 
@@ -95,22 +151,74 @@ impl Check for ProviderCheck {
         let (id, name) = match &self.target {
             Target::Primary(_) => ("llm_reachable".into(), "LLM Reachable".into()),
             Target::Fixed(it) => (format!("llm:{}", it.name()), format!("LLM {}", it.name())),
+            Target::Client(ClientKey { provider, client, .. }) => (
+                format!("llm:{}", provider.name()),
+                format!("LLM {} ({client})", provider.kind().as_str()),
+            ),
         };
         CheckInfo::new(id, name, Category::CONNECTIVITY)
             .connectivity()
             .section("backend")
             .severity(Severity::Critical)
             // Our own deadline comes first, as it can say whom we waited for.
-            .timeout(self.timeout.saturating_add(Duration::from_secs(1)))
+            .timeout(self.time_limit().saturating_add(Duration::from_secs(1)))
     }
 
     async fn run(&self, cx: &Context) -> Result<Outcome, BoxError> {
         Ok(match &self.target {
-            Target::Fixed(provider) => self.probe(provider, cx).await,
+            Target::Fixed(provider) => self.probe(provider, cx.env(), cx).await,
+            Target::Client(ClientKey { doubt: Some(doubt), .. }) => Outcome::skipped(*doubt),
+            Target::Client(ClientKey { provider, env, .. }) => self.probe(provider, env, cx).await,
             Target::Primary(setup) => match setup.primary(cx.env()) {
-                Ok(provider) => self.probe(&provider, cx).await,
+                Ok(provider) => self.probe(&provider, cx.env(), cx).await,
                 Err(reason) => Outcome::skipped(reason),
             },
         })
+    }
+}
+
+/// The keys in Hermes's `.env` and in the `env` of Claude Code's settings, as the checks
+/// `llm:<client>:<provider>`. Each is tried at the address that its client would use.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ClientKeys {
+    timeout: Duration,
+    infers: bool,
+}
+
+impl Default for ClientKeys {
+    fn default() -> Self {
+        Self { timeout: DEFAULT_TIMEOUT, infers: false }
+    }
+}
+
+impl ClientKeys {
+    /// Reads the clients' files afresh at each run.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// As [`ProviderCheck::timeout`].
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// As [`ProviderCheck::inference`].
+    pub fn inference(self, infers: bool) -> Self {
+        Self { infers, ..self }
+    }
+}
+
+#[async_trait]
+impl CheckSource for ClientKeys {
+    fn category(&self) -> Category {
+        Category::CONNECTIVITY
+    }
+
+    async fn checks(&self, cx: &Context) -> Vec<Arc<dyn Check>> {
+        let Self { timeout, infers } = *self;
+        let check =
+            |key| Arc::new(ProviderCheck { target: Target::Client(key), timeout, infers }) as _;
+        clients::find(cx.env()).into_iter().map(check).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! The ways in which a probe fails, and which of them an error reply means.
 
-use health_core::support::http::HttpFailure;
+use health_core::{Diagnoser, Diagnosis, Evidence, Origin, support::http::HttpFailure};
 use serde_json::Value;
 
 #[derive(Debug)]
@@ -9,6 +9,8 @@ pub(crate) enum Fault {
     BadAddress,
     /// The server has the API one level down, at `/v1`.
     AddressLacksV1,
+    /// The address ends in the version, which the SDK adds again. With the address that works.
+    AddressRepeatsVersion(String),
     UnsendableKey,
     Transport(HttpFailure),
     /// To this origin, where the key must not go.
@@ -25,6 +27,8 @@ pub(crate) enum Fault {
     RateLimited(Reply),
     Overloaded(Reply),
     Loading(Reply),
+    /// The provider refuses a request for inference, for what it asks.
+    Rejected(Reply),
     Unexpected(Reply),
     /// With the names that the provider does have.
     MissingModel(Vec<String>),
@@ -37,6 +41,7 @@ pub(crate) struct Reply {
     pub(crate) status: u16,
     /// The provider's own words; empty if the body was not JSON.
     pub(crate) message: String,
+    pub(crate) diagnosis: Option<Box<Diagnosis>>,
 }
 
 impl From<HttpFailure> for Fault {
@@ -51,43 +56,49 @@ impl From<reqwest::Error> for Fault {
     }
 }
 
-/// Providers say "out of money" with statuses from 400 to 429, so only the body tells. The bare
-/// words "quota" and "billing" do not: Gemini's ordinary rate limit has both.
-const NO_CREDIT: [&str; 8] = [
-    "insufficient_quota",
-    "billing_error",
-    "billing_not_active",
-    "credit_balance_exhausted",
-    "credit balance is too low",
-    "spend_limit_",
-    "usage limits",
-    "budget_exceeded",
-];
-
-impl Fault {
-    pub(crate) fn of_reply(status: u16, body: &str) -> Self {
+impl Reply {
+    /// `body` must be redacted.
+    pub(crate) fn new(status: u16, body: &str, diagnoser: &dyn Diagnoser) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         let places = ["/error/message", "/error", "/message", "/detail"];
         let message = places.iter().find_map(|place| json.pointer(place)?.as_str());
-        let reply = Reply { status, message: message.unwrap_or_default().into() };
-        let body = body.to_lowercase();
-        let says = |signs: &[&str]| signs.iter().any(|sign| body.contains(sign));
-        match status {
-            402 => Self::NoCredit(reply),
-            400..=499 if says(&NO_CREDIT) => Self::NoCredit(reply),
-            400..=403 if says(&["api.model.read", "anthropic-workspace-id"]) => {
-                Self::Restricted(reply)
-            }
-            401 => Self::BadKey(reply),
-            400 if says(&["api_key_invalid", "api key not valid", "api key expired"]) => {
-                Self::BadKey(reply)
-            }
-            403 => Self::Denied(reply),
-            404 | 405 | 501 => Self::NotFound,
-            429 => Self::RateLimited(reply),
-            503 if reply.message.to_lowercase().contains("loading") => Self::Loading(reply),
-            502 | 503 | 529 => Self::Overloaded(reply),
+        let ask = |text| {
+            diagnoser.diagnose(&Evidence::new(text).origin(Origin::Provider).http_status(status))
+        };
+        // What a gateway's page says of its own network is no word on ours.
+        let diagnosis = ask(if json.is_object() || status < 500 { body } else { "" }).map(Box::new);
+        Self { status, message: message.unwrap_or_default().into(), diagnosis }
+    }
+
+    pub(crate) fn kind(&self) -> &str {
+        self.diagnosis.as_ref().map_or("", |known| &known.kind)
+    }
+}
+
+impl Fault {
+    /// Providers use one status for several things, so the diagnosis counts before it does.
+    pub(crate) fn of(reply: Reply) -> Self {
+        match (reply.kind(), reply.status) {
+            ("no_credit", _) | (_, 402) => Self::NoCredit(reply),
+            ("restricted_key", _) => Self::Restricted(reply),
+            ("bad_key", _) | (_, 401) => Self::BadKey(reply),
+            ("loading", _) => Self::Loading(reply),
+            ("forbidden", _) | (_, 403) => Self::Denied(reply),
+            (_, 404 | 405 | 501) => Self::NotFound,
+            (_, 429) => Self::RateLimited(reply),
+            ("overloaded", _) | (_, 502 | 503 | 529) => Self::Overloaded(reply),
             _ => Self::Unexpected(reply),
+        }
+    }
+
+    /// As [`of`](Self::of), where a refusal may be about the model or the request.
+    pub(crate) fn of_inference(reply: Reply) -> Self {
+        if matches!(reply.kind(), "missing_model" | "model_access") {
+            return Self::Rejected(reply);
+        }
+        match Self::of(reply) {
+            Self::Unexpected(reply) if reply.status < 500 => Self::Rejected(reply),
+            other => other,
         }
     }
 
@@ -98,6 +109,7 @@ impl Fault {
 
 #[cfg(test)]
 mod tests {
+    use health_playbooks::Playbooks;
     use proptest::prelude::*;
 
     use super::*;
@@ -110,13 +122,10 @@ mod tests {
             words: String,
             shape in prop::sample::select(vec![r#"{"error":{"message":#}}"#, r#"{"error":#}"#, r#"{"detail":#}"#]),
         ) {
-            let said = |body: &str| match Fault::of_reply(500, body) {
-                Fault::Unexpected(reply) => Some(reply.message),
-                _ => None,
-            };
+            let said = |body: &str| Reply::new(500, body, &Playbooks::builtin()).message;
             let body = shape.replace('#', &Value::from(&*words).to_string());
-            prop_assert_eq!(said(&body), Some(words));
-            prop_assert_eq!(said(&body[..body.len() - 1]), Some(String::new()));
+            prop_assert_eq!(said(&body), words);
+            prop_assert_eq!(said(&body[..body.len() - 1]), "");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Asks an LLM provider whether it is there, accepts the key and has the model, with requests that
-//! spend no tokens. [`UrlCheck`] asks any other HTTP service whether it is up.
+//! spend no tokens unless [asked to](ProviderCheck::inference).
+//! [`UrlCheck`] asks any other HTTP service whether it is up.
 //!
 //! ```
 //! use health_core::{Engine, Environment, Provider, ProviderKind, Scope, Status};
@@ -17,11 +18,13 @@
 
 mod api;
 mod check;
+mod clients;
 mod fault;
+mod inference;
 mod models;
 mod probe;
 mod url_check;
 mod wording;
 
-pub use check::{ProviderCheck, checks};
+pub use check::{ClientKeys, ProviderCheck, checks};
 pub use url_check::UrlCheck;

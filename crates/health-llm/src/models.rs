@@ -20,11 +20,14 @@ pub(crate) enum Model {
 
 /// `first` is the answer to the probe, which for some providers is the whole list.
 pub(crate) async fn find(
-    api: &Api,
+    api: &Api<'_>,
     name: &str,
     first: &Value,
     now: DateTime<Utc>,
 ) -> Result<Model, Fault> {
+    if api.is_azure {
+        return Ok(Model::Unknown("Azure does not list deployments"));
+    }
     let name = if api.kind == ProviderKind::Gemini { bare(name) } else { name };
     // Asking by name resolves aliases, which the lists leave out.
     let by_name = match api.kind {
@@ -61,8 +64,12 @@ pub(crate) async fn find(
     }
 }
 
+pub(crate) async fn names(api: &Api<'_>, first: &Value) -> Result<Vec<String>, Fault> {
+    Ok(list(api, first).await?.0.iter().map(|entry| bare(id(entry)).into()).collect())
+}
+
 /// The models, and whether that is all of them.
-async fn list(api: &Api, first: &Value) -> Result<(Vec<Value>, bool), Fault> {
+async fn list(api: &Api<'_>, first: &Value) -> Result<(Vec<Value>, bool), Fault> {
     let (path, size, cursor_name) = match api.kind {
         ProviderKind::Anthropic => ("v1/models", "limit", "after_id"),
         ProviderKind::Gemini => ("v1beta/models", "pageSize", "pageToken"),
@@ -103,7 +110,7 @@ fn id(entry: &Value) -> &str {
     entry["id"].as_str().or(entry["name"].as_str()).unwrap_or_default()
 }
 
-fn bare(name: &str) -> &str {
+pub(crate) fn bare(name: &str) -> &str {
     name.strip_prefix("models/").unwrap_or(name)
 }
 

@@ -1,12 +1,13 @@
 //! The requests that show a provider to be up and its key to be good.
 
-use health_core::{Context, ProviderKind};
+use health_core::{Context, ProviderKind, Success};
 use reqwest::Url;
 use serde_json::Value;
 
 use crate::{
     api::Api,
     fault::{Fault, Reply},
+    inference::{self, Inference},
     models::{self, Model},
 };
 
@@ -15,24 +16,68 @@ pub(crate) struct Verified {
     /// The server would have refused a wrong key.
     pub(crate) key: bool,
     pub(crate) model: Option<Model>,
+    pub(crate) inference: Inference,
 }
 
-pub(crate) async fn run(api: &Api, model: Option<&str>, cx: &Context) -> Result<Verified, Fault> {
-    let url = match api.kind {
-        ProviderKind::Anthropic => api.url("v1/models", &[("limit", "1")]),
-        ProviderKind::Gemini => api.url("v1beta/models", &[("pageSize", "1")]),
-        // Its model list takes any key.
-        ProviderKind::OpenRouter => api.url("key", &[]),
-        ProviderKind::Ollama => api.url("api/tags", &[]),
-        _ => api.url("models", &[]),
+/// What a probe found wrong.
+pub(crate) struct Failed {
+    pub(crate) fault: Fault,
+    /// The request that failed, which must succeed before the fault counts as over.
+    pub(crate) at: Success,
+}
+
+impl<F: Into<Fault>> From<F> for Failed {
+    fn from(fault: F) -> Self {
+        Self { fault: fault.into(), at: Success::Access }
+    }
+}
+
+pub(crate) async fn run(
+    api: &Api<'_>,
+    model: Option<&str>,
+    infers: bool,
+    cx: &Context,
+) -> Result<Verified, Failed> {
+    let (mut verified, listed) = match look(api, model, cx).await {
+        Ok((verified, listed)) => (verified, Some(listed)),
+        // With no list to go by, inference is the one test that is left.
+        Err(Fault::Restricted(_) | Fault::NotFound) if infers && model.is_some() => {
+            (Verified { key: false, model: None, inference: Inference::NotAsked }, None)
+        }
+        Err(fault) => return Err(fault.into()),
     };
-    let answer = match api.get(url.clone()).await {
-        Err(Fault::NotFound | Fault::NotThisApi) if lacks_v1(api).await => {
-            return Err(Fault::AddressLacksV1);
+    if infers {
+        let asked = inference::run(api, model, listed.as_ref()).await;
+        verified.inference = asked.map_err(|fault| Failed { fault, at: Success::Inference })?;
+    }
+    Ok(verified)
+}
+
+/// Spends no tokens. It also returns the first answer, which for most providers lists the models.
+async fn look(
+    api: &Api<'_>,
+    model: Option<&str>,
+    cx: &Context,
+) -> Result<(Verified, Value), Fault> {
+    let mut url = first_url(api);
+    let mut answer = api.get(url.clone()).await;
+    let mut has_key_page = api.kind == ProviderKind::OpenRouter;
+    // A proxy before OpenRouter may pass on only what OpenAI has too.
+    if has_key_page && !api.official && matches!(answer, Err(Fault::NotFound)) {
+        (url, has_key_page) = (api.url("models", &[]), false);
+        answer = api.get(url.clone()).await;
+    }
+    let answer = match answer {
+        Err(fault @ (Fault::NotFound | Fault::NotThisApi)) => {
+            return Err(address_fault(api).await.unwrap_or(fault));
+        }
+        // The list has a permission of its own, so this proves nothing about inference.
+        Err(Fault::Denied(reply)) if api.kind == ProviderKind::Anthropic => {
+            return Err(Fault::Restricted(reply));
         }
         other => other?,
     };
-    if api.kind == ProviderKind::OpenRouter {
+    if has_key_page {
         check_openrouter_key(&answer, cx)?;
     } else {
         models::entries(api.kind, &answer)?;
@@ -42,17 +87,36 @@ pub(crate) async fn run(api: &Api, model: Option<&str>, cx: &Context) -> Result<
         Some(name) => Some(models::find(api, name, &answer, cx.now()).await?),
         None => None,
     };
-    Ok(Verified { key, model })
+    Ok((Verified { key, model, inference: Inference::NotAsked }, answer))
 }
 
-async fn lacks_v1(api: &Api) -> bool {
-    matches!(api.kind, ProviderKind::OpenAi | ProviderKind::OpenAiCompatible)
-        && !api.address().ends_with("/v1")
-        && api.get(api.url("v1/models", &[])).await.is_ok_and(|list| list["data"].is_array())
+fn first_url(api: &Api<'_>) -> Url {
+    match api.kind {
+        ProviderKind::Anthropic => api.url("v1/models", &[("limit", "1")]),
+        ProviderKind::Gemini => api.url("v1beta/models", &[("pageSize", "1")]),
+        // Its model list takes any key.
+        ProviderKind::OpenRouter => api.url("key", &[]),
+        ProviderKind::Ollama => api.url("api/tags", &[]),
+        _ => api.url("models", &[]),
+    }
+}
+
+/// Whether the API is there with one `/v1` more or less.
+async fn address_fault(api: &Api<'_>) -> Option<Fault> {
+    if let Some(shorter) = api.without_version() {
+        let is_there = match shorter.get(first_url(&shorter)).await {
+            Ok(page) => page.get("data").or(page.get("models")).is_some(),
+            Err(fault) => matches!(fault, Fault::BadKey(_)) && api.kind == ProviderKind::Anthropic,
+        };
+        return is_there.then(|| Fault::AddressRepeatsVersion(shorter.address()));
+    }
+    let lacks_v1 = matches!(api.kind, ProviderKind::OpenAi | ProviderKind::OpenAiCompatible)
+        && api.get(api.url("v1/models", &[])).await.is_ok_and(|list| list["data"].is_array());
+    lacks_v1.then_some(Fault::AddressLacksV1)
 }
 
 /// On an unknown server, a success proves the key only if a request without it is refused.
-async fn key_was_tested(api: &Api, url: Url) -> Result<bool, Fault> {
+async fn key_was_tested(api: &Api<'_>, url: Url) -> Result<bool, Fault> {
     let refused = async |url| api.get_without_key(url).await.is_err_and(|it| it.is_refusal());
     if api.has_key() && ((api.official && api.kind != ProviderKind::Ollama) || refused(url).await) {
         return Ok(true);
@@ -70,7 +134,7 @@ async fn key_was_tested(api: &Api, url: Url) -> Result<bool, Fault> {
 
 fn check_openrouter_key(answer: &Value, cx: &Context) -> Result<(), Fault> {
     let key = answer.get("data").filter(|data| data.is_object()).ok_or(Fault::NotThisApi)?;
-    let reply = |message: &str| Reply { status: 200, message: message.into() };
+    let reply = |message: &str| Reply { status: 200, message: message.into(), diagnosis: None };
     if key["is_management_key"] == true {
         Err(Fault::ManagementKey)
     } else if models::date(&key["expires_at"]).is_some_and(|end| end <= cx.now()) {

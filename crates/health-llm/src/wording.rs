@@ -1,17 +1,19 @@
 //! Says what a probe verified, or what it found wrong and how to fix it.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use health_core::{
-    ApiKey, Outcome, Provider, ProviderKind, Status,
+    ApiKey, Diagnosis, Environment, Fix, Outcome, Provider, ProviderKind, Status, Success,
     support::{http::HttpFailure, text, time},
 };
 
 use crate::{
+    clients,
     fault::{Fault, Reply},
+    inference::Inference,
     models::Model,
-    probe::Verified,
+    probe::{Failed, Verified},
 };
 
 const RETIREMENT_NOTICE: TimeDelta = TimeDelta::days(30);
@@ -23,6 +25,9 @@ const WAIT: &str = "Wait and try again; if it lasts, look at the provider's stat
 pub(crate) struct Subject<'a> {
     pub(crate) provider: &'a Provider,
     pub(crate) key: Option<&'a ApiKey>,
+    /// The client's file that has the key.
+    pub(crate) file: Option<&'a Path>,
+    pub(crate) env: &'a Environment,
     pub(crate) address: Option<String>,
     pub(crate) timeout: Duration,
 }
@@ -37,6 +42,12 @@ impl Subject<'_> {
         self.provider.model().unwrap_or_default()
     }
 
+    /// Where the key is set.
+    fn source(&self) -> String {
+        let name = self.key.map_or("the settings", ApiKey::source);
+        self.file.map_or(name.into(), |file| format!("{name} in {}", self.env.show(file)))
+    }
+
     fn with_facts(&self, outcome: Outcome) -> Outcome {
         let outcome = outcome.detail("provider", self.provider.kind().as_str());
         self.provider.model().into_iter().fold(outcome, |it, model| it.detail("model", model))
@@ -49,34 +60,89 @@ impl Subject<'_> {
             (Some(_), false) => "; the key is not verified, as the model list is public",
             (None, _) => "",
         };
+        let (answers, inference) = match &verified.inference {
+            Inference::NotAsked => (false, "inference was not tried".into()),
+            Inference::Answered(model) => (true, format!("inference works, with {model}")),
+            Inference::Unproven(why) => (false, format!("inference is not verified, as {why}")),
+        };
+        let passed = |what: &str| {
+            let is_unproven = matches!(verified.inference, Inference::Unproven(_));
+            let status = if is_unproven { Status::Skipped } else { Status::Ok };
+            Outcome::new(status, format!("{who} answers{key}{what}; {inference}"))
+        };
         let outcome = match verified.model {
             Some(Model::Present { retires: Some(end) }) if end - now < RETIREMENT_NOTICE => {
                 Outcome::warning(format!("{who} retires model {model} on {}", end.date_naive()))
                     .fix("Move to a newer model before then")
                     .detail("kind", "missing_model")
             }
-            Some(Model::Present { .. }) => {
-                Outcome::ok(format!("{who} answers{key}; model {model} is available"))
-            }
-            Some(Model::NameIgnored) => {
-                Outcome::ok(format!("{who} answers{key}; it serves its one model under any name"))
-            }
-            Some(Model::Unknown(why)) => {
-                Outcome::skipped(format!("{who} answers{key}; {why}, so {model} is not verified"))
-            }
-            None => Outcome::ok(format!("{who} answers{key}")),
+            _ if answers => passed(""),
+            Some(Model::Present { .. }) => passed(&format!("; model {model} is available")),
+            Some(Model::NameIgnored) => passed("; it serves its one model under any name"),
+            Some(Model::Unknown(why)) => Outcome::skipped(format!(
+                "{who} answers{key}; {why}, so {model} is not verified. `doctor --inference` would try it"
+            )),
+            None => passed(""),
         };
+        let outcome = outcome.saw(if answers { Success::Inference } else { Success::Access });
         self.with_facts(outcome).detail("key_verified", verified.key)
     }
 
-    pub(crate) fn failed(&self, fault: &Fault) -> Outcome {
-        let (status, kind) = self.classify(fault);
-        let (message, fix) = self.explain(fault);
-        let mut outcome = Outcome::new(status, format!("{} {message}", self.who())).fix(fix);
-        if let Some(Reply { status, message }) = reply_of(fault) {
+    pub(crate) fn failed(&self, failed: &Failed) -> Outcome {
+        let (message, fix) = self.explain(&failed.fault);
+        self.failure(
+            failed,
+            self.classify(&failed.fault).0,
+            format!("{} {message}", self.who()),
+            fix,
+        )
+    }
+
+    /// Of two keys that are set, this one is refused. Which of them counts depends on the client.
+    pub(crate) fn refused_beside(&self, failed: &Failed, accepted: &Self) -> Outcome {
+        let (refused, accepted) = (self.source(), accepted.source());
+        let users = match &*refused {
+            "ANTHROPIC_API_KEY" => "Anthropic's SDKs take",
+            "ANTHROPIC_AUTH_TOKEN" => "Claude Code takes",
+            "GOOGLE_API_KEY" => "Google's SDKs and Hermes take",
+            _ => "Gemini CLI takes",
+        };
+        let message = format!(
+            "{} refuses the key in {refused}, which {users} first. It accepts the one in {accepted}",
+            self.who()
+        );
+        self.failure(
+            failed,
+            Status::Warning,
+            message,
+            format!("Unset {refused}, or put a valid key in it"),
+        )
+    }
+
+    fn failure(&self, failed: &Failed, status: Status, message: String, fix: String) -> Outcome {
+        let Failed { fault, at } = failed;
+        let (kind, reply) = (self.classify(fault).1, reply_of(fault));
+        let mut outcome = Outcome::new(status, &message).fix(&fix).detail("kind", kind);
+        if let Some(Reply { status, message, .. }) = reply {
             outcome = outcome.detail("http_status", *status).detail("reply", message.as_str());
         }
-        self.with_facts(outcome).detail("kind", kind)
+        if status == Status::Skipped {
+            return self.with_facts(outcome);
+        }
+        let cause = match (fault, reply.map(Reply::kind)) {
+            (Fault::BadKey(_), _) if self.key.is_none() => "missing_key",
+            (Fault::BadKey(_) | Fault::NoCredit(_), _) | (_, None) => kind,
+            (_, Some(known)) => known,
+        };
+        if !matches!(cause, "" | "connection") {
+            let said = reply.map_or("", |reply| &reply.message);
+            outcome = outcome
+                .diagnosis(Diagnosis::new(cause, message).evidence(said).fix(Fix::manual(fix)));
+        }
+        if matches!(kind, "bad_key" | "no_credit") {
+            outcome = outcome.until_success(*at);
+        }
+        self.with_facts(outcome)
     }
 
     fn classify(&self, fault: &Fault) -> (Status, &'static str) {
@@ -88,7 +154,10 @@ impl Subject<'_> {
             }
             Fault::NoCredit(_) => (Critical, "no_credit"),
             Fault::MissingModel(_) | Fault::RetiredModel => (Critical, "missing_model"),
-            Fault::Unexpected(_) => (Critical, "unexpected_reply"),
+            Fault::Rejected(reply) if reply.kind() == "missing_model" => {
+                (Critical, "missing_model")
+            }
+            Fault::Unexpected(_) | Fault::Rejected(_) => (Critical, "unexpected_reply"),
             Fault::RateLimited(_) => (Warning, "rate_limit"),
             Fault::Overloaded(_) => (Warning, "overloaded"),
             Fault::Loading(_) => (Warning, "loading"),
@@ -102,6 +171,7 @@ impl Subject<'_> {
             | Fault::NoAddress
             | Fault::BadAddress
             | Fault::AddressLacksV1
+            | Fault::AddressRepeatsVersion(_)
             | Fault::Redirect(_) => (Critical, "bad_address"),
         }
     }
@@ -110,14 +180,21 @@ impl Subject<'_> {
     /// where they may hold a request id or a part of the key.
     fn explain(&self, fault: &Fault) -> (String, String) {
         let is_ollama = self.provider.kind() == ProviderKind::Ollama;
-        let (model, source) = (self.model(), self.key.map_or("the settings", ApiKey::source));
+        let (model, source) = (self.model(), self.source());
         let new_key = format!("Create a new key{}, and put it in {source}", self.console());
+        let advised = |reply: &Reply, usual: &str| {
+            reply.diagnosis.as_ref().map_or(usual.into(), |known| known.fix_hint())
+        };
         let (message, fix): (String, &str) = match fault {
             Fault::NoAddress => ("has no base URL".into(), "Set the server's base URL"),
             Fault::BadAddress => {
                 ("has a base URL that is not an http(s) URL".into(), CHECK_ADDRESS)
             }
             Fault::AddressLacksV1 => ("has its API under /v1".into(), "Add /v1 to the base URL"),
+            Fault::AddressRepeatsVersion(right) => (
+                "has a base URL that ends in the API's version, which the SDK adds itself".into(),
+                &format!("Set the base URL to {right}"),
+            ),
             Fault::NotFound => ("has no model list, so nothing is verified".into(), CHECK_ADDRESS),
             Fault::NotThisApi => ("answers, but not as that API does".into(), CHECK_ADDRESS),
             Fault::Redirect(to) => {
@@ -134,12 +211,13 @@ impl Subject<'_> {
             Fault::BadKey(_) if self.key.is_none() => {
                 ("wants a key, and none is set".into(), "Set the provider's API key")
             }
-            Fault::BadKey(reply) => {
-                (format!("refuses the key in {source}{}", code(reply)), &new_key)
-            }
+            Fault::BadKey(reply) => (
+                format!("refuses the key in {source}{}", code(reply)),
+                &self.login_back().unwrap_or(new_key),
+            ),
             Fault::Denied(reply) => (
                 format!("denies access{}", code(reply)),
-                "Check the key's permissions, and that the provider serves your region",
+                &advised(reply, "Check the key's permissions"),
             ),
             Fault::ManagementKey => {
                 (format!("cannot run models with the management key in {source}"), &new_key)
@@ -158,6 +236,13 @@ impl Subject<'_> {
             Fault::Overloaded(reply) => (format!("is overloaded{}", code(reply)), WAIT),
             Fault::Loading(_) => ("is still loading its model".into(), "Wait until it has loaded"),
             Fault::Unexpected(reply) => (format!("answers with an error{}", code(reply)), WAIT),
+            Fault::Rejected(reply) => (
+                match &reply.diagnosis {
+                    Some(known) => format!("refuses inference{}. {}", code(reply), known.cause),
+                    None => format!("refuses inference{}", code(reply)),
+                },
+                &advised(reply, "Read its reply with: agent-health doctor --inference --json"),
+            ),
             Fault::RetiredModel => (format!("has retired model {model}"), OTHER_MODEL),
             Fault::MissingModel(others) if is_ollama => (
                 format!("is running, but model {model} is not pulled{}", some_of(others)),
@@ -170,8 +255,25 @@ impl Subject<'_> {
         (message, fix.into())
     }
 
+    /// The fix for a refused key that keeps Claude Code from its subscription login.
+    fn login_back(&self) -> Option<String> {
+        let name = self.key?.source();
+        let is_hermes = self.provider.name().starts_with("hermes:");
+        if !name.starts_with("ANTHROPIC_") || is_hermes || !clients::has_claude_login(self.env) {
+            return None;
+        }
+        let place = self.file.map(|file| self.env.show(file));
+        let place = place.or_else(|| clients::where_exported(name, self.env));
+        Some(format!(
+            "{name}, set in {}, overrides Claude Code's login. Remove it to bring the login back, or put a new key{} in it",
+            place.as_deref().unwrap_or("the environment"),
+            self.console().replace(" at ", " from "),
+        ))
+    }
+
     fn console(&self) -> &'static str {
         match self.provider.kind() {
+            _ if self.address.as_ref().is_some_and(|it| it.contains("/openai/v1")) => "",
             ProviderKind::Anthropic => " at https://platform.claude.com/settings/keys",
             ProviderKind::OpenAi => " at https://platform.openai.com/api-keys",
             ProviderKind::Gemini => " at https://aistudio.google.com/apikey",
@@ -214,9 +316,8 @@ fn reply_of(fault: &Fault) -> Option<&Reply> {
     use Fault::*;
     match fault {
         BadKey(reply) | Denied(reply) | Restricted(reply) | NoCredit(reply)
-        | RateLimited(reply) | Overloaded(reply) | Loading(reply) | Unexpected(reply) => {
-            Some(reply)
-        }
+        | RateLimited(reply) | Overloaded(reply) | Loading(reply) | Rejected(reply)
+        | Unexpected(reply) => Some(reply),
         _ => None,
     }
 }

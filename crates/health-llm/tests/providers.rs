@@ -5,8 +5,8 @@
 use std::{io::Write, net::TcpListener, time::Duration};
 
 use health_core::{ProviderKind::*, *};
-use health_llm::ProviderCheck;
-use health_testkit::{MockServer, Reply, Request, free_port};
+use health_llm::{ClientKeys, ProviderCheck};
+use health_testkit::{MockServer, Reply, Request, Sandbox, free_port};
 use serde_json::{Value, json};
 
 const KEY: &str = "good-key-123";
@@ -237,4 +237,199 @@ async fn the_custom_headers_of_an_sdk_are_sent_and_kept_secret() {
         let result = check.run(&cx).await.unwrap().into_result(&check.info(), &cx);
         assert_eq!(result.details["reply"], "saw blue [REDACTED]");
     }
+}
+
+async fn run_in(env: Environment, check: &dyn Check) -> CheckResult {
+    let cx = Context::new(env);
+    check.run(&cx).await.unwrap().into_result(&check.info(), &cx)
+}
+
+fn env_of(sandbox: &Sandbox, variables: &[(&str, &str)]) -> Environment {
+    let env = Environment::new(sandbox.home());
+    variables.iter().fold(env, |env, (name, value)| env.with_var(*name, *value))
+}
+
+/// The results of all that these variables name.
+async fn named_by(sandbox: &Sandbox, variables: &[(&str, &str)]) -> Vec<CheckResult> {
+    let env = env_of(sandbox, variables);
+    let mut results = Vec::new();
+    for check in health_llm::checks(&Setup::new(), &env) {
+        results.push(run_in(env.clone(), &check).await);
+    }
+    for check in ClientKeys::new().checks(&Context::new(env.clone())).await {
+        results.push(run_in(env.clone(), &*check).await);
+    }
+    results
+}
+
+/// Lists a model for [`KEY`], in whichever header that comes.
+fn any_api() -> MockServer {
+    MockServer::start(|request: &Request| {
+        let headers = ["authorization", "x-api-key", "x-goog-api-key", "api-key"];
+        match headers.iter().any(|it| request.header(it).is_some_and(|it| it.ends_with(KEY))) {
+            true if request.path.ends_with("/key") => Reply::text(404, ""),
+            true => Reply::json(200, json!({"data": [{"id": "m"}], "models": []})),
+            false => Reply::json(401, json!({"error": {"message": "no"}})),
+        }
+    })
+}
+
+#[tokio::test]
+async fn a_doubled_version_is_named_with_the_address_that_works() {
+    let pages = json!({"/v1/models?limit=1": {"data": []}, "/v1/models": {"data": []}});
+    for (kind, header, suffix, right) in
+        [(Anthropic, "x-api-key", "/v1/", ""), (OpenAi, "authorization", "/v1/v1", "/v1")]
+    {
+        let server = guarded(header, pages.clone());
+        let result = run(ProviderCheck::new(provider(kind, &(server.url() + suffix)))).await;
+        says(&result, Status::Critical, "adds itself");
+        assert_eq!(result.fix_hint, format!("Set the base URL to {}{right}", server.url()));
+    }
+}
+
+#[tokio::test]
+async fn of_two_keys_each_is_tried_alone_and_one_refused_is_a_warning() {
+    let (sandbox, server) = (Sandbox::new(), any_api());
+    for (first, second, base) in [
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"),
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"),
+    ] {
+        for (one, other, status, words) in [
+            ("stale-1", KEY, Status::Warning, format!("refuses the key in {first}")),
+            (KEY, "stale-2", Status::Warning, format!("refuses the key in {second}")),
+            ("stale-1", "stale-2", Status::Critical, format!("refuses the key in {first}")),
+        ] {
+            let variables = [(first, one), (second, other), (base, &server.url())];
+            says(&named_by(&sandbox, &variables).await[0], status, &words);
+        }
+    }
+    let has_both = |it: &Request| it.header("x-api-key").and(it.header("authorization")).is_some();
+    assert!(!server.requests().iter().any(has_both));
+}
+
+#[tokio::test]
+async fn a_vertex_key_is_not_sent_to_the_gemini_api() {
+    let (sandbox, server) = (Sandbox::new(), any_api());
+    let url = server.url();
+    let mut variables = vec![
+        ("GOOGLE_API_KEY", KEY),
+        ("GOOGLE_GEMINI_BASE_URL", &url),
+        ("GOOGLE_GENAI_USE_VERTEXAI", "True"),
+    ];
+    says(&named_by(&sandbox, &variables).await[0], Status::Skipped, "Vertex");
+    assert!(server.requests().is_empty());
+    variables.push(("GOOGLE_GENAI_USE_ENTERPRISE", "false"));
+    says(&named_by(&sandbox, &variables).await[0], Status::Ok, "accepts the key");
+}
+
+#[tokio::test]
+async fn azure_is_found_and_a_deployment_is_not_looked_for_in_its_catalogue() {
+    let sandbox = Sandbox::new();
+    let server = guarded("api-key", json!({"/openai/v1/models": {"data": [{"id": "gpt-4o"}]}}));
+    let variables = [("AZURE_OPENAI_ENDPOINT", &*server.url()), ("AZURE_OPENAI_API_KEY", KEY)];
+    says(&named_by(&sandbox, &variables).await[0], Status::Ok, "accepts the key");
+
+    let server = any_api();
+    let variables = [("AZURE_OPENAI_ENDPOINT", &*server.url()), ("OPENAI_API_KEY", KEY)];
+    let [only] = named_by(&sandbox, &variables).await.try_into().unwrap();
+    says(&only, Status::Ok, "/openai/v1 answers");
+    let deployed = provider(OpenAi, &format!("{}/openai/v1", server.url())).with_model("prod");
+    says(&run(ProviderCheck::new(deployed)).await, Status::Skipped, "does not list deployments");
+}
+
+#[tokio::test]
+async fn openrouter_is_asked_at_its_own_base_url_which_may_lack_the_key_page() {
+    let (sandbox, server) = (Sandbox::new(), any_api());
+    let variables = [("OPENROUTER_BASE_URL", &*server.url()), ("OPENROUTER_API_KEY", KEY)];
+    says(&named_by(&sandbox, &variables).await[0], Status::Ok, "accepts the key");
+}
+
+#[tokio::test]
+async fn a_clients_own_keys_go_to_its_own_addresses() {
+    let sandbox = Sandbox::new();
+    let (ours, hermes, claude) = (any_api(), any_api(), any_api());
+    let dotenv = format!(
+        "\u{feff}# keys\r\nexport ANTHROPIC_API_KEY='{KEY}'\r\nANTHROPIC_BASE_URL={0}/v1\r\n\
+         OPENROUTER_API_KEY=hermes-stale\r\nOPENROUTER_BASE_URL={0}\r\nGEMINI_API_KEY=\r\n\
+         OPENAI_API_KEY=sk-or-v1-for-openrouter\r\n",
+        hermes.url()
+    );
+    sandbox.write(".hermes/.env", dotenv);
+    let env = json!({"ANTHROPIC_AUTH_TOKEN": "claude-stale", "ANTHROPIC_BASE_URL": claude.url()});
+    sandbox.write(".claude/settings.json", json!({ "env": env }).to_string());
+
+    let variables = [("ANTHROPIC_API_KEY", KEY), ("ANTHROPIC_BASE_URL", &ours.url())];
+    let results = named_by(&sandbox, &variables).await;
+    let found: Vec<_> = results.iter().map(|it| (&*it.check_id, it.status)).collect();
+    let wanted = [
+        ("llm_reachable", Status::Ok),
+        ("llm:claude-code:anthropic", Status::Critical),
+        ("llm:hermes:anthropic", Status::Ok),
+        ("llm:hermes:openai", Status::Skipped),
+        ("llm:hermes:openrouter", Status::Critical),
+    ];
+    assert_eq!(found, wanted);
+    says(&results[1], Status::Critical, "ANTHROPIC_AUTH_TOKEN in ~/.claude/settings.json");
+    says(&results[4], Status::Critical, "OPENROUTER_API_KEY in ~/.hermes/.env");
+    assert!(!format!("{:?}", ours.requests()).contains("stale"));
+    assert!(!format!("{:?}", claude.requests()).contains(KEY));
+
+    // The same key at the same address is one check.
+    let variables = [("ANTHROPIC_API_KEY", KEY), ("ANTHROPIC_BASE_URL", &hermes.url())];
+    assert_eq!(named_by(&sandbox, &variables).await.len(), wanted.len() - 1);
+}
+
+#[tokio::test]
+async fn a_refused_key_that_overrides_a_login_is_traced_to_where_it_is_set() {
+    let (sandbox, server) = (Sandbox::new(), any_api());
+    let variables = [("ANTHROPIC_API_KEY", "stale-1"), ("ANTHROPIC_BASE_URL", &server.url())];
+    sandbox.write(".zshrc", "# export ANTHROPIC_API_KEY=old\nexport ANTHROPIC_API_KEY=stale-1\n");
+    assert!(named_by(&sandbox, &variables).await[0].fix_hint.starts_with("Create a new key"));
+    sandbox.write(".claude/.credentials.json", r#"{"claudeAiOauth": {}}"#);
+    let fix = &named_by(&sandbox, &variables).await[0].fix_hint;
+    assert!(fix.contains("set in ~/.zshrc:2") && fix.contains("bring the login back"), "{fix}");
+}
+
+#[tokio::test]
+async fn inference_is_one_small_request_that_is_made_only_when_asked() {
+    let mut table = String::new();
+    for kind in [Anthropic, OpenAi, Gemini, OpenRouter, Ollama, OpenAiCompatible] {
+        let server = MockServer::start(|request: &Request| {
+            let models = ["embed-mini", "large", "small-mini"].map(|id| json!({"id": id}));
+            let data = if request.path == "/key" { json!({}) } else { json!(models) };
+            Reply::json(200, json!({"data": data, "models": models}))
+        });
+        let posts = || server.requests().into_iter().filter(|it| it.method == "POST");
+        let check = ProviderCheck::new(provider(kind, &server.url()));
+        says(&run(check.clone()).await, Status::Ok, "inference was not tried");
+        assert_eq!(posts().count(), 0);
+        says(&run(check.inference(true)).await, Status::Ok, "inference works, with small-mini");
+        table.extend(posts().map(|post| format!("{kind} {} {}\n", post.path, post.json())));
+    }
+    insta::assert_snapshot!(table);
+}
+
+#[tokio::test]
+async fn only_inference_ends_a_failure_that_inference_found() {
+    let answering = |status: u16, body: Value| {
+        MockServer::start(move |request: &Request| match &*request.method {
+            "POST" => Reply::json(status, body.clone()),
+            _ => Reply::json(200, json!({"data": [{"id": "m"}]})),
+        })
+    };
+    let check = |server: &MockServer| ProviderCheck::new(provider(OpenAi, &server.url()));
+    let spent = answering(429, json!({"error": {"type": "insufficient_quota"}}));
+    let failure = run(check(&spent).inference(true)).await;
+    says(&failure, Status::Critical, "out of credit");
+    assert_eq!(failure.diagnosis.unwrap().kind, "no_credit");
+    assert!(!run(check(&spent)).await.shows_recovery(failure.until_success));
+    let thinking = answering(400, json!({"error": {"message": "Could not finish the message"}}));
+    assert!(run(check(&thinking).inference(true)).await.shows_recovery(failure.until_success));
+
+    let late = answering(200, json!({"error": {"code": 402, "message": "Insufficient credits"}}));
+    says(&run(check(&late).inference(true)).await, Status::Critical, "out of credit");
+    let gone = answering(404, json!({"error": {"code": "DeploymentNotFound"}}));
+    says(&run(check(&gone).inference(true)).await, Status::Skipped, "was a guess");
+    let named = ProviderCheck::new(provider(OpenAi, &gone.url()).with_model("m"));
+    says(&run(named.inference(true)).await, Status::Critical, "no deployment of that name");
 }

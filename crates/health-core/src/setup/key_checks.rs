@@ -1,7 +1,9 @@
 //! Checks on API keys that need no network: there is one, and it looks like one.
 
 use super::{Setup, backend};
-use crate::{ApiKey, Context, Credential, Environment, Outcome, Provider, ProviderKind};
+use crate::{
+    ApiKey, Context, Credential, Diagnosis, Environment, Fix, Outcome, Provider, ProviderKind,
+};
 
 pub(super) fn primary(setup: &Setup, cx: &Context) -> Outcome {
     // The app's config may have gained a key since the last run.
@@ -20,8 +22,9 @@ pub(super) fn primary(setup: &Setup, cx: &Context) -> Outcome {
         Credential::Unseen(reason) => Outcome::skipped(reason),
         Credential::Missing(variable) => {
             let or_app = if setup.providers.is_empty() { ", or save it in the app" } else { "" };
-            Outcome::critical(format!("No {kind} key: {variable} is not set"))
-                .fix(format!("Run: export {variable}=<your key>{or_app}"))
+            let cause = format!("No {kind} key: {variable} is not set");
+            let fix = Fix::manual(format!("Run: export {variable}=<your key>{or_app}"));
+            Outcome::critical(&cause).diagnosis(Diagnosis::new("missing_key", cause).fix(fix))
         }
     }
 }

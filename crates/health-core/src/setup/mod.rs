@@ -13,8 +13,8 @@ use std::sync::Arc;
 pub use app::App;
 
 use crate::{
-    Category, Check, CheckInfo, Context, Credential, Environment, Outcome, Provider, ProviderKind,
-    Redactor, Severity, sync_check,
+    Category, Check, CheckInfo, Context, Credential, Environment, Outcome, Provider, Redactor,
+    Severity, sync_check,
 };
 use dependency_check::DependencyCheck;
 
@@ -75,12 +75,17 @@ impl Setup {
         self.listed(env).into_iter().skip(1).collect()
     }
 
+    /// Whether providers were given, so that no others are looked for.
+    #[doc(hidden)]
+    pub fn names_providers(&self) -> bool {
+        !self.providers.is_empty()
+    }
+
     fn listed(&self, env: &Environment) -> Vec<Provider> {
         if self.app.is_some() || !self.providers.is_empty() {
             return self.providers.clone();
         }
-        let kinds = ProviderKind::WELL_KNOWN.into_iter();
-        kinds.filter(|kind| kind.is_named_by(env)).map(Provider::new).collect()
+        Provider::named_by(env)
     }
 
     /// Teaches a redactor the providers' keys and the secrets in the app's config.

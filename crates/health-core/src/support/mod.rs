@@ -6,6 +6,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub mod digest;
+pub mod dotenv;
 pub mod envelope;
 pub mod files;
 #[cfg(feature = "__http")]

@@ -1,0 +1,182 @@
+//! The keys that agent clients keep in their own files, each with its own address.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use health_core::{
+    Credential, Environment, Provider, ProviderKind,
+    support::{dotenv, files},
+};
+use serde_json::Value;
+
+const MAX_SETTINGS_BYTES: u64 = 4 << 20;
+const MAX_STATE_BYTES: u64 = 64 << 20;
+const CLAUDE_CLOUDS: [&str; 3] =
+    ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
+const SHELL_FILES: [&str; 8] = [
+    "~/.zshrc",
+    "~/.zshenv",
+    "~/.zprofile",
+    "~/.bashrc",
+    "~/.bash_profile",
+    "~/.profile",
+    "~/.config/fish/config.fish",
+    "~/.pam_environment",
+];
+
+/// How a client finds one provider: the key's variables, the winner first, and the address's.
+type Lookup = (ProviderKind, &'static [&'static str], &'static str);
+
+const CLAUDE_CODE: [Lookup; 1] = [(
+    ProviderKind::Anthropic,
+    &["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"],
+    "ANTHROPIC_BASE_URL",
+)];
+const HERMES: [Lookup; 4] = [
+    (ProviderKind::Anthropic, &["ANTHROPIC_API_KEY"], "ANTHROPIC_BASE_URL"),
+    (ProviderKind::OpenAi, &["OPENAI_API_KEY"], "OPENAI_BASE_URL"),
+    (ProviderKind::Gemini, &["GOOGLE_API_KEY", "GEMINI_API_KEY"], "GEMINI_BASE_URL"),
+    (ProviderKind::OpenRouter, &["OPENROUTER_API_KEY"], "OPENROUTER_BASE_URL"),
+];
+
+/// A provider as one client reaches it.
+#[derive(Clone, Debug)]
+pub(crate) struct ClientKey {
+    /// Named `<client>:<provider>`.
+    pub(crate) provider: Provider,
+    pub(crate) client: &'static str,
+    /// What the client sees: its file's variables over ours.
+    pub(crate) env: Environment,
+    /// The file that has the key, unless that comes from our own environment.
+    pub(crate) file: Option<PathBuf>,
+    /// Why the key is not sent anywhere.
+    pub(crate) doubt: Option<&'static str>,
+}
+
+/// A file of variables that beat the shell's.
+struct Source {
+    id: &'static str,
+    client: &'static str,
+    file: PathBuf,
+    variables: BTreeMap<String, String>,
+}
+
+/// Only the user's own files are read: a project's could send a key to any address.
+pub(crate) fn find(env: &Environment) -> Vec<ClientKey> {
+    let keys = claude_code(env).into_iter().chain(hermes(env)).flatten();
+    keys.filter(|key| !is_checked_already(key, env)).collect()
+}
+
+fn claude_folder(env: &Environment) -> PathBuf {
+    env.resolve(env.var("CLAUDE_CONFIG_DIR").unwrap_or("~/.claude"))
+}
+
+fn claude_code(env: &Environment) -> Option<Vec<ClientKey>> {
+    let file = claude_folder(env).join("settings.json");
+    let settings: Value =
+        serde_json::from_str(&files::read_text(&file, MAX_SETTINGS_BYTES).ok()?).ok()?;
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let variables = settings["env"].as_object()?.iter().map(|(name, it)| (name.clone(), text(it)));
+    let source =
+        Source { id: "claude-code", client: "Claude Code", file, variables: variables.collect() };
+    let mut keys = source.keys(&CLAUDE_CODE, env);
+    keys.retain(|key| !CLAUDE_CLOUDS.iter().any(|name| key.env.is_on(name)));
+    Some(keys)
+}
+
+fn hermes(env: &Environment) -> Option<Vec<ClientKey>> {
+    let home = env.resolve(env.var("HERMES_HOME").unwrap_or("~/.hermes"));
+    let file = home.join(".env");
+    let variables = dotenv::read(&file, dotenv::Dialect::Shell, env).ok()?;
+    let mut keys = Source { id: "hermes", client: "Hermes", file, variables }.keys(&HERMES, env);
+    for key in &mut keys {
+        let base = key.provider.base_url(&key.env).unwrap_or_default().trim_end_matches('/');
+        // Hermes takes an address with the API's version, which these SDKs add themselves.
+        let base = match key.provider.kind() {
+            ProviderKind::Anthropic => base.trim_end_matches("/v1"),
+            ProviderKind::Gemini => base.trim_end_matches("/v1beta"),
+            _ => base,
+        };
+        key.provider = key.provider.clone().with_base_url(base);
+        if may_be_for_another_server(key, home.join("config.yaml")) {
+            key.doubt =
+                Some("Hermes may use this key for another server, so it is not sent to OpenAI");
+        }
+    }
+    Some(keys)
+}
+
+/// Hermes also sends OPENAI_API_KEY to OpenRouter, and to a `base_url` in its settings.
+fn may_be_for_another_server(key: &ClientKey, settings: PathBuf) -> bool {
+    let names_server = |line: &str| {
+        let address = line.trim_start_matches([' ', '-']).strip_prefix("base_url:");
+        address.is_some_and(|it| it.contains("://") && !it.contains("//api.openai.com"))
+    };
+    let secret = key.env.var("OPENAI_API_KEY").unwrap_or_default();
+    key.provider.kind() == ProviderKind::OpenAi
+        && key.env.var("OPENAI_BASE_URL").is_none()
+        && !secret.starts_with("sk-proj-")
+        && (secret.starts_with("sk-or-")
+            || files::read_text(&settings, MAX_SETTINGS_BYTES)
+                .is_ok_and(|it| it.lines().any(names_server)))
+}
+
+impl Source {
+    fn keys(&self, lookups: &[Lookup], ours: &Environment) -> Vec<ClientKey> {
+        let env =
+            self.variables.iter().fold(ours.clone(), |env, (name, it)| env.with_var(name, it));
+        let sets = |name: &str| self.variables.get(name).is_some_and(|value| !value.is_empty());
+        let key = |&(kind, key_names, base_name): &Lookup| {
+            let name = *key_names.iter().find(|name| env.var(name).is_some())?;
+            let usual = Provider::new(kind).base_url(&Environment::new("/"))?.to_owned();
+            let provider = Provider::new(kind)
+                .with_name(format!("{}:{}", self.id, kind.as_str()))
+                .with_api_key_env(name)
+                .with_base_url(env.var(base_name).map_or(usual, String::from));
+            let (client, file) = (self.client, sets(name).then(|| self.file.clone()));
+            (sets(name) || sets(base_name)).then(|| ClientKey {
+                provider,
+                client,
+                env: env.clone(),
+                file,
+                doubt: None,
+            })
+        };
+        lookups.iter().filter_map(key).collect()
+    }
+}
+
+/// Whether our own environment has the same key and address, so that one fault is not two.
+fn is_checked_already(key: &ClientKey, env: &Environment) -> bool {
+    let pair = |provider: &Provider, env: &Environment| match provider.credential(env) {
+        Credential::Key(key) => Some((
+            key.expose().to_owned(),
+            provider.base_url(env)?.trim_end_matches('/').to_owned(),
+        )),
+        _ => None,
+    };
+    pair(&key.provider, &key.env) == pair(&Provider::new(key.provider.kind()), env)
+}
+
+/// Whether Claude Code has a subscription login, which any Anthropic key overrides. On macOS the
+/// login is in the keychain, and only the account shows in a file.
+pub(crate) fn has_claude_login(env: &Environment) -> bool {
+    let state = env.resolve(env.var("CLAUDE_CONFIG_DIR").unwrap_or("~")).join(".claude.json");
+    let has = |file: PathBuf, key: &str| {
+        files::read_text(&file, MAX_STATE_BYTES).is_ok_and(|text| text.contains(key))
+    };
+    has(claude_folder(env).join(".credentials.json"), "\"claudeAiOauth\"")
+        || has(state, "\"oauthAccount\"")
+}
+
+/// The line of a shell's start-up file that sets a variable, such as `~/.zshrc:12`.
+pub(crate) fn where_exported(variable: &str, env: &Environment) -> Option<String> {
+    let sets = |line: &str| {
+        let mut words = line.split([' ', '\t', '=']).filter(|word| !word.is_empty());
+        words.find(|word| !matches!(*word, "export" | "set") && !word.starts_with('-'))
+            == Some(variable)
+    };
+    SHELL_FILES.iter().find_map(|file| {
+        let text = files::read_text(&env.resolve(file), MAX_SETTINGS_BYTES).ok()?;
+        Some(format!("{file}:{}", text.lines().position(sets)? + 1))
+    })
+}
