@@ -20,6 +20,9 @@ pub const MAX_EVIDENCE_BYTES: usize = 1 << 20;
 /// A program that aborts has said why. Any other signal came upon it, whatever it last wrote.
 const SIGABRT: i32 = 6;
 
+/// The lines that a process may still write after the error that ends it.
+const MAX_LAST_WORDS: usize = 5;
+
 /// A playbook that knows errors.
 #[derive(Clone, Copy)]
 pub(crate) struct Known<'p> {
@@ -69,8 +72,11 @@ pub(crate) fn builtin<'p>(known: &[Known<'p>], evidence: &Evidence<'_>) -> Optio
             .first(known, evidence);
     }
     let passages = stderr::last_failure(evidence.text);
-    // A warning may be all that a log entry holds, but it ends no process.
-    let counts = |passage: &&Passage<'_>| !passage.is_mild || evidence.exit.is_none();
+    // A warning may be all that a log holds, but it ends no process. Nor does an error that the
+    // process went on from.
+    let counts = |passage: &&Passage<'_>| {
+        evidence.exit.is_none() || !passage.is_mild && passage.later_work <= MAX_LAST_WORDS
+    };
     passages.iter().filter(counts).find_map(|passage| {
         let Passage { words, frames, offset, .. } = passage;
         let from_provider = is_from_provider(evidence, || provider::was_called(passage));

@@ -17,14 +17,17 @@ static MODEL_CALL: LazyLock<Patterns> = LazyLock::new(|| {
         r"\b(StopFailure|api_request_error|invalid_request_error)\b|\bmodel's API\b|\bAPI call failed\b",
         r"\b(Authentication|PermissionDenied|RateLimit|BadRequest|InternalServer)Error: \d{3} ",
         r"\bAPI(Connection|Timeout|ConnectionTimeout|Status)Error\b|\b(InvokeModel|Converse)\w* operation\b",
+        r"\b(input|prompt|completion|output|max|maximum)[ _]tokens?\b|\btool_(calls?|use|choice)\b|\bcontext (window|length)\b",
         r"\b(exceeded retry limit, last status|stream disconnected before completion|unexpected status \d{3} [A-Z])",
     ])
 });
 
-/// Node's errors do not name their package, but the frame that threw does.
+/// Node's errors do not name their package, but the frame that threw does. Google's older Python
+/// SDKs share their errors with all of its cloud.
 static SDK_FRAME: LazyLock<Patterns> = LazyLock::new(|| {
     Patterns::new([
         r"node_modules/(openai|ollama|groq-sdk|cohere-ai|@(anthropic-ai|ai-sdk|mistralai|openai|google/gen[\w-]+))/",
+        r"/(google/generativeai|generativelanguage\w*|vertexai|aiplatform\w*)/",
     ])
 });
 
@@ -40,7 +43,9 @@ pub(crate) fn is_named_in(text: &str) -> bool {
 }
 
 pub(crate) fn was_called(passage: &Passage<'_>) -> bool {
-    is_named_in(&passage.words) || passage.frames.first().is_some_and(|it| SDK_FRAME.is_match(it))
+    let is_googles = passage.words.starts_with("google.api_core.");
+    let mut telling = passage.frames.iter().take(if is_googles { usize::MAX } else { 2 });
+    is_named_in(&passage.words) || telling.any(|frame| SDK_FRAME.is_match(frame))
 }
 
 /// Each HTTP status that the words name, with its line.

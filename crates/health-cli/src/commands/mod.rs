@@ -5,6 +5,7 @@ mod beat;
 mod completions;
 mod doctor;
 mod errors;
+mod explain;
 #[cfg(feature = "fleet")]
 mod fleet;
 mod history;
@@ -40,6 +41,8 @@ pub(crate) enum Command {
     Prompt,
     /// Read the error log, newest first; or append to it, or clear it
     Errors(errors::Args),
+    /// Name the cause of an error text, from a file or stdin, and its fix
+    Explain(explain::Args),
     /// Show the MCP servers that were found, or try one
     #[command(subcommand)]
     Mcp(mcp::Command),
@@ -87,6 +90,7 @@ impl Command {
             Self::History(args) => history::run(&args, invocation),
             Self::Prompt => prompt::run(invocation),
             Self::Errors(args) => errors::run(args, invocation),
+            Self::Explain(args) => explain::run(&args, invocation),
             Self::Mcp(command) => mcp::run(&command, invocation),
             Self::Watchdog(args) => watchdog::run(&args, invocation),
             Self::Alerts(command) => alerts::run(&command, invocation),

@@ -18,23 +18,27 @@ pub struct Passage<'a> {
     pub frames: Vec<&'a str>,
     /// It is a warning, or says that the program goes on.
     pub is_mild: bool,
+    /// How many lines of ordinary work were written after it.
+    pub later_work: usize,
 }
 
 impl<'a> Passage<'a> {
-    fn of(lines: &[Line<'a>], is_mild: bool) -> Self {
+    fn of(lines: &[Line<'a>], is_mild: bool, later_work: usize) -> Self {
         let frames = lines.iter().filter(|line| matches!(line.role, Role::Frame | Role::Header));
         Self {
             offset: lines.first().map_or(0, |line| line.offset),
             words: words_of(lines),
             frames: frames.map(|line| line.words).collect(),
             is_mild,
+            later_work,
         }
     }
 }
 
 pub(super) fn words_of(lines: &[Line<'_>]) -> String {
     let said = lines.iter().filter(|line| line.is_said());
-    said.map(|line| line.words).collect::<Vec<_>>().join("\n")
+    // Pydantic ends each complaint with the value that it refused.
+    said.filter_map(|line| line.words.split(" [type=").next()).collect::<Vec<_>>().join("\n")
 }
 
 /// The passages that may tell why the output ends as it does, the likeliest first.
@@ -47,7 +51,7 @@ pub fn last_failure(output: &str) -> Vec<Passage<'_>> {
     for (index, &record) in records.iter().enumerate().rev().take(MAX_RECORDS) {
         let Some(first) = record.iter().find(|line| line.is_said()) else { continue };
         if is_crash(record) {
-            passages.extend(chain(record));
+            passages.extend(chain(record, work));
             let is_ignored = index.checked_sub(1).is_some_and(|before| {
                 records[before].iter().any(|line| line.words.starts_with("Exception ignored "))
             });
@@ -58,12 +62,16 @@ pub fn last_failure(output: &str) -> Vec<Passage<'_>> {
             break;
         }
         let tone = Tone::of(first.words);
-        let is_mild = matches!(tone, Tone::Aside | Tone::Recovery);
-        if only_sequels || !(is_mild || tone == Tone::Retry) {
-            passages.push(Passage::of(record, is_mild));
+        let is_mild = matches!(tone, Tone::Aside | Tone::Farewell | Tone::Recovery);
+        // Some programs log even what ends them at a low level.
+        let quotes_exception = tone == Tone::Aside
+            && !complained
+            && says!(first.words, r"\b(INFO|DEBUG)\b.*\wError: ");
+        if only_sequels || quotes_exception || !(is_mild || tone == Tone::Retry) {
+            passages.push(Passage::of(record, is_mild, work));
         }
         match tone {
-            Tone::Sequel => continue,
+            Tone::Sequel | Tone::Farewell => continue,
             Tone::Recovery => break,
             Tone::Retry if !only_sequels => break,
             Tone::Retry => continue,
@@ -83,6 +91,8 @@ enum Tone {
     Complaint,
     /// It follows from a failure, and names none of its own.
     Sequel,
+    /// The same, at a low level.
+    Farewell,
     Retry,
     Recovery,
     /// A warning, or a line of a lower level.
@@ -94,9 +104,10 @@ impl Tone {
     fn of(line: &str) -> Self {
         let level = pattern!(
             r#"^[ -~]{0,100}?(^|[\s\[<"=:])(?:(?<low>(?-i:WARN(ING)?|INFO|DEBUG)\b|(warn(ing)?|info|debug)[\]:">]"#,
-            r#"|npm (warn|notice)|(?-i:[A-Z]\w+Warning): )|error|fatal|critical)"#
+            r#"|npm (warn|notice)|(?-i:[A-Z]\w+Warning): )|(error|fatal|critical)([\]:> ]|$|","))"#
         );
         let level = level.and_then(|level| level.captures(line.as_bytes()));
+        let has_level = level.is_some();
         let is_low = level.is_some_and(|level| level.name("low").is_some());
         if says!(line, r"\b(retrying|will retry|trying again|reconnecting|backing off)\b") {
             Self::Retry
@@ -105,7 +116,7 @@ impl Tone {
             r"\b(shut(ting)? ?down|clean(ing|ed)? ?up|closing|stopp(ed|ing)|exiting|aborting)\b"
         ) || is_echo(line)
         {
-            if is_low { Self::Aside } else { Self::Sequel }
+            if is_low { Self::Farewell } else { Self::Sequel }
         } else if says!(
             line,
             r"\b(succeeded|recovered|reconnected|continuing|carrying on|falling back|ignoring|200 OK)\b"
@@ -119,7 +130,12 @@ impl Tone {
             r"|\bfor (more|further) (information|details)\b|\btroubleshoot"
         ) {
             Self::Sequel
-        } else if says!(line, r"error|fatal|\b(failed|cannot|can't|killed|segmentation fault)\b") {
+        } else if has_level
+            || says!(
+                line,
+                r"^(\S+: )?(failed|cannot|can't|could not|unable to|invalid|no such)\b|\b(killed|segmentation fault)\b"
+            )
+        {
             Self::Complaint
         } else {
             Self::Work
@@ -150,10 +166,10 @@ fn is_panic(line: &Line<'_>) -> bool {
 
 /// A crash's passages, the last first. An exception that came up in a handler may only wrap the
 /// one before it, so that one is next in line, unless the handler had a bug.
-fn chain<'a>(record: &[Line<'a>]) -> Vec<Passage<'a>> {
+fn chain<'a>(record: &[Line<'a>], later_work: usize) -> Vec<Passage<'a>> {
     let mut passages = Vec::new();
     for part in record.rsplit(|line| line.role == Role::During && !line.in_group) {
-        passages.push(Passage::of(part, false));
+        passages.push(Passage::of(part, false, later_work));
         let last = part.iter().rfind(|line| line.role == Role::Exception);
         if last.is_some_and(|last| is_bug(last.words)) {
             break;
@@ -167,6 +183,8 @@ fn records<'l, 'a>(lines: &'l [Line<'a>]) -> Vec<&'l [Line<'a>]> {
     let mut starts = vec![0];
     let (mut last_header, mut is_linked, mut awaits_exception) = (None, false, false);
     let mut message: Option<usize> = None;
+    // A terminal may have wrapped a body, which then goes on until its brackets close.
+    let mut open = 0;
     let mut before: Option<&Line<'_>> = None;
     for (index, line) in lines.iter().enumerate() {
         let starts_one = match line.role {
@@ -188,11 +206,25 @@ fn records<'l, 'a>(lines: &'l [Line<'a>]) -> Vec<&'l [Line<'a>]> {
             Role::Exception | Role::Words => {
                 let is_awaited =
                     std::mem::take(&mut awaits_exception) | std::mem::take(&mut is_linked);
-                !is_awaited && !before.is_some_and(|before| continues(before, line))
+                let is_wrapped = open > 0
+                    && line.role == Role::Words
+                    && !is_panic(line)
+                    && !says!(
+                        line.words,
+                        r"^(\W?\d{2,4}[-:]\d\d|\W?(?-i:INFO|DEBUG|WARN|ERROR)|(error|fatal):)"
+                    );
+                let is_wrapped = is_wrapped
+                    && starts.last().is_some_and(|start| index - start <= MAX_MESSAGE_LINES);
+                !is_awaited && !is_wrapped && !before.is_some_and(|before| continues(before, line))
             }
         };
         if starts_one && index > 0 {
             starts.push(index);
+            open = 0;
+        }
+        if line.is_said() && (open > 0 || says!(line.words, r#"[{\[]\s*["']"#)) {
+            let count = |brackets: [char; 2]| line.words.matches(brackets).count();
+            open = (open + count(['{', '['])).saturating_sub(count(['}', ']']));
         }
         if line.role == Role::Header || line.role == Role::Exception && starts_one {
             (last_header, awaits_exception) = (Some(starts.len()), line.role == Role::Header);
@@ -218,6 +250,6 @@ fn continues(before: &Line<'_>, line: &Line<'_>) -> bool {
         || says!(
             line.words,
             r"^([-*}\]] |│|├|╰|Caused by\b|Require stack:|Node\.js v|note: |hint: |goroutine \d",
-            r"|Emitted 'error' event|The following \w+ are available)"
+            r"|(status|details) = |Emitted 'error' event|The following \w+ are available)"
         )
 }

@@ -156,7 +156,7 @@ pub fn is_bug(line: &str) -> bool {
     says!(
         line,
         r"^(?-i)((Key|Attribute|Name|Index|ZeroDivision|Assertion|UnboundLocal|Reference|Recursion)Error\b",
-        r"|ImportError: cannot import name|ValueError: (invalid literal|could not convert|time data)",
+        r"|ImportError: cannot import name|ValueError: (invalid literal|could not (convert|parse)|time data)",
         r"|TypeError: (Cannot (read|set|destructure)|'\w+' object|unsupported operand|can only",
         r"|.* is not (a function|iterable)|\S+\(\) (missing|takes|got)))"
     )
