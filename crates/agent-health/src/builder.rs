@@ -38,6 +38,8 @@ pub struct AgentHealthBuilder {
     alerts: Vec<Box<dyn FnOnce(AlerterBuilder) -> AlerterBuilder + Send>>,
     #[cfg(feature = "llm")]
     provider_timeout: Option<Duration>,
+    #[cfg(feature = "llm")]
+    inference: bool,
     #[cfg(feature = "mcp")]
     mcp: health_mcp::McpServers,
     #[cfg(feature = "api")]
@@ -64,6 +66,8 @@ impl AgentHealthBuilder {
             alerts: Vec::new(),
             #[cfg(feature = "llm")]
             provider_timeout: None,
+            #[cfg(feature = "llm")]
+            inference: false,
             #[cfg(feature = "mcp")]
             mcp: health_mcp::McpServers::new(),
             #[cfg(feature = "api")]
@@ -118,6 +122,13 @@ impl AgentHealthBuilder {
     #[cfg(feature = "llm")]
     pub fn provider_timeout(self, timeout: Duration) -> Self {
         Self { provider_timeout: Some(timeout), ..self }
+    }
+
+    /// Also sends each provider one request of a token or so at every run. That is billed, and so
+    /// shows spent credit.
+    #[cfg(feature = "llm")]
+    pub fn inference(self, inference: bool) -> Self {
+        Self { inference, ..self }
     }
 
     /// Sets the teams that the daemon watches, in place of a manager with the default thresholds.
@@ -249,7 +260,14 @@ impl AgentHealthBuilder {
         #[cfg(feature = "llm")]
         for check in health_llm::checks(&setup, &env) {
             let timeout = self.provider_timeout.into_iter();
-            engine = engine.check(timeout.fold(check, health_llm::ProviderCheck::timeout));
+            let check = timeout.fold(check, health_llm::ProviderCheck::timeout);
+            engine = engine.check(check.inference(self.inference));
+        }
+        #[cfg(feature = "llm")]
+        if !setup.names_providers() {
+            let keys = health_llm::ClientKeys::new().inference(self.inference);
+            let timeout = self.provider_timeout.into_iter();
+            engine = engine.source(timeout.fold(keys, health_llm::ClientKeys::timeout));
         }
         engine = causes::teach(engine);
 

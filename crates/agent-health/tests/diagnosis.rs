@@ -85,6 +85,36 @@ async fn used_up_credit_leads_although_the_probe_passes() {
 }
 
 #[tokio::test]
+async fn one_members_refused_key_does_not_explain_anothers_death() {
+    for (refused, is_explained) in
+        [(&["z"][..], false), (&["a"], false), (&["a", "b", "c", "d", "e"], true)]
+    {
+        let sandbox = Sandbox::new();
+        let health = builder(&sandbox).source(five_dead_members()).build();
+        for member in refused {
+            let error = NewError::new("401 invalid x-api-key").source(format!("run:{member}"));
+            health.errors().record(error).unwrap();
+        }
+        let report = health.check(Scope::all()).await;
+        assert_eq!(report.get("team:research").unwrap().caused_by.is_some(), is_explained);
+    }
+}
+
+#[tokio::test]
+async fn a_refused_key_that_is_no_longer_logged_has_not_recovered() {
+    let (sandbox, inbox, clock) = (Sandbox::new(), Inbox::default(), clock());
+    let channel = inbox.clone();
+    let health = builder(&sandbox).clock(clock.clone()).alerts(|it| it.channel(channel)).build();
+    health.errors().record(NewError::new("401 invalid x-api-key")).unwrap();
+    for _ in 0..24 {
+        health.watch("test").await;
+        clock.advance(TimeDelta::minutes(5));
+    }
+    let [_, end] = inbox.0.lock().unwrap().clone().try_into().unwrap();
+    assert!(end.contains("[CLOSED] Recent Errors"), "{end}");
+}
+
+#[tokio::test]
 async fn a_full_disk_is_not_blamed_on_the_provider() {
     let (prompt, _) = incident(401, "No space left on device").await;
     assert_eq!(prompt.matches("[CRITICAL]").count(), 3, "{prompt}");

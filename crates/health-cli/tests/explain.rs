@@ -41,6 +41,7 @@ fn every_reader_gives_a_text_the_same_kind() {
     let args = ["doctor", "--json", "--section", "mcp", "--mcp-config", "~/mcp.json"];
     let report = health(&sandbox, &args).run().json();
 
+    let mut causes = Vec::new();
     for (kind, _) in &fixtures {
         let file = sandbox.path(format!("{kind}.txt"));
         let wanted = if kind == "none" { Value::Null } else { json!(kind) };
@@ -56,12 +57,15 @@ fn every_reader_gives_a_text_the_same_kind() {
             health(&sandbox, &["run", "--member", kind, "--", "sh", "-c", &failing(kind)]).run();
         let cause = explained["cause"].as_str().map_or(String::new(), |it| format!("{it}. "));
         assert!(ran.stderr.contains(&format!("status 1. {cause}Gave up")), "{}", ran.stderr);
+        causes.push((kind, explained["cause"].clone()));
+    }
 
-        let source = format!("run:{kind}");
-        let logged =
-            health(&sandbox, &["errors", "--group", "--limit", "1", "--search", &source]).run();
-        let told = logged.stdout.lines().find_map(|line| line.strip_prefix("  Likely cause: "));
-        assert_eq!(told, explained["cause"].as_str(), "{}", logged.stdout);
+    let logged = health(&sandbox, &["errors", "--group", "--limit", "100"]).run().stdout;
+    for (kind, cause) in causes {
+        let (_, rest) = logged.split_once(&format!(" run:{kind} (")).unwrap();
+        let mut entry = rest.lines().skip(1).take_while(|line| line.starts_with(' '));
+        let told = entry.find_map(|line| line.strip_prefix("  Likely cause: "));
+        assert_eq!(told, cause.as_str(), "{kind}");
     }
 }
 

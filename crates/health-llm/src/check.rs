@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use health_core::{
     ApiKey, BoxError, Category, Check, CheckInfo, CheckSource, Context, Credential, Diagnosis,
-    Environment, Fix, Outcome, Provider, ProviderKind, Setup, Severity, async_trait,
+    Environment, Fix, Listing, Outcome, Provider, ProviderKind, Setup, Severity, async_trait,
     support::http::HttpFailure,
 };
 
@@ -98,7 +98,8 @@ impl ProviderCheck {
         let mut keys = key.into_iter().chain(&second).filter(is_sendable);
         let (first, second) = (keys.next(), keys.next());
         if key.is_some() && first.is_none() {
-            return Outcome::skipped("The key is a subscription login, which is never sent");
+            return Outcome::skipped("The key is a subscription login, which is never sent")
+                .clears_failure();
         }
 
         let other = async { Some(self.attempt(provider, Some(second?), false, env, cx).await) };
@@ -129,7 +130,7 @@ impl ProviderCheck {
         cx: &Context,
     ) -> (Subject<'a>, Result<Verified, Failed>) {
         let file = match &self.target {
-            Target::Client(ClientKey { file, .. }) => file.as_deref(),
+            Target::Client(ClientKey { file, is_in_file: true, .. }) => Some(file.as_path()),
             _ => None,
         };
         let timeout = self.time_limit();
@@ -156,8 +157,12 @@ impl Check for ProviderCheck {
                 format!("LLM {} ({client})", provider.kind().as_str()),
             ),
         };
-        CheckInfo::new(id, name, Category::CONNECTIVITY)
-            .connectivity()
+        let info = CheckInfo::new(id, name, Category::CONNECTIVITY);
+        let info = match &self.target {
+            Target::Client(key) => info.defined_in(&key.file),
+            _ => info,
+        };
+        info.connectivity()
             .section("backend")
             .severity(Severity::Critical)
             // Our own deadline comes first, as it can say whom we waited for.
@@ -167,7 +172,9 @@ impl Check for ProviderCheck {
     async fn run(&self, cx: &Context) -> Result<Outcome, BoxError> {
         Ok(match &self.target {
             Target::Fixed(provider) => self.probe(provider, cx.env(), cx).await,
-            Target::Client(ClientKey { doubt: Some(doubt), .. }) => Outcome::skipped(*doubt),
+            Target::Client(ClientKey { doubt: Some(doubt), .. }) => {
+                Outcome::skipped(*doubt).clears_failure()
+            }
             Target::Client(ClientKey { provider, env, .. }) => self.probe(provider, env, cx).await,
             Target::Primary(setup) => match setup.primary(cx.env()) {
                 Ok(provider) => self.probe(&provider, cx.env(), cx).await,
@@ -216,9 +223,24 @@ impl CheckSource for ClientKeys {
     }
 
     async fn checks(&self, cx: &Context) -> Vec<Arc<dyn Check>> {
+        self.list(cx).await.into_checks()
+    }
+
+    async fn list(&self, cx: &Context) -> Listing {
         let Self { timeout, infers } = *self;
         let check =
             |key| Arc::new(ProviderCheck { target: Target::Client(key), timeout, infers }) as _;
-        clients::find(cx.env()).into_iter().map(check).collect()
+        let (mut checks, mut read, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
+        for (file, keys) in clients::find(cx.env()) {
+            match keys {
+                Some(keys) => {
+                    checks.extend(keys.into_iter().map(check));
+                    read.push(file);
+                }
+                None if file.exists() => unreadable.push(file),
+                None => read.push(file),
+            }
+        }
+        Listing::new(checks).read(read).unreadable(unreadable)
     }
 }

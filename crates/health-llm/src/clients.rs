@@ -1,6 +1,9 @@
 //! The keys that agent clients keep in their own files, each with its own address.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use health_core::{
     Credential, Environment, Provider, ProviderKind,
@@ -46,36 +49,47 @@ pub(crate) struct ClientKey {
     pub(crate) client: &'static str,
     /// What the client sees: its file's variables over ours.
     pub(crate) env: Environment,
-    /// The file that has the key, unless that comes from our own environment.
-    pub(crate) file: Option<PathBuf>,
+    pub(crate) file: PathBuf,
+    /// Otherwise the file has only the address, and the key comes from our own environment.
+    pub(crate) is_in_file: bool,
     /// Why the key is not sent anywhere.
     pub(crate) doubt: Option<&'static str>,
 }
 
 /// A file of variables that beat the shell's.
-struct Source {
+struct Source<'a> {
     id: &'static str,
     client: &'static str,
-    file: PathBuf,
+    file: &'a Path,
     variables: BTreeMap<String, String>,
 }
 
-/// Only the user's own files are read: a project's could send a key to any address.
-pub(crate) fn find(env: &Environment) -> Vec<ClientKey> {
-    let keys = claude_code(env).into_iter().chain(hermes(env)).flatten();
-    keys.filter(|key| !is_checked_already(key, env)).collect()
+/// Each client's file, with its keys if it can be read. Only the user's own files are read: a
+/// project's could send a key to any address.
+pub(crate) fn find(env: &Environment) -> [(PathBuf, Option<Vec<ClientKey>>); 2] {
+    let settings = claude_folder(env).join("settings.json");
+    let dotenv = env.resolve(env.var("HERMES_HOME").unwrap_or("~/.hermes")).join(".env");
+    [(claude_code(&settings, env), settings), (hermes(&dotenv, env), dotenv)].map(
+        |(mut keys, file)| {
+            keys.iter_mut().for_each(|keys| keys.retain(|key| !is_checked_already(key, env)));
+            (file, keys)
+        },
+    )
 }
 
 fn claude_folder(env: &Environment) -> PathBuf {
     env.resolve(env.var("CLAUDE_CONFIG_DIR").unwrap_or("~/.claude"))
 }
 
-fn claude_code(env: &Environment) -> Option<Vec<ClientKey>> {
-    let file = claude_folder(env).join("settings.json");
+fn claude_code(file: &Path, env: &Environment) -> Option<Vec<ClientKey>> {
     let settings: Value =
-        serde_json::from_str(&files::read_text(&file, MAX_SETTINGS_BYTES).ok()?).ok()?;
+        serde_json::from_str(&files::read_text(file, MAX_SETTINGS_BYTES).ok()?).ok()?;
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    let variables = settings["env"].as_object()?.iter().map(|(name, it)| (name.clone(), text(it)));
+    let variables = settings["env"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, it)| (name.clone(), text(it)));
     let source =
         Source { id: "claude-code", client: "Claude Code", file, variables: variables.collect() };
     let mut keys = source.keys(&CLAUDE_CODE, env);
@@ -83,10 +97,8 @@ fn claude_code(env: &Environment) -> Option<Vec<ClientKey>> {
     Some(keys)
 }
 
-fn hermes(env: &Environment) -> Option<Vec<ClientKey>> {
-    let home = env.resolve(env.var("HERMES_HOME").unwrap_or("~/.hermes"));
-    let file = home.join(".env");
-    let variables = dotenv::read(&file, dotenv::Dialect::Shell, env).ok()?;
+fn hermes(file: &Path, env: &Environment) -> Option<Vec<ClientKey>> {
+    let variables = dotenv::read(file, dotenv::Dialect::Shell, env).ok()?;
     let mut keys = Source { id: "hermes", client: "Hermes", file, variables }.keys(&HERMES, env);
     for key in &mut keys {
         let base = key.provider.base_url(&key.env).unwrap_or_default().trim_end_matches('/');
@@ -97,7 +109,7 @@ fn hermes(env: &Environment) -> Option<Vec<ClientKey>> {
             _ => base,
         };
         key.provider = key.provider.clone().with_base_url(base);
-        if may_be_for_another_server(key, home.join("config.yaml")) {
+        if may_be_for_another_server(key, file.with_file_name("config.yaml")) {
             key.doubt =
                 Some("Hermes may use this key for another server, so it is not sent to OpenAI");
         }
@@ -120,7 +132,7 @@ fn may_be_for_another_server(key: &ClientKey, settings: PathBuf) -> bool {
                 .is_ok_and(|it| it.lines().any(names_server)))
 }
 
-impl Source {
+impl Source<'_> {
     fn keys(&self, lookups: &[Lookup], ours: &Environment) -> Vec<ClientKey> {
         let env =
             self.variables.iter().fold(ours.clone(), |env, (name, it)| env.with_var(name, it));
@@ -132,12 +144,13 @@ impl Source {
                 .with_name(format!("{}:{}", self.id, kind.as_str()))
                 .with_api_key_env(name)
                 .with_base_url(env.var(base_name).map_or(usual, String::from));
-            let (client, file) = (self.client, sets(name).then(|| self.file.clone()));
+            let (client, file, is_in_file) = (self.client, self.file.into(), sets(name));
             (sets(name) || sets(base_name)).then(|| ClientKey {
                 provider,
                 client,
                 env: env.clone(),
                 file,
+                is_in_file,
                 doubt: None,
             })
         };

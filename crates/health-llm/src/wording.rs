@@ -49,7 +49,9 @@ impl Subject<'_> {
     }
 
     fn with_facts(&self, outcome: Outcome) -> Outcome {
-        let outcome = outcome.detail("provider", self.provider.kind().as_str());
+        let outcome = outcome
+            .subject(format!("{} with {}", self.provider.kind(), self.source()))
+            .detail("provider", self.provider.kind().as_str());
         self.provider.model().into_iter().fold(outcome, |it, model| it.detail("model", model))
     }
 
@@ -66,9 +68,11 @@ impl Subject<'_> {
             Inference::Unproven(why) => (false, format!("inference is not verified, as {why}")),
         };
         let passed = |what: &str| {
-            let is_unproven = matches!(verified.inference, Inference::Unproven(_));
-            let status = if is_unproven { Status::Skipped } else { Status::Ok };
-            Outcome::new(status, format!("{who} answers{key}{what}; {inference}"))
+            let message = format!("{who} answers{key}{what}; {inference}");
+            match verified.inference {
+                Inference::Unproven(_) => Outcome::skipped(message).clears_failure(),
+                _ => Outcome::ok(message),
+            }
         };
         let outcome = match verified.model {
             Some(Model::Present { retires: Some(end) }) if end - now < RETIREMENT_NOTICE => {
@@ -81,7 +85,7 @@ impl Subject<'_> {
             Some(Model::NameIgnored) => passed("; it serves its one model under any name"),
             Some(Model::Unknown(why)) => Outcome::skipped(format!(
                 "{who} answers{key}; {why}, so {model} is not verified. `doctor --inference` would try it"
-            )),
+            )).clears_failure(),
             None => passed(""),
         };
         let outcome = outcome.saw(if answers { Success::Inference } else { Success::Access });
@@ -121,13 +125,20 @@ impl Subject<'_> {
 
     fn failure(&self, failed: &Failed, status: Status, message: String, fix: String) -> Outcome {
         let Failed { fault, at } = failed;
+        let fix = match at {
+            Success::Inference => {
+                format!("{}. Then run: agent-health doctor --inference", fix.trim_end_matches('.'))
+            }
+            _ => fix,
+        };
         let (kind, reply) = (self.classify(fault).1, reply_of(fault));
         let mut outcome = Outcome::new(status, &message).fix(&fix).detail("kind", kind);
         if let Some(Reply { status, message, .. }) = reply {
             outcome = outcome.detail("http_status", *status).detail("reply", message.as_str());
         }
         if status == Status::Skipped {
-            return self.with_facts(outcome);
+            // The provider has answered, and has not refused the key.
+            return self.with_facts(outcome.clears_failure());
         }
         let cause = match (fault, reply.map(Reply::kind)) {
             (Fault::BadKey(_), _) if self.key.is_none() => "missing_key",
@@ -139,7 +150,9 @@ impl Subject<'_> {
             outcome = outcome
                 .diagnosis(Diagnosis::new(cause, message).evidence(said).fix(Fix::manual(fix)));
         }
-        if matches!(kind, "bad_key" | "no_credit") {
+        // A free request cannot show that what inference found is over, unless that passes by itself.
+        let is_lasting = *at == Success::Inference && matches!(fault, Fault::Rejected(_));
+        if is_lasting || matches!(kind, "bad_key" | "no_credit") {
             outcome = outcome.until_success(*at);
         }
         self.with_facts(outcome)
@@ -241,7 +254,7 @@ impl Subject<'_> {
                     Some(known) => format!("refuses inference{}. {}", code(reply), known.cause),
                     None => format!("refuses inference{}", code(reply)),
                 },
-                &advised(reply, "Read its reply with: agent-health doctor --inference --json"),
+                &advised(reply, "Read its reply, which --json shows"),
             ),
             Fault::RetiredModel => (format!("has retired model {model}"), OTHER_MODEL),
             Fault::MissingModel(others) if is_ollama => (

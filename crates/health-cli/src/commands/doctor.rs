@@ -36,6 +36,9 @@ pub(crate) struct Args {
     /// Run only the startup checks, which use no network
     #[arg(long)]
     offline: bool,
+    /// Also send each provider one billed request of a token or so, which shows spent credit
+    #[arg(long, conflicts_with = "offline")]
+    inference: bool,
     /// Run only api_keys, backend, storage, or any category
     #[arg(long, value_name = "S")]
     section: Option<String>,
@@ -60,7 +63,10 @@ struct Json<'a> {
 pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let settings = invocation.settings()?;
     let scope = args.scope(&settings)?;
-    let builder = invocation.builder(&settings).mcp(|servers| args.mcp.apply(servers));
+    let builder = invocation
+        .builder(&settings)
+        .inference(args.inference)
+        .mcp(|servers| args.mcp.apply(servers));
     let health = builder.observer(invocation.observer("doctor", &args.mcp.mcp_config)).build();
     let (cx, store) = (health.engine().context(), health.engine().results());
     Projects::in_dir(health.home().state_dir()).note(cx.env().cwd(), cx.now());

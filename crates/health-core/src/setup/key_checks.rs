@@ -17,6 +17,7 @@ pub(super) fn primary(setup: &Setup, cx: &Context) -> Outcome {
         Credential::Key(key) => Outcome::ok(format!("{kind} key is set ({})", key.source())),
         Credential::NotNeeded if kind == ProviderKind::OpenAiCompatible => {
             Outcome::skipped(format!("No key is set; only the {kind} can tell if it needs one"))
+                .clears_failure()
         }
         Credential::NotNeeded => Outcome::ok(format!("{kind} needs no key")),
         Credential::Unseen(reason) => Outcome::skipped(reason),

@@ -44,7 +44,8 @@ fn without_file(app: &App, cx: &Context) -> Outcome {
     if plain.is_empty() {
         return Outcome::skipped(
             "There is no secrets file, and no key in the config to put in one",
-        );
+        )
+        .clears_failure();
     }
     let (file, keys) = (cx.env().show(&app.secrets_file), plain.join(", "));
     Outcome::warning(format!("There is no {file}, and the config holds {keys} in plain text"))
