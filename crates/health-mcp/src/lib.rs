@@ -1,8 +1,8 @@
 //! Finds MCP servers, probes each as its client would, and names the cause of a failure.
 //!
 //! [`McpServers`] reads the clients' config files at each run and gives an engine one check for
-//! each server, each broken file and the crash logs. [`Probe`] tries a single server. Neither ever
-//! calls a tool.
+//! each server, each broken file and the crash logs. [`Probe`] tries a single server. No tool is
+//! called but a [`TestCall`] that you set.
 //!
 //! ```
 //! use health_core::{Context, Environment, Status};
@@ -19,13 +19,18 @@
 //! ```
 
 mod cause;
+mod changes;
+mod client_log;
 mod config;
+mod copies;
 mod crash_logs;
 mod history;
 mod inventory;
 mod launch;
+mod near_miss;
 mod policy;
 mod probe;
+mod review;
 mod schedule;
 mod secrets;
 mod server_check;
@@ -33,7 +38,8 @@ mod single;
 mod source;
 mod verdict;
 
+pub use changes::{Change, ChangeKind, VersionChange};
 pub use inventory::{ConfigProblem, Inventory, ListedServer, ServerState};
-pub use policy::{ProbeMode, ServerPolicy};
+pub use policy::{InvalidPattern, ProbeMode, ServerPolicy, TestCall};
 pub use single::Probe;
 pub use source::McpServers;

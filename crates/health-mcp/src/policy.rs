@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use health_core::Severity;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::probe::Call;
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(3_600);
@@ -25,6 +29,44 @@ pub enum ProbeMode {
     Off,
 }
 
+/// A tool call that shows whether a server can do its work, as a handshake does not.
+///
+/// It is made at every probe, so choose one that changes nothing and costs nothing.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct TestCall {
+    pub(crate) call: Call,
+    pub(crate) expect: Option<Regex>,
+}
+
+/// The pattern of [`TestCall::expect`] is no regular expression.
+#[derive(Debug, thiserror::Error)]
+#[error("`expect` is not a regular expression: {0}")]
+pub struct InvalidPattern(String);
+
+impl TestCall {
+    /// Calls this tool with no arguments. Any answer that is no error passes.
+    pub fn new(tool: impl Into<String>) -> Self {
+        Self { call: Call { tool: tool.into(), arguments: Map::new() }, expect: None }
+    }
+
+    /// Adds an argument.
+    pub fn argument(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.call.arguments.insert(name.into(), value.into());
+        self
+    }
+
+    /// Requires that the answer's text, or its structured content as JSON, has a match of this.
+    pub fn expect(self, pattern: &str) -> Result<Self, InvalidPattern> {
+        // The last line has the reason, and those before it a drawing of the place.
+        let reason = |error: regex::Error| {
+            let whole = error.to_string();
+            InvalidPattern(whole.rsplit("error: ").next().unwrap_or_default().into())
+        };
+        Ok(Self { expect: Some(Regex::new(pattern).map_err(reason)?), ..self })
+    }
+}
+
 /// What is expected of the servers of one name, in whichever client they are found.
 ///
 /// A server that is disabled, or in no config on this host, fails none of it.
@@ -37,6 +79,7 @@ pub struct ServerPolicy {
     pub(crate) headline: Option<String>,
     pub(crate) probe: Option<ProbeMode>,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) call: Option<TestCall>,
 }
 
 impl ServerPolicy {
@@ -81,6 +124,13 @@ impl ServerPolicy {
         self
     }
 
+    /// Makes this call after each handshake. A project's server does not get it if the user has one
+    /// of that name.
+    pub fn call(mut self, call: TestCall) -> Self {
+        self.call = Some(call);
+        self
+    }
+
     /// A failure of this server.
     pub(crate) fn failure(&self, message: impl Into<String>) -> health_core::Outcome {
         let outcome = health_core::Outcome::new(self.severity, message);
@@ -96,11 +146,19 @@ impl ServerPolicy {
 pub(crate) struct Policies(pub(crate) Vec<(String, ServerPolicy)>);
 
 impl Policies {
-    /// The policy of this name, or else the one that has it as an alias.
     pub(crate) fn of(&self, name: &str) -> ServerPolicy {
+        self.entry_of(name).map(|(_, policy)| policy.clone()).unwrap_or_default()
+    }
+
+    /// The name under which the user wrote the policy for a server.
+    pub(crate) fn name_for(&self, server: &str) -> Option<&str> {
+        self.entry_of(server).map(|(name, _)| name.as_str())
+    }
+
+    /// The policy of this name, or else the one that has it as an alias.
+    fn entry_of(&self, name: &str) -> Option<&(String, ServerPolicy)> {
         let named = self.0.iter().rfind(|(own, _)| own == name);
-        let aliased = || self.0.iter().find(|(_, policy)| policy.aliases.iter().any(|a| a == name));
-        named.or_else(aliased).map(|(_, policy)| policy.clone()).unwrap_or_default()
+        named.or_else(|| self.0.iter().find(|(_, policy)| policy.aliases.iter().any(|a| a == name)))
     }
 
     /// Every name and alias of a critical server, with its policy.

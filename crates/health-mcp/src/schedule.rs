@@ -1,4 +1,5 @@
-//! Takes turns: a cap on probes at once, and one command never twice at a time.
+//! Takes turns: a cap on probes at once, one command never twice at a time, and none beside a
+//! running copy that a probe is known to end.
 //!
 //! A probe's own timeout starts only when its turn has come.
 
@@ -11,20 +12,30 @@ use std::{
 };
 
 use fs2::FileExt;
-use health_core::support::{files, lock};
+use health_core::support::{files, lock, state::StateFile};
+use serde::{Deserialize, Serialize};
 use tokio::{
     sync::{Mutex as AsyncMutex, Semaphore},
     time::{Instant, sleep},
 };
 
 use crate::{
+    copies,
     launch::{Local, digest},
-    probe::{Evidence, Plan},
+    probe::{Evidence, OtherCopy, Plan},
 };
 
 pub(crate) const DEFAULT_CONCURRENCY: usize = 8;
 /// Beyond a probe's timeout, the time that another process may need to end its own.
 const LOCK_MARGIN: Duration = Duration::from_secs(3);
+/// The time that a running copy gets to end after a probe, and then its client to follow it.
+const AFTERMATH: Duration = Duration::from_millis(300);
+
+/// Saved for a command once a running copy of it has ended during a probe.
+#[derive(Serialize, Deserialize)]
+struct RunsOnce {
+    ended_pid: u32,
+}
 
 #[derive(Debug)]
 pub(crate) struct Schedule {
@@ -57,7 +68,10 @@ impl Schedule {
             }
             None => None,
         };
-        plan.run().await
+        match plan.launch.local() {
+            Some(local) => beside_copies(plan, local, state_dir).await,
+            None => plan.run().await,
+        }
     }
 
     fn queue_of(&self, command: &str) -> Arc<AsyncMutex<()>> {
@@ -67,6 +81,37 @@ impl Schedule {
         commands.insert(command.into(), Arc::downgrade(&queue));
         queue
     }
+}
+
+async fn beside_copies(plan: &Plan, local: &Local, state_dir: Option<&Path>) -> Evidence {
+    let launch = local.clone();
+    let running =
+        tokio::task::spawn_blocking(move || copies::find(&launch)).await.unwrap_or_default();
+    if running.is_empty() {
+        return plan.run().await;
+    }
+    let record = state_dir.map(|dir| runs_once(dir, &command_key(local)));
+    if record.as_ref().is_some_and(|record| record.path().exists()) {
+        return Evidence { other_copy: Some(OtherCopy::Spared), ..Evidence::default() };
+    }
+    let evidence = plan.run().await;
+    sleep(AFTERMATH).await;
+    let ended: Vec<_> = running.into_iter().filter(|copy| copy.has_ended()).collect();
+    if !ended.is_empty() {
+        sleep(AFTERMATH).await;
+    }
+    let other_copy = match ended.into_iter().find(|copy| copy.parent_lives()) {
+        Some(copy) => {
+            let saved = record.map(|record| record.save(&RunsOnce { ended_pid: copy.pid }));
+            OtherCopy::Ended { pid: copy.pid, is_remembered: matches!(saved, Some(Ok(()))) }
+        }
+        None => OtherCopy::Runs,
+    };
+    Evidence { other_copy: Some(other_copy), ..evidence }
+}
+
+fn runs_once(state_dir: &Path, command: &str) -> StateFile<RunsOnce> {
+    StateFile::new(state_dir.join("runs_once").join(command).with_extension("json"), 1)
 }
 
 /// Leaves out the variables and the folder, which differ between a shell and cron.
@@ -87,4 +132,11 @@ async fn lock_file(dir: &Path, name: &str, patience: Duration) -> Option<File> {
         sleep(Duration::from_millis(20)).await;
     }
     Some(file)
+}
+
+#[cfg(test)]
+#[test]
+fn what_a_release_stored_opens_whole() {
+    let record = runs_once(&health_testkit::stored_sample("v1/state/mcp"), "5d41402abc4b2a76");
+    health_testkit::assert_opens_whole(record.path().to_str().unwrap(), |_| record.load().unwrap());
 }

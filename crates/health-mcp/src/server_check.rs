@@ -2,17 +2,22 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use chrono::TimeDelta;
 use health_core::{BoxError, Category, Check, CheckInfo, Context, Outcome, async_trait};
 use tokio::sync::OnceCell;
 
 use crate::{
     ProbeMode, ServerPolicy,
     config::{self, Refusal, Server, Standing},
-    history::{self, Snapshot},
+    history::{History, Snapshot},
     probe::{Evidence, Plan},
+    review::Review,
     schedule::Schedule,
-    verdict::{Subject, Verdict},
+    verdict::Subject,
 };
+
+/// After this, a project is probed only from its own folder.
+const UNUSED_AFTER: TimeDelta = TimeDelta::days(30);
 
 /// A probe that all servers with the same launch share, for one run.
 pub(crate) struct Job {
@@ -28,6 +33,8 @@ pub(crate) struct ServerCheck {
     /// `None` for a server that is never to be started.
     pub(crate) job: Option<Arc<Job>>,
     pub(crate) state_dir: Option<PathBuf>,
+    /// Its client has a server of this name in some project.
+    pub(crate) has_namesake: bool,
     /// Covers the wait behind every other probe. The probe's own timeout comes first.
     pub(crate) backstop: Duration,
 }
@@ -35,9 +42,10 @@ pub(crate) struct ServerCheck {
 #[async_trait]
 impl Check for ServerCheck {
     fn info(&self) -> CheckInfo {
-        let Server { id, name, client, file, project, .. } = &self.server;
-        let name = match client.id {
-            "file" => format!("MCP {name}"),
+        let Server { id, name, client, file, project, profile, .. } = &self.server;
+        let name = match (client.id, profile) {
+            ("file", _) => format!("MCP {name}"),
+            (_, Some(profile)) => format!("MCP {name} ({}, {profile})", client.name),
             _ => format!("MCP {name} ({})", client.name),
         };
         let info = CheckInfo::new(id, name, Category::MCP).connectivity().defined_in(file);
@@ -47,7 +55,13 @@ impl Check for ServerCheck {
 
     async fn run(&self, cx: &Context) -> Result<Outcome, BoxError> {
         let entry = config::place(cx.env(), &self.server.file, self.server.line);
+        let is_unused = self.server.last_used.is_some_and(|time| cx.now() - time > UNUSED_AFTER);
         let outcome = match &self.job {
+            _ if is_unused && self.server.standing == Standing::Enabled => {
+                let reason =
+                    "Its project has lain unused for 30 days, so it is probed only from there";
+                Outcome::skipped(reason).detail("kind", "unused")
+            }
             Some(_) if self.mode == ProbeMode::Manual && !cx.is_attended() => {
                 Outcome::skipped("Its probe is manual: only `agent-health doctor` starts it")
             }
@@ -64,29 +78,17 @@ impl Check for ServerCheck {
 
 impl ServerCheck {
     async fn probe(&self, job: &Job, entry: String, cx: &Context) -> Outcome {
-        let Server { client, name, file, digest, view, .. } = &self.server;
+        let server @ Server { client, digest, view, .. } = &self.server;
         let (plan, state_dir) = (&job.plan, self.state_dir.as_deref());
         let evidence = job.evidence.get_or_init(|| job.schedule.run(plan, state_dir)).await;
-        let subject = Subject { plan, policy: &self.policy, view, client: client.name, entry, cx };
-        let mut verdict = subject.judge(evidence);
-
-        if let Some(history) = state_dir.map(|dir| history::file(dir, file, name)) {
-            let now = Snapshot::new(digest, &plan.launch, evidence, cx.redactor());
-            // A damaged record costs one sentence, and the next pass replaces it.
-            match (&mut verdict, history.load().ok().flatten()) {
-                (Verdict::Passed(_), passed) if passed.as_ref() != Some(&now) => {
-                    history.save(&now).unwrap_or_else(|error| tracing::debug!("{error}"));
-                }
-                (Verdict::Failed(failure), Some(passed)) => {
-                    if let Some(changes) = now.changes_since(&passed) {
-                        failure.message =
-                            format!("{}. {changes}", failure.message.trim_end_matches('.'));
-                    }
-                }
-                _ => {}
-            }
-        }
-        subject.outcome(verdict, evidence)
+        let subject = &Subject { plan, policy: &self.policy, view, client: client.name, entry, cx };
+        let now = &Snapshot::new(digest, &plan.launch, evidence, cx.redactor());
+        let history = state_dir.map(|dir| History::of(server, dir));
+        let review = Review { server, subject, now, history, has_namesake: self.has_namesake };
+        let outcome = subject.outcome(review.of(subject.judge(evidence)), evidence);
+        now.python_sdk
+            .iter()
+            .fold(outcome, |outcome, sdk| outcome.detail("python_sdk", sdk.as_str()))
     }
 
     fn unprobed(&self, entry: &str) -> Outcome {
@@ -94,6 +96,9 @@ impl ServerCheck {
         let invalid = |reason| format!("Its entry in {entry} is invalid: {reason}");
         let correct = format!("Correct the entry in {entry}");
         let (outcome, kind) = match (standing, launch) {
+            (Standing::Disabled, _) if self.server.is_on_elsewhere => {
+                return Outcome::skipped(format!("Disabled in {} for this project", client.name));
+            }
             (Standing::Disabled, _) => {
                 return Outcome::skipped(format!("Disabled in {}", client.name)).clears_failure();
             }

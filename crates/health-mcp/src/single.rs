@@ -111,7 +111,7 @@ impl Probe {
         let outcome = match self.launch(cx) {
             Some(launch) => {
                 secrets::learn_launch(&launch, cx.redactor());
-                let plan = Plan { launch, import: self.import, timeout: self.limit() };
+                let plan = Plan { launch, import: self.import, call: None, timeout: self.limit() };
                 let evidence = Schedule::new(1).run(&plan, self.state_dir.as_deref()).await;
                 let (policy, view) = (&self.policy, &ClientView::default());
                 let entry = "the command line".into();

@@ -1,24 +1,26 @@
 //! The source of MCP checks: reads the configs at each run, and makes a check of all it finds.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    cell::LazyCell,
+    collections::{BTreeSet, HashMap, HashSet},
     path::PathBuf,
     sync::Arc,
     time::Duration,
 };
 
 use health_core::{
-    Category, Check, CheckInfo, CheckSource, Context, Listing, Outcome, Projects, async_trait,
-    sync_check,
+    Category, Check, CheckInfo, CheckSource, Context, Listing, Outcome, Projects, StateError,
+    async_trait, sync_check,
 };
 use tokio::sync::OnceCell;
 
 use crate::{
-    ConfigProblem, Inventory, ListedServer, ProbeMode, ServerPolicy,
+    Change, ConfigProblem, Inventory, ListedServer, ProbeMode, ServerPolicy,
     config::{self, Found, Problem, Search, Server, Standing},
     crash_logs::{self, CrashLogs, Suspect},
-    history,
+    history::{self, History},
     launch::Launch,
+    near_miss,
     policy::{DEFAULT_TIMEOUT, MAX_TIMEOUT, Policies},
     probe::Plan,
     schedule::{DEFAULT_CONCURRENCY, Schedule},
@@ -160,6 +162,40 @@ impl McpServers {
         }
     }
 
+    /// Takes the tools that a server has at its next pass as all that it should have. `name` is a
+    /// server's name, or the id of its check. Returns the ids of the servers that it fits.
+    pub fn accept(&self, name: &str, cx: &Context) -> Result<BTreeSet<String>, StateError> {
+        let fits = |it: &Server| {
+            it.name == name || it.id == name || self.policies.name_for(&it.name) == Some(name)
+        };
+        let mut servers = config::discover(&self.search(true, cx), cx.env(), cx.redactor()).servers;
+        servers.retain(fits);
+        for (server, dir) in servers.iter().zip(self.state_dir.iter().cycle()) {
+            History::of(server, dir).forget_tools(None)?;
+        }
+        Ok(servers.into_iter().map(|server| server.id).collect())
+    }
+
+    /// Before a change is undone: the tools that came with it are not to be missed afterwards.
+    pub fn forget_gains(&self, changes: &[Change], cx: &Context) -> Result<(), StateError> {
+        let gainers = changes.iter().filter(|it| !it.tools_gained.is_empty());
+        let gainers: Vec<_> = gainers.collect();
+        let Some(dir) = self.state_dir.as_ref().filter(|_| !gainers.is_empty()) else {
+            return Ok(());
+        };
+        for server in config::discover(&self.search, cx.env(), cx.redactor()).servers {
+            let project = server.project.as_ref().map(|top| top.to_string_lossy());
+            let is_its = |it: &&&Change| {
+                it.result.check_id == server.id
+                    && it.result.project.as_deref() == project.as_deref()
+            };
+            if let Some(change) = gainers.iter().find(is_its) {
+                History::of(&server, dir).forget_tools(Some(&change.tools_gained))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The variables on which it depends which servers are found, and how they are started.
     #[doc(hidden)]
     pub fn variables(&self, cx: &Context) -> BTreeSet<String> {
@@ -171,13 +207,38 @@ impl McpServers {
     /// Teaches the redactor the secrets in the configs, those of every project in use included.
     #[doc(hidden)]
     pub fn teach(&self, cx: &Context) {
-        config::discover(&self.search(true, cx), cx.env(), cx.redactor());
+        let search = Search { all_secrets: true, ..self.search(true, cx) };
+        config::discover(&search, cx.env(), cx.redactor());
     }
 
     fn search(&self, all_projects: bool, cx: &Context) -> Search {
         let in_use =
             self.projects.iter().filter(|_| all_projects).flat_map(|it| it.recent(cx.now()));
         Search { projects: in_use.collect(), ..self.search.clone() }
+    }
+
+    /// A test call may hold what is meant for the user's own server of that name, and no other.
+    fn policy(
+        &self,
+        server: &Server,
+        users_own: &LazyCell<Found, impl FnOnce() -> Found>,
+    ) -> ServerPolicy {
+        let mut policy = self.policies.of(&server.name);
+        let name = self.policies.name_for(&server.name);
+        policy.call.take_if(|_| {
+            server.is_projects()
+                && (users_own.problems.iter().any(|it| it.project.is_none() && it.fix.is_none())
+                    || users_own.servers.iter().any(|it| self.policies.name_for(&it.name) == name))
+        });
+        policy
+    }
+
+    /// Looks in the usual places too, even if this run does not.
+    fn users_own(&self, cx: &Context) -> Found {
+        let search = Search { discover: true, ..self.search.clone() };
+        let mut found = config::discover(&search, cx.env(), cx.redactor());
+        found.servers.retain(|server| !server.is_projects());
+        found
     }
 
     fn mode(&self, server: &Server, policy: &ServerPolicy) -> ProbeMode {
@@ -194,7 +255,8 @@ impl McpServers {
         let stated = server.view.stated_start_limit.unwrap_or_default();
         let usual = stated.clamp(DEFAULT_TIMEOUT, MAX_STATED_TIMEOUT);
         let timeout = policy.timeout.or(self.timeout).unwrap_or(usual).min(MAX_TIMEOUT);
-        Some(Plan { launch, import: mode == ProbeMode::Import, timeout })
+        let call = policy.call.as_ref().map(|test| test.call.clone());
+        Some(Plan { launch, import: mode == ProbeMode::Import, call, timeout })
     }
 
     fn listing(&self, cx: &Context) -> Listing {
@@ -209,16 +271,25 @@ impl McpServers {
         let mut checks: Vec<_> = problems.iter().map(|it| self.problem_check(it, cx)).collect();
         let running = servers.iter().filter(|server| server.standing == Standing::Enabled);
         let logs = self.crash_logs(running, cx);
-        checks.extend(self.server_checks(servers));
+        checks.extend(near_miss::find(&self.policies, &servers).into_iter().map(near_miss::check));
+        checks.extend(self.server_checks(servers, cx));
         checks.extend(logs);
         Listing::new(checks).read(read).unreadable(unreadable).projects(projects).unseen(shadowed)
     }
 
-    fn server_checks(&self, servers: Vec<Server>) -> impl Iterator<Item = Arc<dyn Check>> {
+    fn server_checks(
+        &self,
+        servers: Vec<Server>,
+        cx: &Context,
+    ) -> impl Iterator<Item = Arc<dyn Check>> {
+        let in_projects = servers.iter().filter(|server| server.project.is_some());
+        let in_projects: HashSet<_> =
+            in_projects.map(|it| (it.client.id, it.name.clone())).collect();
+        let users_own = LazyCell::new(|| self.users_own(cx));
         let mut jobs = HashMap::<Plan, Arc<Job>>::new();
         let mut checks = Vec::new();
         for server in servers.into_iter().filter(|server| server.standing != Standing::Shadowed) {
-            let policy = self.policies.of(&server.name);
+            let policy = self.policy(&server, &users_own);
             let mode = self.mode(&server, &policy);
             let job = self.plan(&server, &policy, mode).map(|plan| {
                 let schedule = Arc::clone(&self.schedule);
@@ -227,6 +298,7 @@ impl McpServers {
             });
             let state_dir = self.state_dir.clone();
             checks.push(ServerCheck {
+                has_namesake: in_projects.contains(&(server.client.id, server.name.clone())),
                 server,
                 policy,
                 mode,

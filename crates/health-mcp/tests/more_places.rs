@@ -341,3 +341,22 @@ fn a_number_where_the_client_wants_a_string_is_broken() {
         listed(&sandbox).into_iter().map(|it| it.ends_with("broken: `env.PORT` must be a string"));
     assert_eq!(broken.collect::<Vec<_>>(), [true, true, false, true]);
 }
+
+#[test]
+fn a_plugin_whose_files_are_blank_or_missing_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".codex/config.toml", "[plugins.'a@m']\n[plugins.'b@m']");
+    sandbox.write(".codex/plugins/cache/m/a/1/.codex-plugin/plugin.json", "");
+    write(
+        &sandbox,
+        ".codex/plugins/cache/m/b/1/.codex-plugin/plugin.json",
+        json!({"mcpServers": "./none.json"}),
+    );
+    write(&sandbox, ".gemini/extensions/e/gemini-extension.json", json!({"mcpServers": {}}));
+    let lines = listed(&sandbox);
+    let endings = ["is empty", "./none.json, which does not exist", "does not load the extension"];
+    assert!(
+        lines.len() == 3 && lines.iter().zip(endings).all(|(it, end)| it.ends_with(end)),
+        "{lines:#?}"
+    );
+}

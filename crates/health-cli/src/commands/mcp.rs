@@ -1,19 +1,19 @@
-//! `mcp`: shows the servers that were found, or tries one.
+//! `mcp`: shows the servers that were found, tries one, or accepts the loss of its tools.
 
 use std::{path::PathBuf, process::ExitCode};
 
 use agent_health::{
-    Context, Environment, Status,
+    AgentHealth, Context, Environment, Scope, Status,
     mcp::{Inventory, ListedServer, McpServers, Probe, ProbeMode, ServerState},
 };
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use health_core::support::text;
 
 use crate::{
     invocation::Invocation,
     output::{self, BAD, DIM, GOOD, WARN},
     report_view, runtime,
-    settings::{Span, require_web_url},
+    settings::{Settings, Span, require_web_url},
 };
 
 const NONE_FOUND: &str = "No MCP servers found. To name a config file, pass --mcp-config FILE.\n";
@@ -27,6 +27,13 @@ pub(crate) enum Command {
         override_usage = "agent-health mcp probe [OPTIONS] (--url <URL> | -- <CMD> [ARGS]...)"
     )]
     Probe(ProbeArgs),
+    /// Accept that a server has lost tools, and check it again
+    Accept {
+        /// The server's name in any client, or the id of its check
+        name: String,
+        #[command(flatten)]
+        discovery: Discovery,
+    },
     /// Serve the agent's tools on stdio: health_check, error_log and config_doctor
     Serve,
 }
@@ -71,20 +78,32 @@ impl Discovery {
     pub(crate) fn apply(&self, servers: McpServers) -> McpServers {
         servers.only_configs(&self.mcp_config).trust_project(self.trust_project)
     }
+
+    /// For a command whose runs stand for those of `doctor` with these flags.
+    pub(crate) fn health(&self, invocation: &Invocation, settings: &Settings) -> AgentHealth {
+        let builder = invocation.builder(settings).mcp(|servers| self.apply(servers));
+        builder.observer(invocation.observer("doctor", &self.mcp_config)).build()
+    }
+
+    /// The servers as `doctor` with these flags sees them.
+    pub(crate) fn servers(&self, invocation: &Invocation, settings: &Settings) -> McpServers {
+        let servers = settings.mcp.apply(McpServers::new(), &settings.paths(&invocation.env));
+        self.apply(servers).state_dir(invocation.home().state_dir())
+    }
 }
 
 pub(crate) fn run(command: &Command, invocation: &Invocation) -> Result<ExitCode> {
     match command {
         Command::List(discovery) => list(discovery, invocation),
         Command::Probe(args) => probe(args, invocation),
+        Command::Accept { name, discovery } => accept(name, discovery, invocation),
         Command::Serve => super::mcp_serve::run(invocation),
     }
 }
 
 fn list(discovery: &Discovery, invocation: &Invocation) -> Result<ExitCode> {
-    let (settings, env) = (invocation.settings()?, &invocation.env);
-    let servers = discovery.apply(settings.mcp.apply(McpServers::new(), &settings.paths(env)));
-    let inventory = servers.inventory(&Context::new(env.clone()));
+    let servers = discovery.servers(invocation, &invocation.settings()?);
+    let inventory = servers.inventory(&Context::new(invocation.env.clone()));
     if invocation.global.json {
         output::print_json(&inventory)?;
     } else {
@@ -101,9 +120,8 @@ fn table(Inventory { servers, problems, .. }: &Inventory) -> String {
     }
     let width = servers.iter().map(|it| it.name.chars().count()).max().unwrap_or(0).min(32);
     let mut text = String::new();
-    for same_file in servers.chunk_by(|a, b| (&a.file, &a.scope) == (&b.file, &b.scope)) {
-        let ListedServer { client, file, scope, .. } = &same_file[0];
-        text += &format!("{file} {DIM}({client}, {scope}){DIM:#}\n");
+    for same_file in servers.chunk_by(|a, b| heading(a) == heading(b)) {
+        text += &heading(&same_file[0]);
         for ListedServer { name, state, probe, reason, target, .. } in same_file {
             let (style, state) = match (state, probe) {
                 (ServerState::Enabled, ProbeMode::Manual) => (GOOD, "manual".into()),
@@ -118,6 +136,33 @@ fn table(Inventory { servers, problems, .. }: &Inventory) -> String {
         }
     }
     problems.iter().fold(text, |text, it| format!("{text}{WARN}warning:{WARN:#} {}\n", it.message))
+}
+
+fn heading(ListedServer { client, file, scope, project, .. }: &ListedServer) -> String {
+    // A project's own file shows by its path which project it is.
+    let project = project.as_ref().filter(|_| ["local", "plugin"].contains(&scope.as_str()));
+    let project = project.map(|project| format!(", for {project}")).unwrap_or_default();
+    format!("{file} {DIM}({client}, {scope}{project}){DIM:#}\n")
+}
+
+fn accept(name: &str, discovery: &Discovery, invocation: &Invocation) -> Result<ExitCode> {
+    let settings = invocation.settings()?;
+    let health = discovery.health(invocation, &settings);
+    let ids = discovery.servers(invocation, &settings).accept(name, health.engine().context())?;
+    ensure!(!ids.is_empty(), "there is no server called {name}; see: agent-health mcp list");
+    runtime::run(async {
+        let report =
+            runtime::with_progress(health.engine(), health.check(Scope::all().ids(ids))).await;
+        if invocation.global.json {
+            output::print_json(&*report)?;
+        } else {
+            let results: String = report.checks().iter().map(report_view::result).collect();
+            output::print(format!(
+                "{results}Accepted: the tools that it has now are the ones to expect.\n"
+            ))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    })
 }
 
 fn probe(args: &ProbeArgs, invocation: &Invocation) -> Result<ExitCode> {

@@ -15,6 +15,7 @@ mod install;
 mod mcp;
 mod mcp_serve;
 mod mute;
+mod preflight;
 mod prompt;
 mod refresh;
 mod run;
@@ -43,9 +44,11 @@ pub(crate) enum Command {
     Errors(errors::Args),
     /// Name the cause of an error text, from a file or stdin, and its fix
     Explain(explain::Args),
-    /// Show the MCP servers that were found, or try one
+    /// Show the MCP servers that were found, try one, or accept its tools
     #[command(subcommand)]
     Mcp(mcp::Command),
+    /// Check before and after a command, such as an upgrade, and show what it changed
+    Preflight(preflight::Args),
     /// Run one round for cron: print and send the alerts that are due, and nothing else
     Watchdog(watchdog::Args),
     /// Try the alert channels
@@ -92,6 +95,7 @@ impl Command {
             Self::Errors(args) => errors::run(args, invocation),
             Self::Explain(args) => explain::run(&args, invocation),
             Self::Mcp(command) => mcp::run(&command, invocation),
+            Self::Preflight(args) => preflight::run(&args, invocation),
             Self::Watchdog(args) => watchdog::run(&args, invocation),
             Self::Alerts(command) => alerts::run(&command, invocation),
             Self::Mute(args) => mute::mute(&args, invocation),

@@ -4,9 +4,10 @@ use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf};
 
 use agent_health::{
     Environment, Severity,
-    mcp::{McpServers, ProbeMode, ServerPolicy},
+    mcp::{InvalidPattern, McpServers, ProbeMode, ServerPolicy, TestCall},
 };
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::values::Span;
 
@@ -32,6 +33,42 @@ struct Server {
     headline: Option<String>,
     probe: Option<ProbeMode>,
     timeout: Option<Span>,
+    call: Option<Call>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "WrittenCall")]
+struct Call(TestCall);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenCall {
+    tool: String,
+    #[serde(default)]
+    arguments: toml::Table,
+    expect: Option<String>,
+}
+
+impl TryFrom<WrittenCall> for Call {
+    type Error = InvalidPattern;
+
+    fn try_from(WrittenCall { tool, arguments, expect }: WrittenCall) -> Result<Self, Self::Error> {
+        let add = |call: TestCall, (name, value)| call.argument(name, as_json(value));
+        let call = arguments.into_iter().fold(TestCall::new(tool), add);
+        expect.iter().try_fold(call, |call, pattern| call.expect(pattern)).map(Self)
+    }
+}
+
+/// JSON has no dates, so one becomes its text.
+fn as_json(value: toml::Value) -> Value {
+    match value {
+        toml::Value::Datetime(time) => time.to_string().into(),
+        toml::Value::Array(items) => items.into_iter().map(as_json).collect(),
+        toml::Value::Table(fields) => {
+            fields.into_iter().map(|(key, it)| (key, as_json(it))).collect()
+        }
+        plain => json!(plain),
+    }
 }
 
 impl Mcp {
@@ -61,6 +98,7 @@ impl Server {
         policy = policy.require_tools(&self.required_tools).aliases(&self.aliases);
         policy = self.headline.iter().fold(policy, ServerPolicy::headline);
         policy = self.probe.into_iter().fold(policy, ServerPolicy::probe);
+        policy = self.call.iter().fold(policy, |policy, Call(call)| policy.call(call.clone()));
         self.timeout.into_iter().fold(policy, |policy, Span(timeout)| policy.timeout(timeout))
     }
 }

@@ -36,8 +36,6 @@ fn plant(sandbox: &Sandbox, secret: &str, place: usize, form: usize) {
     let value = value.replace("PW", secret);
     let servers = |entry: Value| json!({"mcpServers": {"db": entry}}).to_string();
     let with_variable = servers(json!({"command": "sh", "args": script, "env": {name: value}}));
-    sandbox.write(".hermes/config.yaml", "mcp_servers: {other: {command: 'true'}}");
-    sandbox.write(".claude.json", servers(json!({"command": "true"})));
     match place {
         0 => sandbox.write(".cursor/mcp.json", servers(json!({"command": "sh", "args": args}))),
         1 => sandbox.write(".cursor/mcp.json", with_variable),

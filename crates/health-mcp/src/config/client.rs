@@ -28,7 +28,7 @@ pub(crate) struct Client {
     /// Separate set-ups of the client, each with files of its own. None means just the one.
     pub(super) profiles: fn(&Environment) -> Vec<Profile>,
     /// A project's files, from its folder. They win over the user's.
-    pub(super) project_files: &'static [&'static str],
+    pub(crate) project_files: &'static [&'static str],
     /// Files that people put servers in, and that the client does not read them from.
     pub(super) unread_files: &'static [&'static str],
     /// Such files in a project.

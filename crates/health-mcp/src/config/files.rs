@@ -116,6 +116,15 @@ impl Files<'_> {
         self.noted(opened, owner)
     }
 
+    /// A JSON file of a plugin. Nobody leaves one blank on purpose.
+    pub(super) fn manifest(&mut self, path: &Path, owner: Owner) -> Option<Rc<Document>> {
+        let opened = self.cache.open(path, Format::Json).and_then(|document| match document {
+            Some(document) if document.is_blank => Err(Flaw::new(path, None, "is empty")),
+            document => Ok(document),
+        });
+        self.noted(opened, owner)
+    }
+
     /// A file of notes. One that is missing or broken is empty.
     pub(super) fn json(&mut self, path: Option<PathBuf>, owner: Owner) -> Rc<Document> {
         path.and_then(|path| self.open(&path, Format::Jsonc, owner)).unwrap_or_default()

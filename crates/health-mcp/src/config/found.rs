@@ -45,8 +45,17 @@ pub(crate) struct Server {
     /// Of the entry as it is written.
     pub(crate) digest: String,
     pub(crate) standing: Standing,
+    /// It is the user's own, and disabled for this project alone.
+    pub(crate) is_on_elsewhere: bool,
     pub(crate) launch: Result<Launch, Refusal>,
     pub(crate) view: ClientView,
+}
+
+impl Server {
+    /// Whether someone else may have written its entry, for a project.
+    pub(crate) fn is_projects(&self) -> bool {
+        self.scope == Scope::Project || self.scope == Scope::Plugin && self.project.is_some()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{
-    document::Format,
     entry::{Variables, scalar},
-    files::{Files, Owner},
+    files::{Files, Flaw, Owner},
     site::Site,
     table::Table,
 };
@@ -27,6 +26,11 @@ pub(super) fn declared_tables(
         Value::Object(entries) => Some(inline.with_entries(entries.clone())),
         // A bundle is an archive, which only the client unpacks.
         Value::String(path) if path.ends_with(".mcpb") || path.ends_with(".dxt") => None,
+        Value::String(path) if !root.join(path).exists() => {
+            let reason = format!("has its servers in {path}, which does not exist");
+            files.flaws.push((Flaw::new(&inline.file, None, reason), owner));
+            None
+        }
         Value::String(path) => file_table(files, root.join(path).components().collect(), owner),
         _ => None,
     });
@@ -35,7 +39,7 @@ pub(super) fn declared_tables(
 
 /// The servers of a plugin's JSON file, with or without `mcpServers` around them.
 pub(super) fn file_table(files: &mut Files, path: PathBuf, owner: Owner) -> Option<Table> {
-    let document = files.open(&path, Format::Json, owner)?;
+    let document = files.manifest(&path, owner)?;
     let keys: &[&str] = if document.get(&["mcpServers"]).is_some() { &["mcpServers"] } else { &[] };
     Some(Table::new(path, document, keys, None))
 }

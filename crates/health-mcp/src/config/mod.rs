@@ -5,8 +5,6 @@
 //!
 //! Nothing here starts a process or writes a file.
 
-#![allow(dead_code, unused_imports, reason = "until the checks use all that is found")]
-
 mod client;
 mod clients;
 mod document;

@@ -211,6 +211,7 @@ fn server(
         project: (table.folder.is_some() || view.runs_project_code).then(|| site.root().into()),
         file: table.file.clone(),
         keys: table.plugin.is_none().then(|| keys.collect()),
+        is_on_elsewhere: false,
         last_used: None,
         profile: site.profile.clone(),
         plugin: table.plugin.as_ref().map(|plugin| plugin.id.clone()),

@@ -14,7 +14,7 @@ use super::{
     clients::CLIENTS,
     expand::{Reference, Syntax, expand},
     files::{Cache, Files, Owner, identity},
-    found::{Found, Problem, Server},
+    found::{Found, Problem, Server, Standing},
     misplaced, named, resolve,
     site::{Site, locate},
     table::{Scope, Table, users},
@@ -29,6 +29,8 @@ pub(crate) struct Search {
     pub(crate) trust_project: bool,
     /// Further working folders, whose projects' entries are discovered too.
     pub(crate) projects: Vec<PathBuf>,
+    /// Also reads the `.env` and settings of a client that has no server, for their secrets.
+    pub(crate) all_secrets: bool,
     /// A file, and the text to read in place of its own.
     pub(crate) replaced: Option<(PathBuf, Arc<str>)>,
 }
@@ -43,7 +45,7 @@ pub(crate) fn discover(search: &Search, env: &Environment, redactor: &Redactor) 
 
     for client in CLIENTS.into_iter().filter(|_| search.discover) {
         for Profile { name: profile, env } in client.all_profiles(env) {
-            walk.client(&Site { env, profile, ..here.clone() }, client, &search.projects);
+            walk.client(&Site { env, profile, ..here.clone() }, client, search);
         }
     }
     named.retain(|path| !walk.seen.contains(&identity(path)));
@@ -101,21 +103,52 @@ struct Walk {
 }
 
 impl Walk {
-    fn client(&mut self, here: &Site, client: &'static Client, projects: &[PathBuf]) {
+    fn client(&mut self, here: &Site, client: &'static Client, search: &Search) {
+        let first = self.found.servers.len();
         let read = self.usual_files(here, client, Keep::All);
+        self.mark_disabled_only_here(here, client, &users(&read), first);
         let mut files =
             Files { site: here, cache: &mut self.cache, only_named: false, flaws: Vec::new() };
+        if search.all_secrets {
+            (client.records)(&mut files, &users(&read));
+        }
         let known = (client.projects)(&mut files, &users(&read));
         let known = known
             .into_iter()
             .map(|KnownProject { folder, last_used }| (folder, Keep::Local(last_used)));
 
         let mut visited = HashSet::from([here.env.cwd().to_owned()]);
-        for (folder, keep) in projects.iter().map(|it| (it.clone(), Keep::Projects)).chain(known) {
+        for (folder, keep) in
+            search.projects.iter().map(|it| (it.clone(), Keep::Projects)).chain(known)
+        {
             let site = here.moved_to(&folder);
             if site.env.cwd().is_dir() && visited.insert(site.env.cwd().into()) {
                 self.usual_files(&site, client, keep);
             }
+        }
+    }
+
+    /// Among the servers from `first` on, finds the user's own that are on outside this project.
+    fn mark_disabled_only_here(
+        &mut self,
+        here: &Site,
+        client: &'static Client,
+        users: &[Table],
+        first: usize,
+    ) {
+        let own = self.found.servers[first..].iter_mut().filter(|it| it.project.is_none());
+        let disabled: Vec<_> = own.filter(|it| it.standing == Standing::Disabled).collect();
+        if disabled.is_empty() {
+            return;
+        }
+        let site = &Site { folders: Vec::new(), ..here.moved_to(here.env.home()) };
+        let mut files =
+            Files { site, cache: &mut self.cache, only_named: false, flaws: Vec::new() };
+        let elsewhere = resolve::servers(&mut files, client, users, &|_| false, |_| true);
+        let on = elsewhere.iter().filter(|it| it.standing == Standing::Enabled);
+        let on: HashSet<_> = on.map(|it| (&it.file, &it.name)).collect();
+        for server in disabled {
+            server.is_on_elsewhere = on.contains(&(&server.file, &server.name));
         }
     }
 

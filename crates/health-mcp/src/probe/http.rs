@@ -132,7 +132,10 @@ impl Wire for Streamable {
         let request = request.header(ACCEPT, "application/json, text/event-stream");
         let request = match modern {
             Some((version, method)) => {
-                request.header("mcp-protocol-version", version).header("mcp-method", method)
+                let request =
+                    request.header("mcp-protocol-version", version).header("mcp-method", method);
+                let tool = message["params"]["name"].as_str();
+                tool.into_iter().fold(request, |request, tool| request.header("mcp-name", tool))
             }
             None => self.in_session(request),
         };

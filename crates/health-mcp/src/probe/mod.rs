@@ -1,5 +1,6 @@
 //! Talks to one server and gathers evidence. What the evidence means is decided in `verdict`.
 
+mod call;
 mod http;
 mod import;
 mod message;
@@ -13,7 +14,10 @@ use std::{process::ExitStatus, time::Duration};
 use health_core::support::http::HttpFailure;
 use tokio::time::timeout;
 
-pub(crate) use self::tools::Tools;
+pub(crate) use self::{
+    call::{Call, Called},
+    tools::Tools,
+};
 use self::{
     http::Streamable,
     message::RpcError,
@@ -35,6 +39,7 @@ const MAX_STREAM_BYTES: usize = 32 << 20;
 pub(crate) struct Plan {
     pub(crate) launch: Launch,
     pub(crate) import: bool,
+    pub(crate) call: Option<Call>,
     /// For each start of the server.
     pub(crate) timeout: Duration,
 }
@@ -89,6 +94,18 @@ impl Fault {
     }
 }
 
+/// What became of a copy of the server that was running already.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum OtherCopy {
+    Runs,
+    Ended {
+        pid: u32,
+        is_remembered: bool,
+    },
+    /// No probe was made, as one is known to end it.
+    Spared,
+}
+
 /// All that a probe saw. Its text is not yet redacted.
 #[derive(Debug, Default)]
 pub(crate) struct Evidence {
@@ -103,6 +120,9 @@ pub(crate) struct Evidence {
     pub(crate) tools: Tools,
     /// It has no tools, and rightly so: it serves resources or prompts.
     pub(crate) needs_no_tools: bool,
+    /// The answer to the test call, if it came to one.
+    pub(crate) called: Option<Result<Called, Fault>>,
+    pub(crate) other_copy: Option<OtherCopy>,
     /// The first line on stdout that was no message.
     pub(crate) noise: Option<String>,
     /// The other transport, if the entry's failed and that one works at the same address.
@@ -114,14 +134,20 @@ pub(crate) struct Evidence {
 impl Plan {
     /// Dropping the future kills whatever it started.
     pub(crate) async fn run(&self) -> Evidence {
-        match &self.launch {
+        let mut evidence = match &self.launch {
             Launch::Local(local) => self.local(local).await,
             Launch::Remote(remote) => self.remote(remote).await,
+        };
+        // After the whole tool list, only the test call is left to go wrong.
+        if let Some(fault) = evidence.fault.take_if(|_| evidence.listing.is_some()) {
+            evidence.called = Some(Err(fault));
         }
+        evidence
     }
 
     async fn local(&self, local: &Local) -> Evidence {
         if self.import
+            && self.call.is_none()
             && let Some(evidence) = import::probe(local, self.timeout).await
         {
             return evidence;
@@ -141,7 +167,8 @@ impl Plan {
         let mut evidence = Evidence::default();
         match Process::spawn(local) {
             Ok(mut process) => {
-                let talk = Session::new(&mut process, &mut evidence).run(opening);
+                let talk =
+                    Session::new(&mut process, &mut evidence).run(opening, self.call.as_ref());
                 evidence.fault = within(self.timeout, talk).await.err();
                 process.end(&mut evidence).await;
             }
@@ -152,7 +179,7 @@ impl Plan {
 
     async fn remote(&self, remote: &Remote) -> Evidence {
         let mut evidence = Evidence { stage: Stage::Connect, ..Evidence::default() };
-        evidence.fault = self.call(remote, &mut evidence).await.err();
+        evidence.fault = self.converse(remote, &mut evidence).await.err();
         if evidence.stage == Stage::Handshake && matches!(evidence.fault, Some(Fault::Network(_))) {
             evidence.stage = Stage::Connect;
         }
@@ -173,21 +200,23 @@ impl Plan {
             _ => return None,
         };
         let other = Remote { transport, ..remote.clone() };
-        self.call(&other, &mut Evidence::default()).await.is_ok().then_some(name)
+        let without_call = Self { call: None, ..self.clone() };
+        without_call.converse(&other, &mut Evidence::default()).await.is_ok().then_some(name)
     }
 
-    async fn call(&self, remote: &Remote, evidence: &mut Evidence) -> Result<(), Fault> {
+    async fn converse(&self, remote: &Remote, evidence: &mut Evidence) -> Result<(), Fault> {
         let client = http::client(remote)?;
         let mut refusal = None;
         if remote.transport != Transport::Sse {
             let mut wire = Streamable::new(client.clone(), remote.url.clone());
-            let talk = Session::new(&mut wire, evidence).run(Opening::BothEras);
+            let talk = Session::new(&mut wire, evidence).run(Opening::BothEras, self.call.as_ref());
             let mut outcome = within(self.timeout, talk).await;
             // Some healthy legacy servers hang up on, or mistake, a method that they do not know.
             if evidence.stage == Stage::Handshake
                 && matches!(outcome, Err(Fault::Network(_) | Fault::Protocol(_)))
             {
-                let talk = Session::new(&mut wire, evidence).run(Opening::Legacy);
+                let talk =
+                    Session::new(&mut wire, evidence).run(Opening::Legacy, self.call.as_ref());
                 outcome = within(self.timeout, talk).await;
             }
             wire.end().await;
@@ -206,7 +235,7 @@ impl Plan {
                 Fault::Status { .. } => refusal.unwrap_or(fault),
                 _ => fault,
             })?;
-            Session::new(&mut wire, evidence).run(Opening::Legacy).await
+            Session::new(&mut wire, evidence).run(Opening::Legacy, self.call.as_ref()).await
         };
         within(self.timeout, talk).await
     }

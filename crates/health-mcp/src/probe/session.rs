@@ -1,4 +1,5 @@
-//! The conversation, in either era of the protocol and over any wire: a handshake, then lists.
+//! The conversation, in either era of the protocol and over any wire: a handshake, then lists, then
+//! the test call if there is one.
 
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use tokio::time::{Instant, timeout};
 
 use super::{
     Evidence, Fault, Stage,
+    call::{Call, Called},
     message::{METHOD_NOT_FOUND, Message, UNSUPPORTED_VERSION, Wire},
 };
 
@@ -66,7 +68,7 @@ impl<'a> Session<'a> {
         Self { wire, evidence, last_id: 0, is_modern: false }
     }
 
-    pub(super) async fn run(mut self, opening: Opening) -> Result<(), Fault> {
+    pub(super) async fn run(mut self, opening: Opening, call: Option<&Call>) -> Result<(), Fault> {
         let started = Instant::now();
         self.evidence.stage = Stage::Handshake;
         let greeting = self.open(opening).await?;
@@ -79,6 +81,12 @@ impl<'a> Session<'a> {
         self.evidence.stage = Stage::Tools;
         self.list(greeting.capabilities.unwrap_or_default()).await?;
         self.evidence.listing = Some(started.elapsed());
+
+        if let Some(Call { tool, arguments }) = call {
+            let result =
+                self.ask("tools/call", json!({"name": tool, "arguments": arguments})).await?;
+            self.evidence.called = Some(Called::read(&result));
+        }
         Ok(())
     }
 

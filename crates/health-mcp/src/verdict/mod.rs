@@ -2,7 +2,11 @@
 
 mod ending;
 mod failure;
+mod in_client;
+mod lost_tools;
+mod other_copy;
 mod runtime;
+mod test_call;
 
 use std::time::Duration;
 
@@ -11,10 +15,11 @@ use health_core::{
     support::{text, time},
 };
 
+use self::other_copy::RUNNING;
 use crate::{
     ServerPolicy, cause,
     config::{ClientView, Slip},
-    probe::{Evidence, Plan, Stage},
+    probe::{Evidence, OtherCopy, Plan, Stage},
 };
 
 const MAX_QUOTE_CHARS: usize = 400;
@@ -73,12 +78,12 @@ impl Subject<'_> {
     pub(crate) fn judge(&self, evidence: &Evidence) -> Verdict {
         let verdict = match &evidence.fault {
             Some(fault) => self.explain(fault, evidence),
-            None => match self.lacking(evidence) {
+            None => match self.lacking(evidence).or_else(|| self.failed_call(evidence)) {
                 Some(lack) => Verdict::Failed(lack),
                 None => Verdict::Passed(self.blemishes(evidence)),
             },
         };
-        self.with_slip(verdict)
+        self.beside_copy(self.with_slip(verdict), evidence)
     }
 
     /// A slip is only a suspect, so it changes no status, and the usual fix stays.
@@ -97,16 +102,19 @@ impl Subject<'_> {
     }
 
     pub(crate) fn outcome(&self, verdict: Verdict, evidence: &Evidence) -> Outcome {
+        let is_running = matches!(&verdict, Verdict::Unverified(it) if it.kind == RUNNING);
         let mut outcome = match verdict {
             Verdict::Passed(blemishes) => match blemishes.first() {
-                None => Outcome::ok(good_news(evidence)),
+                None => Outcome::ok(self.good_news(evidence)),
                 Some(first) => {
                     let joined = |part: fn(&Finding) -> &str| {
                         blemishes.iter().map(part).collect::<Vec<_>>().join(". ")
                     };
                     let outcome =
                         Outcome::warning(joined(|it| &it.message)).fix(joined(|it| &it.fix));
-                    outcome.detail("kind", first.kind).drifting()
+                    let outcome =
+                        first.diagnosis.clone().into_iter().fold(outcome, Outcome::diagnosis);
+                    outcome.detail("kind", first.kind).detail("up", true).drifting()
                 }
             },
             Verdict::Unverified(Finding { kind, message, .. }) => {
@@ -125,8 +133,23 @@ impl Subject<'_> {
                 self.with_stderr(outcome, &evidence.stderr)
             }
         };
+        outcome = match evidence.other_copy {
+            // It is seen only once.
+            Some(OtherCopy::Ended { .. }) => outcome.confirmed(),
+            // That it runs says nothing of a test call.
+            Some(_) if self.plan.call.is_none() && is_running => outcome.clears_failure(),
+            _ => outcome,
+        };
+        let hidden = evidence.tools.names.iter().filter(|tool| !self.lets_through(tool));
+        let hidden: Vec<_> = hidden.cloned().collect();
+        if !hidden.is_empty() {
+            outcome = outcome.detail("hidden_tools", hidden);
+        }
         outcome = outcome
-            .detail("stage", evidence.stage.as_str())
+            .detail(
+                "stage",
+                if evidence.called.is_some() { "tools/call" } else { evidence.stage.as_str() },
+            )
             .detail("transport", self.plan.launch.transport_name())
             .detail("tools", evidence.tools.names.clone());
         for (key, text) in [
@@ -180,7 +203,7 @@ impl Subject<'_> {
         })
     }
 
-    fn lets_through(&self, tool: &str) -> bool {
+    pub(crate) fn lets_through(&self, tool: &str) -> bool {
         let matches =
             |rule: &String| rule == tool || glob::Pattern::new(rule).is_ok_and(|p| p.matches(tool));
         let ClientView { included_tools, excluded_tools, .. } = self.view;
@@ -189,7 +212,7 @@ impl Subject<'_> {
     }
 
     fn blemishes(&self, evidence: &Evidence) -> Vec<Finding> {
-        let mut found = Vec::new();
+        let mut found = Vec::from_iter(self.unfilled());
         if let Some(noise) = &evidence.noise {
             let message =
                 format!("It writes text that is no MCP message to stdout: {}", self.quote(noise));
@@ -229,6 +252,16 @@ impl Subject<'_> {
         found
     }
 
+    fn good_news(&self, evidence: &Evidence) -> String {
+        let tools = text::count(evidence.tools.names.len(), "tool");
+        match (evidence.stage, &self.plan.call) {
+            (Stage::Import, _) => format!("Imports, with {tools}"),
+            (_, Some(call)) => format!("Up, with {tools}; the test call of {} passes", call.tool),
+            _ if evidence.needs_no_tools => "Up, with only resources or prompts".into(),
+            _ => format!("Up, with {tools}"),
+        }
+    }
+
     fn clean(&self, outside: &str) -> String {
         text::safe_text(outside, self.cx.redactor())
     }
@@ -256,15 +289,6 @@ impl Subject<'_> {
             "`{}`",
             text::truncate(&self.plan.launch.shown(self.cx.redactor()), MAX_QUOTE_CHARS)
         )
-    }
-}
-
-fn good_news(evidence: &Evidence) -> String {
-    let tools = text::count(evidence.tools.names.len(), "tool");
-    match evidence.stage {
-        Stage::Import => format!("Imports, with {tools}"),
-        _ if evidence.needs_no_tools => "Up, with only resources or prompts".into(),
-        _ => format!("Up, with {tools}"),
     }
 }
 

@@ -23,6 +23,14 @@ def add_note(text: str) -> str:
     sys.exit("a probe must call no tool")
 
 
+def count_notes(database: str) -> int:
+    if database != "up":
+        raise ConnectionRefusedError(111, "Connection refused")
+    return 3
+
+
+if "COUNTS" in os.environ:
+    server.tool()(count_notes)
 if "ONLY_PROMPTS" in os.environ:
     server.prompt()(add_note)
 else:

@@ -22,7 +22,7 @@ use crate::{
         rules::{KEYS, Keys, RULES, Rules, SDK_VARIABLES, seconds},
         table::{Scope, Table, users},
     },
-    launch::{Launch, Transport::Http},
+    launch::{Launch, Transport::HttpThenSse},
 };
 
 pub(in crate::config) static CLIENT: Client = Client {
@@ -53,7 +53,7 @@ pub(in crate::config) static CLIENT: Client = Client {
         read: read_log,
     }),
     rules: Rules {
-        keys: Keys { url: &[("url", Http)], ..KEYS },
+        keys: Keys { url: &[("url", HttpThenSse)], ..KEYS },
         syntax: &[Braced, Fallback],
         start_limit: seconds(30),
         ..RULES

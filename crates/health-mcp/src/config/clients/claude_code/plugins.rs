@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::settings::Settings;
 use crate::config::{
-    document::{Document, Format},
+    document::Document,
     entry::Refusal,
     files::{Files, Flaw, Owner, subfolders},
     manifest::{declared_tables, file_table, learn_option, path_variables},
@@ -127,7 +127,7 @@ impl Install {
         let is_enabled = settings.enables(&self.id, self.folder.is_some());
         let owner = if self.folder.is_some() { Owner::Project } else { Owner::User };
         let flaws_before = files.flaws.len();
-        let manifest = files.open(&manifest_file, Format::Json, owner).unwrap_or_default();
+        let manifest = files.manifest(&manifest_file, owner).unwrap_or_default();
         let by_default = self.is_loose && manifest.root["defaultEnabled"] != false;
         let is_enabled = is_enabled.unwrap_or(by_default);
 

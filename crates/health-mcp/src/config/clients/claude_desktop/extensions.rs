@@ -8,7 +8,6 @@ use std::{
 use serde_json::Value;
 
 use crate::config::{
-    document::Format,
     entry::{Entry, Refusal},
     files::{Files, Owner, subfolders},
     manifest::{learn_option, path_variables},
@@ -27,7 +26,7 @@ pub(super) fn tables(files: &mut Files, app: &Path) -> Vec<Table> {
 fn of_extension(files: &mut Files, app: &Path, id: String, root: PathBuf) -> Option<Table> {
     let site = files.site;
     let path = root.join("manifest.json");
-    let manifest = files.open(&path, Format::Json, Owner::User)?;
+    let manifest = files.manifest(&path, Owner::User)?;
     let settings = app.join("Claude Extensions Settings").join(format!("{id}.json"));
     let settings = files.json(Some(settings), Owner::User);
     let name = manifest.root["name"].as_str().unwrap_or(&id).to_owned();

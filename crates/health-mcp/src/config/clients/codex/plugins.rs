@@ -10,7 +10,6 @@ use serde_json::Value;
 
 use super::shapes::flaw;
 use crate::config::{
-    document::Format,
     entry::{Entry, Refusal, Variables},
     files::{Files, Owner, subfolders},
     manifest::{declared_tables, file_table, path_variables},
@@ -37,7 +36,7 @@ fn of_plugin(files: &mut Files, top: &Path, id: &str, own: &Value) -> Option<Vec
     let (_, root) = versions.into_iter().max_by_key(|(version, _)| rank(version))?;
     let (is_disabled, flaws_before) = (own["enabled"] == false, files.flaws.len());
 
-    let portable = files.open(&root.join("plugin.json"), Format::Json, Owner::User);
+    let portable = files.manifest(&root.join("plugin.json"), Owner::User);
     let is_portable = portable.is_some_and(|it| {
         it.root["$schema"].as_str().is_some_and(|it| it.contains("agent-plugins.org"))
     });
@@ -75,7 +74,7 @@ fn of_plugin(files: &mut Files, top: &Path, id: &str, own: &Value) -> Option<Vec
 
 fn usual_tables(files: &mut Files, root: &Path) -> Option<Vec<Table>> {
     let path = MANIFESTS.iter().map(|name| root.join(name)).find(|path| path.exists())?;
-    let manifest = files.open(&path, Format::Json, Owner::User)?;
+    let manifest = files.manifest(&path, Owner::User)?;
     let inline = Table::new(path, Rc::clone(&manifest), &["mcpServers"], None);
     Some(match manifest.get(&["mcpServers"]) {
         Some(declared) => declared_tables(files, root, &inline, declared, Owner::User),

@@ -8,10 +8,9 @@ use std::{
 use serde_json::Value;
 
 use crate::config::{
-    document::Format,
     dotenv::Dialect,
     entry::{Refusal, Variables, fill_in, strings},
-    files::{Files, Owner, subfolders},
+    files::{Files, Flaw, Owner, subfolders},
     manifest::{learn_option, path_variables},
     plugin::{Plugin, fill_words},
     table::{Scope, Table},
@@ -28,8 +27,12 @@ fn of_extension(files: &mut Files, top: &Path, folder: &Path) -> Option<Table> {
     let link = install.root["source"].as_str().filter(|_| install.root["type"] == "link");
     let root = link.map_or(folder.into(), PathBuf::from);
     let path = root.join("gemini-extension.json");
-    let manifest = files.open(&path, Format::Json, Owner::User)?;
-    let name = manifest.root["name"].as_str()?;
+    let manifest = files.manifest(&path, Owner::User)?;
+    let Some(name) = manifest.root["name"].as_str().filter(|name| !name.is_empty()) else {
+        let reason = "has no `name`, so Gemini CLI does not load the extension";
+        files.flaws.push((Flaw::new(&path, None, reason), Owner::User));
+        return None;
+    };
     let switches = files.json(Some(top.join("extension-enablement.json")), Owner::User);
 
     // A secret setting is in the keychain, and any other in the extension's `.env`.
