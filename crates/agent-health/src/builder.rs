@@ -197,6 +197,13 @@ impl AgentHealthBuilder {
         self
     }
 
+    /// Does so for the secrets on a command line or in an address.
+    #[doc(hidden)]
+    pub fn secrets_in<'a>(self, words: impl IntoIterator<Item = &'a str>) -> Self {
+        self.redactor.learn_arguments(words);
+        self
+    }
+
     /// Adds the playbooks in this file, in place of the home's `playbooks.toml`.
     pub fn playbook_file(self, path: impl Into<PathBuf>) -> Self {
         Self { playbook_file: Some(path.into()), ..self }

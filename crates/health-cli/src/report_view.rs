@@ -82,9 +82,13 @@ fn noted(result: &CheckResult, notes: &str) -> String {
 
 /// The closing line.
 pub(crate) fn verdict(report: &Report) -> String {
-    if report.verified() == 0 {
+    // A channel that works says nothing of what it is there for.
+    let is_watched = |it: &CheckResult| {
+        it.is_issue() || (it.status == Status::Ok && it.category.as_str() != "alerts")
+    };
+    if !report.checks().iter().any(is_watched) {
         let what = "Nothing is watched yet: set a provider's key, or add a check to the settings (agent-health init)";
-        let why = if report.checks().is_empty() {
+        let why = if report.checks().iter().all(|it| it.category.as_str() == "alerts") {
             what
         } else {
             "Nothing is watched yet: each skipped check says what it needs"

@@ -264,6 +264,53 @@ mod needs_nats {
 
     #[test]
     #[ignore = "needs nats"]
+    fn a_hosts_mute_ack_and_damping_hold_for_what_the_leader_sends() {
+        let (nats, chat, other) = (Nats::start(), Chat::start(), Chat::start());
+        let channels = format!(
+            "[alerts]\nrepeat = '6s'\nchannels = [{{ type = 'webhook', url = '{}' }},\n\
+             {{ type = 'webhook', url = '{}', checks = ['mcp:*'] }}]",
+            chat.server.url(),
+            other.server.url()
+        );
+        let mut leader = Host::new("a", &nats.url(), &channels);
+        let mut host = Host::new("b", &nats.url(), "[alerts]\nrepeat = '6s'");
+        leader.start();
+        host.start();
+        wait_until("it leads", || leader.get("/api/fleet")["leader"] == "a");
+
+        host.command("mute * --for 1h").run().exits(0);
+        host.set_fault(true);
+        wait_until("the failure shows", || leader.status_of("b") == "unhealthy");
+        sleep(INTERVAL * 5);
+        chat.hears("db", &[]);
+        host.command("ack db").run().exits(0);
+        host.command("unmute *").run().exits(0);
+        let cycle = ["failing: Database on b", "recovered: Database on b"];
+        chat.hears("db", &cycle[..1]);
+        sleep(INTERVAL * 8);
+        host.set_fault(false);
+        chat.hears("db", &cycle);
+
+        for is_there in [true, false, true, false, true, false] {
+            host.set_fault(is_there);
+            let status = if is_there { "unhealthy" } else { "healthy" };
+            wait_until(status, || leader.status_of("b") == status);
+            sleep(INTERVAL);
+        }
+        let last = || chat.server.requests().pop().unwrap().json()["alerts"][0].take();
+        wait_until("it is said to flap", || last()["flapping"] == true);
+
+        assert!(host.command("mute fleet_s* --for 1h").run().stdout.contains(": fleet_silent"));
+        sleep(INTERVAL * 2);
+        host.end(Signal::KILL);
+        wait_until("it is silent", || leader.status_of("b") == "silent");
+        sleep(INTERVAL * 4);
+        chat.hears("fleet_silent", &[]);
+        assert!(last()["flapping"] == true && other.server.requests().is_empty(), "{}", last());
+    }
+
+    #[test]
+    #[ignore = "needs nats"]
     fn one_server_is_stopped_and_restarted_while_errors_are_written() {
         let mut nats = [Nats::start()];
         let mut fleet = Fleet::start(&nats);

@@ -76,6 +76,10 @@ impl Scope {
         self
     }
 
+    pub(crate) fn is_attended(&self) -> bool {
+        self.attended
+    }
+
     pub(crate) fn is_everything(&self) -> bool {
         !self.startup_only
             && self.section.is_none()

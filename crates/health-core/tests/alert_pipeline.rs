@@ -178,6 +178,18 @@ async fn a_muted_failure_is_sent_when_the_mute_ends_unless_it_is_over() {
 }
 
 #[tokio::test]
+async fn what_gets_worse_under_a_mute_reaches_no_further_channel_until_that_ends() {
+    let (mut host, inbox) = Host::new(1);
+    let pager = host.add("pager", Route::default().min_severity(Severity::Critical));
+    host.see(Status::Warning, 1).await;
+    host.mute("a", 10);
+    host.see(Status::Critical, 3).await;
+    assert_eq!((inbox.reasons(), pager.reasons()), (vec![Reason::Failing], vec![]));
+    host.see(Status::Critical, 2).await;
+    assert_eq!((inbox.reasons(), pager.reasons()), (vec![Reason::Reminder], vec![Reason::Failing]));
+}
+
+#[tokio::test]
 async fn an_acknowledged_failure_has_no_reminders_until_it_gets_worse() {
     let (host, inbox) = Host::new(1);
     assert!(!host.alerter().acknowledge("a").await.unwrap());

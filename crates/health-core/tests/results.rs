@@ -109,6 +109,29 @@ fn passes_expire_with_their_observer_and_failures_with_the_store() {
 }
 
 #[test]
+fn a_timers_failure_stands_once_it_was_found_on_both_sides_of_anothers_pass() {
+    let home = Home::new();
+    let cron = |outcome: Outcome| {
+        let (cx, began) = (Context::new(Environment::new("/")), home.tick());
+        let mut result = outcome.into_result(&CheckInfo::new("a", "a", Category::MCP), &cx);
+        result.timestamp = began;
+        home.store().submit(Submission::whole(
+            "cron",
+            Scope::all().unattended(),
+            began,
+            vec![result],
+        ));
+    };
+    for shown in [Status::Ok, Status::Critical, Status::Critical] {
+        cron(down());
+        home.submit("serve", &[("a", up())]);
+        assert_eq!(home.status("a"), Some(shown));
+    }
+    cron(up());
+    assert_eq!(home.status("a"), Some(Status::Ok));
+}
+
+#[test]
 fn after_the_clock_was_set_back_new_results_still_count() {
     let home = Home::new();
     home.submit("cron", &[("a", up())]);

@@ -2,6 +2,8 @@
 
 use health_core::support::{digest::Digest, text};
 
+/// The check id of a host's silence.
+pub(crate) const SILENT: &str = "fleet_silent";
 pub(crate) const LEASE: &str = "leader";
 pub(crate) const LEDGER: &str = "alerts";
 pub(crate) const ALL_HOSTS: &str = "host.*";

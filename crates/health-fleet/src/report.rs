@@ -39,6 +39,9 @@ pub(crate) struct HostReport {
     /// For how many seconds from this report on the host has muted the alert of its own silence.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) silence_muted_for: Option<u64>,
+    /// The same for every host's silence, since a host that is down can mute nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) all_silence_muted_for: Option<u64>,
     /// The alerts that no leader is known to have taken, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) notices: Vec<Notice>,

@@ -49,7 +49,10 @@ impl View {
 
     /// Notes what one of the daemon's own runs has found.
     pub(super) fn note_verdicts(&mut self, found: &Report) {
-        let verdicts = found.checks().iter().filter(|result| result.status != Status::Skipped);
+        let verdicts = found
+            .checks()
+            .iter()
+            .filter(|it| it.status != Status::Skipped && it.found_by.is_none());
         self.verdicts.extend(verdicts.map(|it| (it.key(), (it.status, it.timestamp))));
     }
 
@@ -140,8 +143,10 @@ impl Daemon {
 pub(super) fn log(transition: &Transition) {
     let (key, was_issue) = (transition.key(), transition.from.and_then(Status::severity).is_some());
     match (transition.to, &transition.message) {
-        (Some(status), Some(message)) => tracing::warn!("{key} is {status}: {message}"),
-        (Some(status), None) if was_issue => tracing::info!("{key} is {status}"),
+        (Some(status), Some(message)) if status.severity().is_some() => {
+            tracing::warn!("{key} is {status}: {message}")
+        }
+        (Some(status), _) if was_issue => tracing::info!("{key} is {status}"),
         (None, _) if was_issue => tracing::info!("{key} is no longer checked"),
         _ => {}
     }

@@ -62,8 +62,17 @@ pub(super) async fn fix(State(daemon): State<Daemon>) -> Result<Json<Value>, Ref
     Ok(Json(json!({ "fixed": fixed, "summary": daemon.summary() })))
 }
 
-pub(super) async fn prompt(State(daemon): State<Daemon>) -> String {
-    daemon.report().prompt_block()
+#[derive(Deserialize)]
+pub(super) struct PromptQuery {
+    folder: Option<String>,
+}
+
+pub(super) async fn prompt(
+    State(daemon): State<Daemon>,
+    query: Query<PromptQuery>,
+) -> Result<String, Refusal> {
+    let folder = daemon.parts().engine.context().env().resolve(query?.0.folder.unwrap_or_default());
+    Ok(daemon.report().for_folder(&folder).prompt_block())
 }
 
 #[derive(Deserialize)]

@@ -71,8 +71,11 @@ impl Failure<'_> {
                 time::minute(*start),
                 time::lasted(*start, now)
             ),
-            Some(Transition { timestamp: end, to, .. }) => {
+            Some(Transition { timestamp: end, to, message, .. }) => {
                 let how = match to {
+                    Some(Status::Ok | Status::Skipped) if let Some(why) = message => {
+                        format!("was closed: {}", one_line(why))
+                    }
                     Some(Status::Ok) => "passed again".into(),
                     None | Some(Status::Skipped) => "was no longer checked".into(),
                     Some(status) => format!("became {status}"),

@@ -50,7 +50,8 @@ fn mutes(invocation: &Invocation) -> Mutes {
 
 pub(crate) fn mute(args: &MuteArgs, invocation: &Invocation) -> Result<ExitCode> {
     // Broken settings are a likely thing to mute, so only their secrets are wanted.
-    let cx = match invocation.health() {
+    let health = invocation.health();
+    let cx = match &health {
         Ok(health) => health.engine().context().clone(),
         Err(_) => Context::new(invocation.env.clone()),
     };
@@ -60,7 +61,13 @@ pub(crate) fn mute(args: &MuteArgs, invocation: &Invocation) -> Result<ExitCode>
     let mute = Mute::new(pattern, length, args.reason.as_deref().unwrap_or_default(), &cx)?;
     mutes(invocation).set(&mute)?;
 
-    let matches = mute.matching(&invocation.current().unwrap_or_default());
+    let mut matches = mute.matching(&invocation.current().unwrap_or_default());
+    // The leader judges this one, so no host has a result for it.
+    #[cfg(feature = "fleet")]
+    if health.is_ok_and(|health| health.fleet_config().is_some()) && mute.matches("fleet_silent") {
+        matches.push("fleet_silent".into());
+    }
+    matches.sort();
     if invocation.global.json {
         let mut shown = json!(mute);
         shown["matches"] = json!(matches);

@@ -90,7 +90,12 @@ async fn serve(args: &Args, invocation: &Invocation) -> Result<()> {
                 _ = interrupt.recv() => break,
                 _ = terminate.recv() => break,
             };
-            if settings_file.has_changed().await || must_reload {
+            let has_changed = settings_file.has_changed().await;
+            if has_changed && !must_reload && settings_file.is_gone() {
+                // With no settings it would have no channel, and could tell nobody of that.
+                let path = invocation.env.show(invocation.settings_path());
+                keep_old_settings(&format!("{path} is gone"), &daemon, &current);
+            } else if has_changed || must_reload {
                 args.reload(invocation, &daemon, &mut current, &looks).await;
             }
             waiting.into_iter().for_each(|waiting| _ = waiting.send(()));
@@ -172,17 +177,17 @@ impl Args {
                 tracing::error!("the old settings stay: {cause}");
                 let brief =
                     error.downcast_ref::<SettingsError>().map(|it| it.brief(&invocation.env));
-                let fault =
-                    format!("The daemon keeps its old settings: {}", brief.unwrap_or(cause));
-                current.file.set_fault(fault);
-                let daemon = daemon.clone();
-                tokio::spawn(
-                    async move { daemon.check(Scope::all().category(Category::CONFIG)).await },
-                );
+                keep_old_settings(&brief.unwrap_or(cause), daemon, current);
             }
         }
         notify(&[NotifyState::Ready]);
     }
+}
+
+fn keep_old_settings(why: &str, daemon: &Daemon, current: &Current) {
+    current.file.set_fault(format!("The daemon keeps its old settings: {why}"));
+    let daemon = daemon.clone();
+    tokio::spawn(async move { daemon.check(Scope::all().category(Category::CONFIG)).await });
 }
 
 /// It shares its run with the daemon's first.

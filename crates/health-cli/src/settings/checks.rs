@@ -93,10 +93,13 @@ impl UserCheck {
         match &self.target {
             Target::Command(name, args) => {
                 let check = CommandCheck::new(info, program(name, paths), args);
+                let builder =
+                    builder.secrets_in([name].into_iter().chain(args).map(String::as_str));
                 builder.check(hint.fold(check, CommandCheck::fix))
             }
             Target::Url(secret) => match secret.resolve(paths) {
                 Ok(url) => {
+                    let builder = builder.secrets_in([url]);
                     let check = hint.fold(UrlCheck::new(info, url), UrlCheck::fix);
                     // A URL that is kept in a variable is a secret as a whole.
                     let is_secret = matches!(secret, Secret::Variable(_));

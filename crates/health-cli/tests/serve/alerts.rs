@@ -17,23 +17,25 @@ struct Host {
 
 impl Host {
     fn each(repeat: &str) -> impl Iterator<Item = Self> {
-        [false, true].into_iter().map(move |is_served| {
-            let (sandbox, hook) = (Sandbox::new(), MockServer::start(|_| Reply::text(200, "")));
-            let url = hook.url();
-            sandbox.write("code", "0");
-            sandbox.settings(format!(
-                "checks = [{{ id = 'queue', command = ['sh', '-c', 'echo Seen; exit $(cat ~/code)'] }}]
+        [false, true].into_iter().map(move |is_served| Self::new(is_served, repeat, ""))
+    }
+
+    fn new(is_served: bool, repeat: &str, more_channels: &str) -> Self {
+        let (sandbox, hook) = (Sandbox::new(), MockServer::start(|_| Reply::text(200, "")));
+        let url = hook.url();
+        sandbox.write("code", "0");
+        sandbox.settings(format!(
+            "checks = [{{ id = 'queue', command = ['sh', '-c', 'echo Seen; exit $(cat ~/code)'] }}]
                 [alerts]
                 strikes = 1
                 repeat = '{repeat}'
-                channels = [{{ type = 'webhook', url = '{url}/all' }},
+                channels = [{more_channels} {{ type = 'webhook', url = '{url}/all' }},
                     {{ type = 'webhook', url = '{url}/pager', min_severity = 'critical' }},
                     {{ type = 'webhook', url = '{url}/mcp', checks = ['mcp:*'] }}]"
-            ));
-            let daemon = is_served.then(|| Served::start(&sandbox));
-            daemon.iter().for_each(|daemon| daemon.becomes("healthy"));
-            Self { sandbox, hook, daemon }
-        })
+        ));
+        let daemon = is_served.then(|| Served::start(&sandbox));
+        daemon.iter().for_each(|daemon| daemon.becomes("healthy"));
+        Self { sandbox, hook, daemon }
     }
 
     fn run(&self, args: &str) -> health_testkit::Finished {
@@ -194,5 +196,66 @@ fn a_deleted_discord_webhook_is_called_once() {
                 .stdout
                 .contains("[WARN] Alert Channel discord: The channel is stopped")
         );
+    }
+}
+
+mod needs_alertmanager {
+    use std::{
+        io::{Read, Write},
+        net::TcpStream,
+    };
+
+    use health_testkit::{free_port, tool};
+
+    use super::*;
+
+    /// The description of each alert that is active.
+    fn active(port: u16) -> Option<Vec<String>> {
+        let (mut socket, mut reply) =
+            (TcpStream::connect(("127.0.0.1", port)).ok()?, String::new());
+        socket.write_all(b"GET /api/v2/alerts HTTP/1.0\r\n\r\n").ok()?;
+        socket.read_to_string(&mut reply).ok()?;
+        let alerts: Vec<Value> = serde_json::from_str(reply.split_once("\r\n\r\n")?.1).ok()?;
+        Some(alerts.iter().map(|it| it["annotations"]["description"].to_string()).collect())
+    }
+
+    #[test]
+    #[ignore = "needs alertmanager"]
+    fn it_has_what_is_routed_to_it_and_not_muted_until_that_ends() {
+        [false, true].into_iter().for_each(with_a_new_server);
+    }
+
+    fn with_a_new_server(is_served: bool) {
+        let (scratch, port) = (Sandbox::new(), free_port());
+        let config =
+            scratch.write("am.yml", "route: {receiver: nobody}\nreceivers: [{name: nobody}]\n");
+        let _server = (scratch.command(tool("alertmanager", "bin/prometheus-alertmanager")))
+            .args([
+                format!("--config.file={}", config.display()),
+                format!("--web.listen-address=127.0.0.1:{port}"),
+            ])
+            .arg("--cluster.listen-address=")
+            .start();
+        let becomes = |count| {
+            wait_until("Alertmanager agrees", || active(port).is_some_and(|it| it.len() == count))
+        };
+        becomes(0);
+        let channel = format!(
+            "{{ type = 'alertmanager', url = 'http://127.0.0.1:{port}', min_severity = 'critical' }},"
+        );
+        let host = Host::new(is_served, "1h", &channel);
+        host.round(1, 1);
+        host.run("mute queue --for 1h").exits(0);
+        host.round(2, 1);
+        assert_eq!(active(port), Some(vec![]));
+        host.run("unmute queue").exits(0);
+        host.round(2, 2);
+        becomes(1);
+        host.run("ack queue").exits(0);
+        for (code, total, count) in [(0, 3, 0), (2, 4, 1), (0, 5, 0), (2, 6, 1), (0, 6, 1)] {
+            host.round(code, total);
+            becomes(count);
+        }
+        assert!(active(port).unwrap()[0].contains("flapping"));
     }
 }

@@ -191,6 +191,8 @@ fn nothing_verified_is_not_called_healthy() {
         let json = cli(&sandbox, &format!("{command} --json")).run().exits(0).json();
         assert_eq!((&json["status"], &json["verified"]), (&json!("healthy"), &json!(0)));
     }
+    sandbox.settings("alerts.channels = [{ type = 'command', command = ['true'] }]");
+    assert!(cli(&sandbox, "doctor").run().exits(0).stdout.contains("NOT VERIFIED"));
 }
 
 #[test]
@@ -220,6 +222,9 @@ fn each_project_has_its_own_result_alert_and_prompt() {
     let prompts =
         ["a", "b", ""].map(|folder| run_in(&sandbox, folder, "prompt").stdout.contains("httpx"));
     assert_eq!(prompts, [true, false, false]);
+    let served = Served::start(&sandbox);
+    let prompt = |query: &str| served.call(&format!("GET /api/health/prompt{query}"), "").1;
+    assert_eq!(["?folder=~/a", "?folder=~/b", ""].map(|it| prompt(it).contains("httpx")), prompts);
 }
 
 #[test]
@@ -258,6 +263,8 @@ fn the_daemon_follows_its_settings_file() {
     let ids =
         |summary: Value| Vec::from_iter(summary["issues"].as_array().unwrap().iter().map(key));
     wait_until("it is noticed", || ids(served.json("GET /api/health")).len() == 2);
+    assert_eq!(ids(served.json("POST /api/health/check")), ["switch", "settings_valid"]);
+    fs::remove_file(sandbox.path(".agent-health/config.toml")).unwrap();
     assert_eq!(ids(served.json("POST /api/health/check")), ["switch", "settings_valid"]);
     sandbox.settings("");
     served.becomes("healthy");

@@ -104,10 +104,7 @@ impl Incidents {
         };
         for result in round.report.checks() {
             let key = result.key();
-            // A result that has outlasted its incident does not open the next.
-            let has_lapsed = observer == STORE
-                && (now - result.timestamp).to_std().is_ok_and(|age| age >= LAPSE);
-            if result.is_issue() && !has_lapsed && !self.checks.contains_key(&key) {
+            if result.is_issue() && !self.checks.contains_key(&key) {
                 let check_id = result.project.as_ref().map(|_| result.check_id.clone());
                 let new =
                     Incident { stamp: DateTime::<Utc>::MIN_UTC, check_id, ..Incident::default() };

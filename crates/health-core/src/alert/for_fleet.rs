@@ -99,10 +99,13 @@ impl Alerter {
                     return Delivery { channel: to.name, error: own.failure.clone() };
                 }
                 let delivery = to.attempt(message, &inner.context.redactor).await;
-                let was_stopped =
-                    state.outboxes.0.get(&to.name).is_some_and(|it| it.stopped.is_some());
+                let is_news = state
+                    .outboxes
+                    .0
+                    .get(&to.name)
+                    .is_none_or(|it| it.stopped.is_some() || it.delivered.is_none());
                 let error = delivery.error.clone();
-                if was_stopped || error.as_ref().is_some_and(|error| error.is_final) {
+                if error.as_ref().map_or(is_news, |error| error.is_final) {
                     let _ = spawn_blocking(move || inner.settle(&to, claim, error.as_ref())).await;
                 }
                 delivery

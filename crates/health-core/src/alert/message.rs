@@ -197,10 +197,12 @@ impl Message {
 fn advice(alert: &Alert) -> [Option<String>; 3] {
     let is_open = !alert.reason.is_closing() && alert.reason != Reason::OneOff;
     let (since, id) = (time::minute(alert.since), text::shell_word(&alert.check_id));
+    let place = if alert.remote { ", run on its host" } else { "" };
     [
         alert.cause.as_ref().map(|cause| format!("Cause: {cause}")),
         (!alert.fix_hint.is_empty()).then(|| format!("Fix: {}", alert.fix_hint)),
-        is_open.then(|| format!("Since {since}. To mute it: agent-health mute {id} --for 1d")),
+        is_open
+            .then(|| format!("Since {since}. To mute it{place}: agent-health mute {id} --for 1d")),
     ]
 }
 

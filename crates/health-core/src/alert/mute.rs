@@ -21,6 +21,10 @@ impl Suppressed {
         self.acknowledged.insert(key);
     }
 
+    pub(super) fn is_muted(&self, key: &str) -> bool {
+        self.muted.contains_key(key)
+    }
+
     /// Whether the incident is open and nobody has been alerted.
     pub(super) fn is_unsent(&self, key: &str) -> bool {
         self.muted.get(key) == Some(&false)

@@ -72,6 +72,10 @@ pub struct Alert {
     /// The check keeps failing and passing. Its next alert comes when it has settled.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub flapping: bool,
+    /// It is about other hosts of a fleet, and a mute must be made on those.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub remote: bool,
     /// What to do about it; may be empty.
     pub fix_hint: String,
     /// The line that the message should open with.
@@ -90,6 +94,9 @@ pub struct Alert {
     #[doc(hidden)]
     #[serde(skip)]
     pub group_wait: Duration,
+    /// It is open and muted, so a channel that lacks it is not given it.
+    #[serde(skip)]
+    pub(super) is_muted: bool,
 }
 
 impl Alert {
@@ -132,6 +139,8 @@ impl Alert {
             cause: cause.filter(is_news).cloned(),
             newly_failing: Vec::new(),
             flapping: false,
+            remote: false,
+            is_muted: false,
             group_wait: result.hints.group_wait,
             name: result.name.clone(),
             category: result.category.clone(),

@@ -56,7 +56,9 @@ impl Pipeline {
     /// The last alert of each open incident that was not held back from its start.
     pub(super) fn firing(&self) -> Vec<Alert> {
         let open = open(&self.incidents, &self.damper).into_iter();
-        open.filter(|(key, _)| !self.suppressed.is_unsent(key)).map(|it| it.1.clone()).collect()
+        let sent = open.filter(|(key, _)| !self.suppressed.is_unsent(key));
+        sent.map(|(key, it)| Alert { is_muted: self.suppressed.is_muted(&key), ..it.clone() })
+            .collect()
     }
 
     /// The keys of the open incidents that get no reminders.

@@ -52,13 +52,14 @@ impl Round {
     /// What a run has found so far, beside all that its store now has.
     ///
     /// The store has the last word. A result that a newer one contradicts does not count, another
-    /// observer's verdict stands in for a skip, and a check that has left the store is gone.
+    /// observer's pass stands in for a skip, and a check that has left the store is gone.
     pub fn of_run(observer: impl Into<String>, run: &Progress, stored: Arc<Report>) -> Self {
         let by_key = stored.by_key();
         let counted = run.report.checks().iter().filter_map(|own: &CheckResult| {
             let kept = *by_key.get(&own.key())?;
             match own.status {
-                Status::Skipped => Some(kept.clone()),
+                _ if own.found_by.is_some() => None,
+                Status::Skipped => Some(kept).filter(|kept| !kept.is_issue()).cloned(),
                 status if kept.timestamp > own.timestamp && kept.status != status => None,
                 _ => Some(CheckResult { caused_by: kept.caused_by.clone(), ..own.clone() }),
             }

@@ -59,7 +59,7 @@ impl Routed {
         let open: HashSet<_> = firing.iter().map(Alert::key).collect();
         self.0.retain(|key, _| open.contains(key));
         for alert in firing {
-            if !self.0.contains_key(&alert.key()) {
+            if !alert.is_muted && !self.0.contains_key(&alert.key()) {
                 selected.extend(self.admit(route, alert));
             }
         }

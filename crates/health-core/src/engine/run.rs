@@ -169,7 +169,12 @@ impl Run<'_> {
             Some(&kept) if (kept.timestamp, kept.status) == (own.timestamp, own.status) => {
                 CheckResult { hints: own.hints.clone(), ..kept.clone() }
             }
-            Some(&kept) if kept.is_issue() && own.leaves_open(kept) => kept.clone(),
+            Some(&kept) if kept.is_issue() && own.leaves_open(kept) => {
+                let why = (own.status == Status::Skipped)
+                    .then(|| format!("Not checked now. {}. ", own.message));
+                let fix_hint = (why.unwrap_or_default() + &kept.fix_hint).trim_end().into();
+                CheckResult { found_by: Some("an earlier run".into()), fix_hint, ..kept.clone() }
+            }
             _ => own.clone(),
         });
         Report::new(shown.collect(), known.last_check().unwrap_or_else(|| self.cx.now()))

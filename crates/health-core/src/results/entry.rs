@@ -1,6 +1,9 @@
 //! What the store holds, and its form in `report.json`.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize, Serializer};
@@ -42,6 +45,12 @@ pub(super) struct Source {
     pub(super) section: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) file: Option<String>,
+    /// The observers whose failure another's pass has replaced, and that have not passed.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) overruled: BTreeSet<String>,
+    /// On a failure: one of those has found it again, so the other cannot see it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) disputed: bool,
     /// On a skip: the stamp of the verdict that it replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) last_verdict: Option<DateTime<Utc>>,

@@ -15,6 +15,8 @@ use crate::{CheckInfo, CheckResult, Status};
 
 /// Longer than a run can take.
 const REMOVAL_KEPT: TimeDelta = TimeDelta::hours(2);
+/// How long a disputed failure stands without being found again: an hourly job's gap, and a margin.
+const DISPUTE_HOLDS: TimeDelta = TimeDelta::minutes(75);
 
 impl Results {
     /// Takes in a submission. `deleted` holds the files and project folders that no longer exist.
@@ -166,9 +168,10 @@ impl Entry {
         if newest.is_some_and(|newest| is_newer(newest, new.result.timestamp, now)) {
             return;
         }
-        if !self.source.expired && self.outweighs(&new, observer, run) {
+        if !self.source.expired && self.outweighs(&new, observer, run, now) {
             return;
         }
+        self.pass_on_disagreement(&mut new, observer, run);
         if self.status() == Some(new.result.status) {
             keep_first_wording(&mut new.result, &self.result);
             let others = std::mem::take(&mut self.source.observers).into_iter();
@@ -181,6 +184,23 @@ impl Entry {
         *self = new;
     }
 
+    /// A failure that one observer finds on both sides of another's pass is not over: the two
+    /// differ, say in their `PATH`. A person may break and mend a thing between two runs of
+    /// `doctor`, so only an unattended run shows that.
+    fn pass_on_disagreement(&self, new: &mut Self, observer: &str, run: Option<&Coverage>) {
+        let (old, source) = (&self.source, &mut new.source);
+        if new.result.is_issue() {
+            let is_unattended = run.is_some_and(|run| !run.scope.is_attended());
+            source.disputed = old.disputed || (is_unattended && old.overruled.contains(observer));
+            return;
+        }
+        source.overruled = match self.result.is_issue() {
+            true if old.observers.contains_key(observer) => Default::default(),
+            true => old.observers.keys().cloned().collect(),
+            false => old.overruled.iter().filter(|name| *name != observer).cloned().collect(),
+        };
+    }
+
     fn is_verdict(&self) -> bool {
         self.result.status != Status::Skipped || self.result.clears_failure
     }
@@ -190,7 +210,13 @@ impl Entry {
     }
 
     /// Whether this stays, as the newer result is from a run that could not see what it says.
-    fn outweighs(&self, new: &Self, observer: &str, run: Option<&Coverage>) -> bool {
+    fn outweighs(
+        &self,
+        new: &Self,
+        observer: &str,
+        run: Option<&Coverage>,
+        now: DateTime<Utc>,
+    ) -> bool {
         let differ = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
         let is_others = self.source.observers.keys().any(|name| name != observer);
         if differ(&self.result.subject, &new.result.subject)
@@ -205,7 +231,13 @@ impl Entry {
             Status::Skipped => false,
             // An observer that can no longer verify its own pass takes it back.
             Status::Ok => is_others && new.result.leaves_open(&self.result),
-            Status::Warning | Status::Critical => new.result.leaves_open(&self.result),
+            Status::Warning | Status::Critical => {
+                let sees_differently = self.source.disputed
+                    && new.result.status == Status::Ok
+                    && !self.source.observers.contains_key(observer)
+                    && (TimeDelta::zero()..DISPUTE_HOLDS).contains(&(now - self.last_seen().1));
+                sees_differently || new.result.leaves_open(&self.result)
+            }
         }
     }
 }

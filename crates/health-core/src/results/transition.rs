@@ -23,14 +23,16 @@ pub struct Transition {
     pub from: Option<Status>,
     /// Its status now; `None` for one that is gone, or whose result has expired.
     pub to: Option<Status>,
-    /// What was seen, if it now fails.
+    /// What was seen, if it now fails, or if a failure has ended without being mended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
 
 impl Transition {
     pub(super) fn to(result: &CheckResult, from: Option<Status>, time: DateTime<Utc>) -> Self {
-        let message = result.is_issue().then(|| result.message.clone());
+        let message = (result.is_issue()
+            || (result.clears_failure && from.and_then(Status::severity).is_some()))
+        .then(|| result.message.clone());
         Self { to: Some(result.status), message, ..Self::end(result, from, time) }
     }
 

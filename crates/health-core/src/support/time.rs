@@ -37,6 +37,8 @@ pub fn parse_span(text: &str) -> Result<Duration, String> {
 pub fn lasted(start: DateTime<Utc>, end: DateTime<Utc>) -> String {
     let seconds = (end - start).num_seconds().max(0).unsigned_abs();
     span(Duration::from_secs(if seconds < 60 { seconds } else { seconds / 60 * 60 }))
+        .replace("days", "d")
+        .replace("day", "d")
 }
 
 /// A time for a person, to the minute.

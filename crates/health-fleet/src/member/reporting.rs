@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use health_core::{Outcome, support::lock};
+use health_core::{Mute, Outcome, support::lock};
 use tokio::time::{Instant, sleep_until};
 
 use super::{
@@ -13,9 +13,8 @@ use crate::{
     FleetError,
     bus::{Bus, Stream, Write},
     findings::{self, Topic},
-    names,
+    names::{self, SILENT},
     report::HostReport,
-    rules::ledger::SILENT,
 };
 
 pub(super) async fn run(shared: Arc<Shared>) {
@@ -134,14 +133,22 @@ async fn write(shared: &Arc<Shared>, bus: &Bus, stopped: bool) -> Result<(), Fle
     };
     let (summary, time) = (shared.report().summary(), shared.engine.context().now());
     let mutes = shared.alerter.mutes().list(time).unwrap_or_default();
-    let muted_until = mutes.iter().filter(|mute| mute.matches(SILENT)).map(|mute| mute.until).max();
+    let muted_for = |which: fn(&&Mute) -> bool| {
+        mutes
+            .iter()
+            .filter(which)
+            .map(|mute| (mute.until - time).num_seconds().unsigned_abs())
+            .max()
+    };
     let mut report = HostReport {
         instance: shared.instance.clone(),
         release: env!("CARGO_PKG_VERSION").into(),
         interval_ms: shared.pace.millis(),
         stopped,
         name_clash,
-        silence_muted_for: muted_until.map(|until| (until - time).num_seconds().unsigned_abs()),
+        silence_muted_for: muted_for(|mute| mute.matches(SILENT)),
+        // A host that mutes `*` for its own maintenance does not mean the others.
+        all_silence_muted_for: muted_for(|mute| mute.pattern == SILENT),
         issue_count: summary.issues.len(),
         summary: Some(summary),
         ..HostReport::default()

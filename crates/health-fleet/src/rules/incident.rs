@@ -144,6 +144,7 @@ impl Incident {
 
         let mut alert = self.sample.clone();
         self.sample.newly_failing.clear();
+        alert.remote = alert.check_id != crate::names::SILENT;
         (alert.reason, alert.since, alert.timestamp) = (reason, self.since, now);
         let before = self.told.as_ref().map(|told| told.alert.severity);
         // A host that joins with a warning does not make the others' critical any milder.

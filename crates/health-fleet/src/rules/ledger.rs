@@ -23,12 +23,11 @@ use super::{
     roster::{Presence, Roster},
 };
 use crate::{
-    names,
+    names::{self, SILENT},
     pace::Pace,
     wire::{self, Unreadable},
 };
 
-pub(crate) const SILENT: &str = "fleet_silent";
 const MAX_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -203,8 +202,10 @@ impl Ledger {
         now: DateTime<Utc>,
     ) -> AffectedHosts<'a> {
         let (before, mut present) = (std::mem::take(&mut self.silent), AffectedHosts::default());
+        let all_muted =
+            roster.hosts().any(|(_, host, _)| host.mutes(host.report.all_silence_muted_for, now));
         for (name, host, presence) in roster.hosts() {
-            let is_muted = host.has_muted_its_silence(now);
+            let is_muted = all_muted || host.mutes(host.report.silence_muted_for, now);
             let digest = names::digest(&[name]) >> 16;
             match (presence, before.contains(&digest)) {
                 (Presence::Silent, false) if !is_muted => self.join(name, &terms.silence, now),
@@ -219,7 +220,7 @@ impl Ledger {
             }
             self.silent.insert(digest);
             present.hosts.push(name);
-            present.is_current = true;
+            present.is_current |= !is_muted;
         }
         present
     }

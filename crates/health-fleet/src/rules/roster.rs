@@ -32,9 +32,10 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    pub(crate) fn has_muted_its_silence(&self, now: DateTime<Utc>) -> bool {
+    /// Whether a mute of so many seconds from its last report still holds.
+    pub(crate) fn mutes(&self, seconds: Option<u64>, now: DateTime<Utc>) -> bool {
         let age = (now - self.stamp).num_seconds().unsigned_abs();
-        self.report.silence_muted_for.is_some_and(|seconds| age < seconds)
+        seconds.is_some_and(|seconds| age < seconds)
     }
 }
 

@@ -33,6 +33,7 @@ struct Host {
     is_dead: bool,
     is_cut_off: bool,
     is_stopped: bool,
+    mutes_all_silence: bool,
 }
 
 /// Host `h0` observes and leads. The report interval is 10 s.
@@ -132,6 +133,7 @@ impl Sim {
             instance: n.to_string(),
             interval_ms: host.interval * 1_000,
             stopped: host.is_stopped,
+            all_silence_muted_for: host.mutes_all_silence.then_some(HOUR),
             summary: Some(host.report.summary()),
             ..HostReport::default()
         };
@@ -246,6 +248,49 @@ fn a_new_leader_neither_repeats_nor_forgets() {
     assert_eq!(sim.news(), NOTHING);
     sim.run(300);
     assert_eq!(sim.news(), ["leader Reminder LLM on h1", "leader Reminder Silence on h2"]);
+}
+
+#[test]
+fn the_first_releases_ledger_keeps_its_open_incidents_and_what_it_had_not_sent() {
+    let mut sim = Sim::new(1);
+    let saved = std::fs::read(health_testkit::stored_sample("v1/bus/ledger.json")).unwrap();
+    sim.ledger = Ledger::decode(&saved, &Redactor::new()).unwrap();
+    sim.ledger.take_over(&[("chat", &Route::default())], sim.time());
+    sim.run(1);
+    assert_eq!(sim.news().iter().filter(|line| line.starts_with("leader Failing")).count(), 3);
+    // Their host is not in this fleet.
+    sim.run(60);
+    assert_eq!(sim.news().iter().filter(|line| line.starts_with("leader Gone")).count(), 3);
+}
+
+#[test]
+fn a_leader_with_other_channels_sends_what_the_last_could_not_and_repeats_nothing() {
+    let mut sim = Sim::new(3);
+    sim.fail(1);
+    sim.run(60);
+    sim.news();
+    sim.channel_works = false;
+    sim.hosts[2].is_dead = true;
+    sim.run(120);
+    let (time, routes) = (sim.time(), [("mail", &Route::default())]);
+    sim.ledger.take_over(&routes, time);
+    let firing = sim.ledger.firing();
+    sim.ledger.outboxes().route(&routes, &[], &firing, time);
+    let due = sim.ledger.outboxes().take("mail", Claim::sole(time), Timing::default()).unwrap();
+    assert_eq!(due.alerts.iter().map(|it| &*it.name).collect::<Vec<_>>(), ["Silence on h2"]);
+}
+
+#[test]
+fn any_host_can_mute_the_silence_of_one_that_is_down() {
+    let mut sim = Sim::new(3);
+    sim.hosts[2].is_dead = true;
+    sim.run(120);
+    sim.hosts[1].mutes_all_silence = true;
+    sim.run(2 * HOUR);
+    assert_eq!(sim.news(), ["leader Failing Silence on h2"]);
+    sim.hosts[1].mutes_all_silence = false;
+    sim.run(20);
+    assert_eq!(sim.news(), ["leader Reminder Silence on h2"]);
 }
 
 #[test]

@@ -137,26 +137,50 @@ async fn a_deleted_bucket_is_named_and_made_again() {
 
 #[tokio::test]
 #[ignore = "needs nats"]
-async fn two_hosts_of_one_name_are_reported_and_a_restart_is_not() {
-    let nats = Nats::start();
-    let name = "web 1.eu.*";
+async fn two_hosts_of_one_name_each_get_a_row_and_a_restart_is_no_clash() {
+    let (nats, name) = (Nats::start(), "web 1.eu.*");
     let first = Host::start(config(&nats, name), None).await;
     first.joins().await;
     let twin = Host::start(config(&nats, name), None).await;
-    for host in [&first, &twin] {
-        host.finds("fleet_name", Status::Warning, "Another daemon also reports as web 1.eu.*")
-            .await;
-    }
+    twin.set_sick(true).await;
     let reader = reader(&nats).await;
-    until("it shows", async || reader.view().await.unwrap().hosts[0].name_clash).await;
-    drop(twin);
-    first.finds("fleet_name", Status::Ok, "").await;
+    let shown = async || {
+        let hosts = reader.view().await.unwrap().hosts;
+        let has =
+            |id| hosts.iter().flat_map(|it| &it.issues).filter(|it| it.check_id == id).count();
+        (hosts.len(), has("queue"), has("fleet_name"), hosts.iter().any(|it| it.name_clash))
+    };
+    until("both show", async || shown().await == (2, 1, 1, true)).await;
 
-    drop(first);
-    let again = Host::start(config(&nats, name), None).await;
+    // The one that had moved comes back alone, and takes its second row away.
+    let has_moved =
+        |host: &&Host| host.message("fleet_name").contains("this one goes by web 1.eu.*~");
+    let home = Arc::clone(&[&first, &twin].into_iter().find(has_moved).unwrap().sandbox);
+    drop((first, twin));
+    let again = Host::start_in(home, config(&nats, name), None).await;
     again.joins().await;
     tokio::time::sleep(INTERVAL * 2).await;
-    assert!(!reader.view().await.unwrap().hosts[0].name_clash);
+    until("one shows", async || shown().await == (1, 0, 0, false)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats"]
+async fn an_incident_that_the_first_release_left_open_on_a_host_stays_open() {
+    let (nats, chat, sandbox) =
+        (Nats::start(), Arc::<Chat>::default(), Arc::new(health_testkit::Sandbox::new()));
+    let saved =
+        std::fs::read_to_string(health_testkit::stored_sample("v1/state/fleet-alerts.json"));
+    let today =
+        health_core::Clock::now(&health_core::SystemClock).format("%Y-%m-%dT%H:%M").to_string();
+    sandbox.write("state/fleet-alerts.json", saved.unwrap().replace("2026-12-25T20:52", &today));
+    let host = Host::start_in(sandbox, config(&nats, "a"), Some(&chat)).await;
+    let state = || host.sandbox.read("state/alerts.json");
+    until("the alerter has them", async || state().contains("mcp_crash_logs")).await;
+    until("they are moved", async || {
+        !host.sandbox.read("state/fleet-alerts.json").contains("\"strikes\"")
+    })
+    .await;
+    assert_eq!(chat.count("[CRITICAL]"), 0);
 }
 
 #[tokio::test]

@@ -128,6 +128,10 @@ impl Host {
         waited.unwrap_or_else(|_| panic!("{id} is not {status} with {text:?}: {last:?}"));
     }
 
+    pub(crate) fn message(&self, id: &str) -> String {
+        self.engine.report().get(id).map(|result| result.message.clone()).unwrap_or_default()
+    }
+
     pub(crate) async fn joins(&self) {
         self.finds("fleet_connection", Status::Ok, "Reporting to fleet test").await;
     }

@@ -33,6 +33,10 @@ impl SettingsWatch {
         self.seen != before
     }
 
+    pub(super) fn is_gone(&self) -> bool {
+        self.seen == Default::default()
+    }
+
     /// A link that leads nowhere is not the same as no file.
     fn look(&self) -> (Stamp, bool) {
         (Stamp::of(&self.path), self.path.is_symlink())
