@@ -33,7 +33,7 @@ fn advises(result: &Value, words: &str) {
 fn the_command_to_paste_names_the_entrys_variables_without_their_values() {
     let entry = json!({"command": "false", "env": {"NOTES_DIR": "/srv/private"}});
     let result = diagnosed(&Sandbox::new(), entry, None);
-    advises(&result, "NOTES_DIR");
+    advises(&result, "`false` (with its variables NOTES_DIR)");
     assert!(!result.to_string().contains("/srv/private"));
 }
 

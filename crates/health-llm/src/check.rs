@@ -5,12 +5,12 @@ use std::{sync::Arc, time::Duration};
 use health_core::{
     ApiKey, BoxError, Category, Check, CheckInfo, CheckSource, Context, Credential, Diagnosis,
     Environment, Fix, Listing, Outcome, Provider, ProviderKind, Setup, Severity, async_trait,
-    support::http::HttpFailure,
+    support::http::HttpFailure, sync_check,
 };
 
 use crate::{
     api::Api,
-    clients::{self, ClientKey},
+    clients::{self, ClientKey, Found},
     fault::Fault,
     probe::{self, Failed, Verified},
     wording::Subject,
@@ -228,17 +228,25 @@ impl CheckSource for ClientKeys {
 
     async fn list(&self, cx: &Context) -> Listing {
         let Self { timeout, infers } = *self;
-        let check =
-            |key| Arc::new(ProviderCheck { target: Target::Client(key), timeout, infers }) as _;
+        let check = |key| {
+            Arc::new(ProviderCheck { target: Target::Client(key), timeout, infers })
+                as Arc<dyn Check>
+        };
         let (mut checks, mut read, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
-        for (file, keys) in clients::find(cx.env()) {
+        for Found { id, client, file, keys } in clients::find(cx.env()) {
             match keys {
-                Some(keys) => {
+                Ok(keys) => {
                     checks.extend(keys.into_iter().map(check));
                     read.push(file);
                 }
-                None if file.exists() => unreadable.push(file),
-                None => read.push(file),
+                Err(error) => {
+                    let name = format!("LLM Keys ({client})");
+                    let info = CheckInfo::new(format!("llm:{id}"), name, self.category());
+                    let why = format!("No key in {} is tried: {error}", cx.env().show(&file));
+                    let skip = move |_: &Context| Outcome::skipped(&why);
+                    checks.push(Arc::new(sync_check(info.section("backend"), skip)));
+                    unreadable.push(file);
+                }
             }
         }
         Listing::new(checks).read(read).unreadable(unreadable)

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    io,
     path::{Path, PathBuf},
 };
 
@@ -61,45 +62,50 @@ struct Source<'a> {
     id: &'static str,
     client: &'static str,
     file: &'a Path,
-    variables: BTreeMap<String, String>,
+    ours: &'a Environment,
 }
 
-/// Each client's file, with its keys if it can be read. Only the user's own files are read: a
-/// project's could send a key to any address.
-pub(crate) fn find(env: &Environment) -> [(PathBuf, Option<Vec<ClientKey>>); 2] {
-    let settings = claude_folder(env).join("settings.json");
-    let dotenv = env.resolve(env.var("HERMES_HOME").unwrap_or("~/.hermes")).join(".env");
-    [(claude_code(&settings, env), settings), (hermes(&dotenv, env), dotenv)].map(
-        |(mut keys, file)| {
-            keys.iter_mut().for_each(|keys| keys.retain(|key| !is_checked_already(key, env)));
-            (file, keys)
-        },
-    )
+/// One client's file, and the keys in it.
+pub(crate) struct Found {
+    pub(crate) id: &'static str,
+    pub(crate) client: &'static str,
+    pub(crate) file: PathBuf,
+    pub(crate) keys: io::Result<Vec<ClientKey>>,
+}
+
+/// Only the user's own files are read: a project's could send a key to any address.
+pub(crate) fn find(env: &Environment) -> [Found; 2] {
+    let found = |id, client, file: PathBuf, read: fn(&Source<'_>) -> io::Result<Vec<ClientKey>>| {
+        let keys = files::optional(read(&Source { id, client, file: &file, ours: env }));
+        let is_new = |key: &ClientKey| !is_checked_already(key, env);
+        let keys = keys.map(|keys| keys.into_iter().flatten().filter(is_new).collect());
+        Found { id, client, file, keys }
+    };
+    let hermes_home = env.resolve(env.var("HERMES_HOME").unwrap_or("~/.hermes"));
+    [
+        found("claude-code", "Claude Code", claude_folder(env).join("settings.json"), claude_code),
+        found("hermes", "Hermes", hermes_home.join(".env"), hermes),
+    ]
 }
 
 fn claude_folder(env: &Environment) -> PathBuf {
     env.resolve(env.var("CLAUDE_CONFIG_DIR").unwrap_or("~/.claude"))
 }
 
-fn claude_code(file: &Path, env: &Environment) -> Option<Vec<ClientKey>> {
+fn claude_code(source: &Source<'_>) -> io::Result<Vec<ClientKey>> {
     let settings: Value =
-        serde_json::from_str(&files::read_text(file, MAX_SETTINGS_BYTES).ok()?).ok()?;
+        serde_json::from_str(&files::read_text(source.file, MAX_SETTINGS_BYTES)?)?;
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    let variables = settings["env"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, it)| (name.clone(), text(it)));
-    let source =
-        Source { id: "claude-code", client: "Claude Code", file, variables: variables.collect() };
-    let mut keys = source.keys(&CLAUDE_CODE, env);
+    let variables = settings["env"].as_object().into_iter().flatten();
+    let variables = variables.map(|(name, value)| (name.clone(), text(value))).collect();
+    let mut keys = source.keys(&CLAUDE_CODE, &variables);
     keys.retain(|key| !CLAUDE_CLOUDS.iter().any(|name| key.env.is_on(name)));
-    Some(keys)
+    Ok(keys)
 }
 
-fn hermes(file: &Path, env: &Environment) -> Option<Vec<ClientKey>> {
-    let variables = dotenv::read(file, dotenv::Dialect::Shell, env).ok()?;
-    let mut keys = Source { id: "hermes", client: "Hermes", file, variables }.keys(&HERMES, env);
+fn hermes(source: &Source<'_>) -> io::Result<Vec<ClientKey>> {
+    let Source { file, ours, .. } = source;
+    let mut keys = source.keys(&HERMES, &dotenv::read(file, dotenv::Dialect::Shell, ours)?);
     for key in &mut keys {
         let base = key.provider.base_url(&key.env).unwrap_or_default().trim_end_matches('/');
         // Hermes takes an address with the API's version, which these SDKs add themselves.
@@ -114,7 +120,7 @@ fn hermes(file: &Path, env: &Environment) -> Option<Vec<ClientKey>> {
                 Some("Hermes may use this key for another server, so it is not sent to OpenAI");
         }
     }
-    Some(keys)
+    Ok(keys)
 }
 
 /// Hermes also sends OPENAI_API_KEY to OpenRouter, and to a `base_url` in its settings.
@@ -133,10 +139,10 @@ fn may_be_for_another_server(key: &ClientKey, settings: PathBuf) -> bool {
 }
 
 impl Source<'_> {
-    fn keys(&self, lookups: &[Lookup], ours: &Environment) -> Vec<ClientKey> {
+    fn keys(&self, lookups: &[Lookup], variables: &BTreeMap<String, String>) -> Vec<ClientKey> {
         let env =
-            self.variables.iter().fold(ours.clone(), |env, (name, it)| env.with_var(name, it));
-        let sets = |name: &str| self.variables.get(name).is_some_and(|value| !value.is_empty());
+            variables.iter().fold(self.ours.clone(), |env, (name, it)| env.with_var(name, it));
+        let sets = |name: &str| variables.get(name).is_some_and(|value| !value.is_empty());
         let key = |&(kind, key_names, base_name): &Lookup| {
             let name = *key_names.iter().find(|name| env.var(name).is_some())?;
             let usual = Provider::new(kind).base_url(&Environment::new("/"))?.to_owned();

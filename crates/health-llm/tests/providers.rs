@@ -380,6 +380,14 @@ async fn a_clients_own_keys_go_to_its_own_addresses() {
 }
 
 #[tokio::test]
+async fn a_clients_file_that_cannot_be_read_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".claude/settings.json", "{\"env\": {},}");
+    let [only] = named_by(&sandbox, &[]).await.try_into().unwrap();
+    says(&only, Status::Skipped, "~/.claude/settings.json is tried: trailing comma");
+}
+
+#[tokio::test]
 async fn a_refused_key_that_overrides_a_login_is_traced_to_where_it_is_set() {
     let (sandbox, server) = (Sandbox::new(), any_api());
     let variables = [("ANTHROPIC_API_KEY", "stale-1"), ("ANTHROPIC_BASE_URL", &server.url())];

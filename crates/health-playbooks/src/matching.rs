@@ -42,8 +42,8 @@ pub(crate) struct Match<'p> {
 /// The end of the text, without colour codes and with one kind of line break.
 pub(crate) fn readable(text: &str) -> String {
     let end = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_EVIDENCE_BYTES))..];
-    // No runtime ends a line with these, so they must not split a frame in two.
-    printable(&end.replace(['\u{85}', '\u{2028}', '\u{2029}'], " "))
+    // A paste from a web page has the first for spaces. No runtime ends a line with the others.
+    printable(&end.replace(['\u{a0}', '\u{85}', '\u{2028}', '\u{2029}'], " "))
 }
 
 /// A user's patterns see all that the text says, since they may be meant for any line of it.

@@ -71,7 +71,11 @@ fn each_fixture_gets_its_kind_however_it_is_saved_or_logged() {
     for fixture in Fixture::all() {
         let text = &fixture.text;
         let coloured = format!("\u{feff}{}\r\n\r\n", text.replace('\n', "\x1b[0m\r\n\x1b[31m"));
-        let mut found = vec![fixture.diagnose(text), fixture.diagnose(&coloured)];
+        let mut found = vec![
+            fixture.diagnose(text),
+            fixture.diagnose(&coloured),
+            fixture.diagnose(&text.replace(' ', "\u{a0}")),
+        ];
         if fixture.seen().is_none() {
             found.push(playbooks.explain(LoggedError::new(text)));
             found.push(playbooks.explain(LoggedError::new("The job failed").traceback(text)));

@@ -61,6 +61,7 @@ impl Reader<'_> {
         self.read_limits();
         let own_env = self.table(self.env_key());
         own_env.iter().flatten().for_each(|(name, value)| self.learn(name, value));
+        self.view.own = own_env.iter().flatten().map(|(name, _)| name.clone()).collect();
         vet(self.entry).map_err(|refusal| self.obstacle.take().unwrap_or(refusal))?;
 
         let url = keys.url.iter().find(|(key, _)| self.field(key).is_some());

@@ -12,6 +12,8 @@ pub(crate) struct ClientView {
     pub(crate) list_limit: Option<Duration>,
     pub(crate) included_tools: Vec<String>,
     pub(crate) excluded_tools: Vec<String>,
+    /// Variables that the entry sets.
+    pub(crate) own: BTreeSet<String>,
     /// Variables that the entry refers to.
     pub(crate) referred: BTreeSet<String>,
     /// Those of them that have no value.

@@ -271,14 +271,9 @@ impl Subject<'_> {
         text::safe_line(outside, MAX_QUOTE_CHARS, self.cx.redactor())
     }
 
-    /// The command, and the names of the variables that a shell would not give it.
+    /// The command, and the names of the entry's variables. Their values may be secrets.
     fn command_to_paste(&self) -> String {
-        let variables = self.plan.launch.local().into_iter().flat_map(|local| &local.env);
-        let own = variables.filter(|(name, value)| {
-            self.view.referred.contains(*name)
-                || self.cx.env().var(name).unwrap_or_default() != value.as_str()
-        });
-        match own.map(|(name, _)| name.clone()).collect::<Vec<_>>().as_slice() {
+        match Vec::from_iter(self.view.own.iter().cloned()).as_slice() {
             [] => self.command(),
             names => format!("{} (with its variables {})", self.command(), named(names)),
         }
