@@ -279,7 +279,9 @@ impl AgentHealthBuilder {
         engine = causes::teach(engine);
 
         #[cfg(feature = "mcp")]
-        let engine = engine.source(self.mcp.state_dir(home.state_dir()));
+        let mcp = self.mcp.state_dir(home.state_dir());
+        #[cfg(feature = "mcp")]
+        let engine = engine.source(mcp.clone());
 
         #[cfg(feature = "hooks")]
         let engine = engine.source(health_hooks::Logins::new());
@@ -318,6 +320,8 @@ impl AgentHealthBuilder {
             playbooks,
             setup,
             home,
+            #[cfg(feature = "mcp")]
+            mcp,
             #[cfg(feature = "api")]
             teams,
             #[cfg(feature = "fleet")]

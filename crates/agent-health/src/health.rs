@@ -1,9 +1,9 @@
 //! The wired parts, and the few operations that span them.
 
-use std::{io, sync::Arc};
+use std::sync::Arc;
 
 use health_core::{
-    Category, CheckInfo, Engine, Environment, Outcome, Report, Scope, Setup,
+    CheckInfo, Engine, Environment, Outcome, Report, Scope, Setup,
     alert::{Alerter, Dispatch, Round},
 };
 use health_playbooks::Playbooks;
@@ -21,6 +21,8 @@ pub struct AgentHealth {
     pub(crate) playbooks: Playbooks,
     pub(crate) setup: Setup,
     pub(crate) home: Home,
+    #[cfg(feature = "mcp")]
+    pub(crate) mcp: health_mcp::McpServers,
     #[cfg(feature = "api")]
     pub(crate) teams: health_monitor::TeamManager,
     #[cfg(feature = "fleet")]
@@ -76,25 +78,6 @@ impl AgentHealth {
         self.alerter.raise(about, outcome).await
     }
 
-    /// Mends the auto-fixable issues in `scope` and checks them again. Returns a sentence for each
-    /// change that was made.
-    pub async fn fix(&self, scope: Scope) -> io::Result<Vec<String>> {
-        let changes = self.mend(&scope).await?;
-        if !changes.is_empty() {
-            self.check(mendable(&scope)).await;
-        }
-        Ok(changes)
-    }
-
-    pub(crate) async fn mend(&self, scope: &Scope) -> io::Result<Vec<String>> {
-        let found = self.engine.run(mendable(scope)).await;
-        let can_fix = |issue| self.playbooks.for_result(issue).is_some_and(|it| it.auto_fixable);
-        let Some(app) = self.setup.app().filter(|_| found.issues().into_iter().any(can_fix)) else {
-            return Ok(Vec::new());
-        };
-        Ok(app.mend_config_permissions(self.engine.context().env())?.into_iter().collect())
-    }
-
     /// The engine, for the cached report, changes and [`Engine::record_error`].
     pub fn engine(&self) -> &Engine {
         &self.engine
@@ -119,8 +102,4 @@ impl AgentHealth {
     pub fn home(&self) -> &Home {
         &self.home
     }
-}
-
-fn mendable(scope: &Scope) -> Scope {
-    scope.clone().category(Category::CONFIG).ids(["config_permissions"])
 }

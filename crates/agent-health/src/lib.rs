@@ -26,6 +26,7 @@ mod builder;
 mod causes;
 #[cfg(feature = "api")]
 mod daemon;
+mod fix;
 #[cfg(feature = "fleet")]
 mod fleet_host;
 mod health;

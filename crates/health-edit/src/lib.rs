@@ -12,6 +12,7 @@ mod document;
 mod error;
 mod file;
 mod journal;
+mod repair;
 
 #[doc(hidden)]
 pub use self::{
@@ -19,4 +20,5 @@ pub use self::{
     error::EditError,
     file::{FileEdit, read},
     journal::{Journal, Transaction, Undo},
+    repair::{EntryEdit, Repair},
 };

@@ -30,6 +30,7 @@ mod launch;
 mod near_miss;
 mod policy;
 mod probe;
+mod repair;
 mod review;
 mod schedule;
 mod secrets;

@@ -43,15 +43,15 @@ const MAX_STATED_TIMEOUT: Duration = Duration::from_secs(120);
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct McpServers {
-    search: Search,
+    pub(crate) search: Search,
     policies: Policies,
     probe: ProbeMode,
     timeout: Option<Duration>,
     logs: Option<Vec<String>>,
     signatures: Vec<String>,
-    state_dir: Option<PathBuf>,
+    pub(crate) state_dir: Option<PathBuf>,
     projects: Option<Projects>,
-    schedule: Arc<Schedule>,
+    pub(crate) schedule: Arc<Schedule>,
 }
 
 impl Default for McpServers {
@@ -218,7 +218,7 @@ impl McpServers {
     }
 
     /// A test call may hold what is meant for the user's own server of that name, and no other.
-    fn policy(
+    pub(crate) fn policy(
         &self,
         server: &Server,
         users_own: &LazyCell<Found, impl FnOnce() -> Found>,
@@ -234,14 +234,14 @@ impl McpServers {
     }
 
     /// Looks in the usual places too, even if this run does not.
-    fn users_own(&self, cx: &Context) -> Found {
+    pub(crate) fn users_own(&self, cx: &Context) -> Found {
         let search = Search { discover: true, ..self.search.clone() };
         let mut found = config::discover(&search, cx.env(), cx.redactor());
         found.servers.retain(|server| !server.is_projects());
         found
     }
 
-    fn mode(&self, server: &Server, policy: &ServerPolicy) -> ProbeMode {
+    pub(crate) fn mode(&self, server: &Server, policy: &ServerPolicy) -> ProbeMode {
         let local = server.launch.as_ref().ok().and_then(Launch::local);
         let disturbs = local.is_some_and(|local| local.is_container() || local.is_login_bridge());
         let usual =
@@ -249,7 +249,12 @@ impl McpServers {
         policy.probe.unwrap_or(usual)
     }
 
-    fn plan(&self, server: &Server, policy: &ServerPolicy, mode: ProbeMode) -> Option<Plan> {
+    pub(crate) fn plan(
+        &self,
+        server: &Server,
+        policy: &ServerPolicy,
+        mode: ProbeMode,
+    ) -> Option<Plan> {
         let may_start = server.standing == Standing::Enabled && mode != ProbeMode::Off;
         let launch = server.launch.as_ref().ok().filter(|_| may_start)?.clone();
         let stated = server.view.stated_start_limit.unwrap_or_default();

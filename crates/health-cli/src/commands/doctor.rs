@@ -117,6 +117,9 @@ impl Args {
                 health.engine().context().env(),
             ),
         };
+        if report.issues().into_iter().any(|issue| health.may_repair(issue)) {
+            text += "\nTo try edits that may mend this, run: agent-health fix\n";
+        }
         text + "\n" + &report_view::verdict(report)
     }
 }

@@ -6,6 +6,7 @@ mod completions;
 mod doctor;
 mod errors;
 mod explain;
+mod fix;
 #[cfg(feature = "fleet")]
 mod fleet;
 mod history;
@@ -34,6 +35,8 @@ use crate::invocation::Invocation;
 pub(crate) enum Command {
     /// Run every check now, print causes and fixes, and save the report
     Doctor(doctor::Args),
+    /// Show the edits that mend the issues, and apply them on a yes; or undo the last change
+    Fix(fix::Args),
     /// Show the saved report and its age
     Status,
     /// Show when each failure began and ended
@@ -89,6 +92,7 @@ impl Command {
     pub(crate) fn run(self, invocation: &Invocation) -> Result<ExitCode> {
         match self {
             Self::Doctor(args) => doctor::run(&args, invocation),
+            Self::Fix(args) => fix::run(&args, invocation),
             Self::Status => status::run(invocation),
             Self::History(args) => history::run(&args, invocation),
             Self::Prompt => prompt::run(invocation),

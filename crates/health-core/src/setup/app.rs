@@ -93,11 +93,10 @@ impl App {
         self
     }
 
-    /// Closes the config file to the group and to others. Returns a sentence that says what was
-    /// changed, or `None` if nothing had to be.
+    /// The config file and its mode, if the group or others have access to it.
     #[doc(hidden)]
-    pub fn mend_config_permissions(&self, env: &Environment) -> io::Result<Option<String>> {
-        config_checks::mend_permissions(self, env)
+    pub fn open_config(&self) -> Option<(&Path, u32)> {
+        Some((&self.config_file, config_checks::open_mode(self)?))
     }
 
     /// The config as it is now. A missing file is an empty one: the app then uses its defaults.

@@ -138,7 +138,7 @@ pub(super) fn provider(app: &App, env: &Environment) -> Result<Provider, String>
         Credential::Missing(_)
             if backend.name == CLAUDE_SDK && name == "anthropic" && has_claude_login(env) =>
         {
-            "Claude Code has a login of its own, which is never read"
+            "Claude Code has a login of its own, which this check does not test"
         }
         _ => return Ok(provider),
     };

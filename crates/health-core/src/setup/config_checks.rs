@@ -3,7 +3,7 @@
 use std::{fs, io, os::unix::fs::PermissionsExt};
 
 use super::app::{App, ConfigError};
-use crate::{Context, Environment, Outcome, support::files};
+use crate::{Context, Outcome, support::files};
 
 const GROUP_AND_OTHERS: u32 = 0o077;
 
@@ -60,12 +60,8 @@ pub(super) fn permissions(app: &App, cx: &Context) -> Outcome {
     }
 }
 
-pub(super) fn mend_permissions(app: &App, env: &Environment) -> io::Result<Option<String>> {
-    let path = env.show(&app.config_file);
-    let Some(old) = mode(app)?.filter(|mode| mode & GROUP_AND_OTHERS != 0) else { return Ok(None) };
-    fs::set_permissions(&app.config_file, fs::Permissions::from_mode(0o600))
-        .map_err(|error| io::Error::new(error.kind(), format!("cannot chmod {path}: {error}")))?;
-    Ok(Some(format!("Changed the mode of {path} from {old:#o} to 0o600")))
+pub(super) fn open_mode(app: &App) -> Option<u32> {
+    mode(app).ok()?.filter(|mode| mode & GROUP_AND_OTHERS != 0)
 }
 
 fn mode(app: &App) -> io::Result<Option<u32>> {

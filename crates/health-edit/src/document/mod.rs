@@ -18,7 +18,7 @@ const BOM: &str = "\u{feff}";
 const MAX_TREE_BYTES: usize = 32 << 20;
 
 /// The syntax of a file, as its own program reads it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {
     /// Plain JSON.
     Json,
@@ -84,6 +84,11 @@ impl<'a> Document<'a> {
     /// What it says. A value outside the focus may be a placeholder.
     pub fn value(&self) -> &Value {
         &self.value
+    }
+
+    /// The value that these keys lead to.
+    pub fn get(&self, keys: &[String]) -> Option<&Value> {
+        keys.iter().try_fold(&self.value, |value, key| value.get(key))
     }
 
     /// The document after `changes`, each of which sees those before it. It is refused unless its

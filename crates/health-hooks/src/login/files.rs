@@ -6,7 +6,11 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use chrono::{DateTime, Utc};
 use health_core::{
     Environment,
-    support::{files, text::shell_word},
+    support::{
+        dotenv::{self, Dialect},
+        files,
+        text::shell_word,
+    },
 };
 use health_edit::{Document, Format};
 use serde_json::Value;
@@ -51,26 +55,31 @@ impl Login {
     }
 }
 
-/// One for the client's folder, and for each of its profiles, that has a login in use.
-pub(super) fn logins(client: Client, env: &Environment) -> Vec<Login> {
+/// Where the client, and each of its profiles, would keep a login.
+pub(super) fn places(client: Client, env: &Environment) -> Vec<PathBuf> {
     let place = &client.facts().login;
     let top = place.folder(env);
     let folders = std::iter::once(top.clone()).chain(client.profiles(&top));
-    let login = |folder: PathBuf| {
+    folders.map(|folder| folder.join(place.file)).collect()
+}
+
+/// Those of them that are there and in use.
+pub(super) fn logins(client: Client, env: &Environment) -> Vec<Login> {
+    let place = &client.facts().login;
+    let login = |file: PathBuf| {
+        let folder = file.parent()?;
         let is_profile = client == Client::Hermes && folder.parent()?.ends_with("profiles");
         let profile =
             folder.file_name().filter(|_| is_profile).map(|it| it.to_string_lossy().into_owned());
-        let file = folder.join(place.file);
         let (state, command) = match (read(&file, Format::Json).transpose()?, client) {
             (Err(why), _) => (State::Unknown(why), None),
-            (Ok(saved), Client::ClaudeCode) => (
-                claude_code(&saved[place.section], &folder, env)?,
-                Some("claude auth login".into()),
-            ),
+            (Ok(saved), Client::ClaudeCode) => {
+                (claude_code(&saved[place.section], folder, env)?, Some("claude auth login".into()))
+            }
             (Ok(saved), Client::Codex) => (codex(&saved)?, Some("codex login".into())),
             (Ok(saved), Client::Gemini) => (gemini(&saved, &file, env)?, None),
             (Ok(saved), Client::Hermes) => {
-                let provider = hermes_provider(&saved, &folder, env)?;
+                let provider = hermes_provider(&saved, folder, env)?;
                 let choice = profile.as_ref().map(|name| format!(" -p {}", shell_word(name)));
                 let command = format!(
                     "hermes{} auth add {}",
@@ -82,7 +91,7 @@ pub(super) fn logins(client: Client, env: &Environment) -> Vec<Login> {
         };
         Some(Login { client, profile, file, state, command })
     };
-    folders.filter_map(login).collect()
+    places(client, env).into_iter().filter_map(login).collect()
 }
 
 /// `None` if there is no such file. The error quotes nothing of it.
@@ -202,12 +211,13 @@ fn hermes_provider(saved: &Value, folder: &Path, env: &Environment) -> Option<St
     {
         return Some(chosen.into());
     }
-    let dotenv = files::read_text(&folder.join(".env"), MAX_BYTES).unwrap_or_default();
-    let has_key = ["OPENAI_API_KEY", "OPENROUTER_API_KEY"].iter().any(|name| {
-        let mut values =
-            dotenv.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix('='));
-        env.var(name).is_some() || values.any(|value| !value.trim().is_empty())
-    });
+    // Its `.env` beats the shell.
+    let own = dotenv::read(&folder.join(".env"), Dialect::Shell, env).unwrap_or_default();
+    let value = |name: &str| own.get(name).map(String::as_str).or(env.var(name));
+    let has_key = ["OPENAI_API_KEY", "OPENROUTER_API_KEY"]
+        .into_iter()
+        .filter_map(value)
+        .any(|it| !it.is_empty());
     saved["active_provider"].as_str().filter(|_| !has_key).map(Into::into)
 }
 

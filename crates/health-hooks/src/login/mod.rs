@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use health_core::{
-    Category, Check, CheckInfo, CheckSource, Context, Diagnosis, Fix, Outcome, Severity, Success,
-    async_trait, sync_check,
+    Category, Check, CheckInfo, CheckSource, Context, Diagnosis, Fix, Listing, Outcome, Severity,
+    Success, async_trait, sync_check,
 };
 
 use self::files::{Login, State};
@@ -45,14 +45,24 @@ impl CheckSource for Logins {
     }
 
     async fn checks(&self, cx: &Context) -> Vec<Arc<dyn Check>> {
-        let logins = Client::ALL.iter().flat_map(|&client| files::logins(client, cx.env()));
-        let check = |login: Login| -> Arc<dyn Check> {
-            let info =
-                CheckInfo::new(login.id(), format!("{} Login", login.owner()), Category::CONFIG);
-            Arc::new(sync_check(info.section("api_keys"), move |cx| judge(&login, cx)))
-        };
-        logins.map(check).collect()
+        current(cx)
     }
+
+    async fn list(&self, cx: &Context) -> Listing {
+        // A logout ends a failure for everyone. A key ends it only for those who have the key.
+        let files = Client::ALL.iter().flat_map(|&client| files::places(client, cx.env()));
+        Listing::new(current(cx)).read(files.filter(|file| !file.exists()))
+    }
+}
+
+fn current(cx: &Context) -> Vec<Arc<dyn Check>> {
+    let logins = Client::ALL.iter().flat_map(|&client| files::logins(client, cx.env()));
+    let check = |login: Login| -> Arc<dyn Check> {
+        let info = CheckInfo::new(login.id(), format!("{} Login", login.owner()), Category::CONFIG);
+        let info = info.section("api_keys").defined_in(&login.file);
+        Arc::new(sync_check(info, move |cx| judge(&login, cx)))
+    };
+    logins.map(check).collect()
 }
 
 fn judge(login: &Login, cx: &Context) -> Outcome {

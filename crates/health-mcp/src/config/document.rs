@@ -3,6 +3,7 @@
 use std::{collections::HashMap, fmt};
 
 use health_core::support::text::syntax_reason;
+pub(crate) use health_edit::Format;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde::{
     Deserialize, Deserializer,
@@ -17,18 +18,6 @@ use toml::de::{DeTable, DeValue};
 
 /// The deepest entry is `projects.<folder>.mcpServers.<name>`.
 const ENTRY_DEPTH: usize = 4;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Format {
-    Json,
-    /// With comments.
-    Commented,
-    /// With comments and trailing commas.
-    Jsonc,
-    Json5,
-    Yaml,
-    Toml,
-}
 
 #[derive(Debug)]
 pub(super) struct SyntaxError {

@@ -28,12 +28,12 @@ mod slips;
 mod table;
 mod view;
 
-#[allow(unused_imports, reason = "for the repair module")]
-pub(crate) use self::{document::Format, expand::Syntax, rules::Keys};
 pub(crate) use self::{
     entry::Refusal,
+    expand::Syntax,
     found::{Found, Problem, Server, Standing, place},
     log_format::{Event, Logged, STDERR_MARK},
+    rules::Keys,
     search::{Search, discover, place_variables, stderr_logs},
     site::locate,
     slips::Slip,

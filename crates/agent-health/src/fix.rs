@@ -1,0 +1,96 @@
+//! Finds the repair of an issue, and applies it. Every fix that agent-health makes goes through here.
+
+use std::io;
+
+use health_core::{Category, CheckResult, Fix, Safety, Scope, Status};
+use health_edit::{EditError, FileEdit, Journal, Repair};
+
+use crate::AgentHealth;
+
+/// The one check that has a safe repair.
+const PERMISSIONS: &str = "config_permissions";
+
+impl AgentHealth {
+    /// Applies the [safe](Safety::Safe) fixes of the issues in `scope` and checks them again.
+    /// Returns a sentence for each change that was made.
+    pub async fn fix(&self, scope: Scope) -> io::Result<Vec<String>> {
+        let changes = self.mend(&scope).await?;
+        if !changes.is_empty() {
+            self.check(with_safe_repairs(&scope)).await;
+        }
+        Ok(changes)
+    }
+
+    pub(crate) async fn mend(&self, scope: &Scope) -> io::Result<Vec<String>> {
+        let (mut transaction, mut changes) = (self.journal().begin(), Vec::new());
+        for issue in self.engine.run(with_safe_repairs(scope)).await.issues() {
+            let repair = self.repair(issue).await;
+            let Some(repair) = repair.filter(|it| it.fix().safety == Safety::Safe) else {
+                continue;
+            };
+            match repair.apply(&mut transaction) {
+                // A full disk must not keep a file of keys open to all.
+                Err(EditError::Journal(_)) => {
+                    FileEdit::apply_all(std::slice::from_ref(repair.edit()))
+                }
+                applied => applied,
+            }
+            .map_err(|error| match &error {
+                EditError::Write { source, .. } => io::Error::new(source.kind(), error),
+                _ => io::Error::other(error),
+            })?;
+            changes.push(repair.done().into());
+        }
+        Ok(changes)
+    }
+
+    /// The edit that mends what this result found, if there is one. It changes no file, but it may
+    /// start a server several times to try edits.
+    #[doc(hidden)]
+    pub async fn repair(&self, result: &CheckResult) -> Option<Repair> {
+        match result.check_id.as_str() {
+            _ if result.status == Status::Ok => None,
+            PERMISSIONS => self.closed_config(result),
+            #[cfg(feature = "mcp")]
+            _ if result.category == Category::MCP => {
+                self.mcp.repair(result, self.engine.context()).await
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether [`repair`](Self::repair) has an edit to try. This starts nothing.
+    #[doc(hidden)]
+    pub fn may_repair(&self, issue: &CheckResult) -> bool {
+        #[cfg(feature = "mcp")]
+        if issue.category == Category::MCP {
+            return self.mcp.may_repair(issue, self.engine.context());
+        }
+        issue.check_id == PERMISSIONS
+    }
+
+    /// The record of the changes that were made to other programs' files.
+    #[doc(hidden)]
+    pub fn journal(&self) -> Journal {
+        Journal::in_dir(self.home.state_dir())
+    }
+
+    fn closed_config(&self, result: &CheckResult) -> Option<Repair> {
+        let (file, mode) = self.setup.app()?.open_config()?;
+        // A playbook of the user's may have taken that leave back.
+        let is_safe = self.playbooks.for_result(result).is_some_and(|it| it.auto_fixable);
+        let what = format!(
+            "the mode of {} from {mode:#o} to 0o600",
+            self.engine.context().env().show(file)
+        );
+        let fix = Fix::new(
+            if is_safe { Safety::Safe } else { Safety::Confirm },
+            format!("Change {what}."),
+        );
+        Some(Repair::new(fix, format!("Changed {what}"), FileEdit::mode(file, mode, 0o600)))
+    }
+}
+
+fn with_safe_repairs(scope: &Scope) -> Scope {
+    scope.clone().category(Category::CONFIG).ids([PERMISSIONS])
+}
