@@ -161,3 +161,11 @@ impl Mutes {
         Ok(ended)
     }
 }
+
+#[cfg(test)]
+#[test]
+fn what_a_release_stored_opens_whole() {
+    health_testkit::assert_opens_whole("v1-projects/state/mutes.json", |path| {
+        Mutes::in_dir(path.parent().unwrap()).0.load().unwrap()
+    });
+}

@@ -108,8 +108,9 @@ impl Ledger {
 #[cfg(test)]
 #[test]
 fn what_a_release_stored_opens_whole() {
-    let dir = health_testkit::stored_sample("v1/state");
-    health_testkit::assert_opens_whole("v1/state/alerts.json", |_| {
-        Ledger::in_dir(&dir).file.load().unwrap()
-    });
+    for sample in ["v1/state/alerts.json", "v1-projects/state/alerts.json"] {
+        health_testkit::assert_opens_whole(sample, |path| {
+            Ledger::in_dir(path.parent().unwrap()).file.load().unwrap()
+        });
+    }
 }

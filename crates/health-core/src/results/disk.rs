@@ -40,8 +40,13 @@ impl Disk {
 #[cfg(test)]
 #[test]
 fn what_a_release_stored_opens_whole() {
-    let dir = health_testkit::stored_sample("v1/state");
-    health_testkit::assert_opens_whole("v1/state/history.json", |_| {
-        history_file(&dir).load().unwrap()
+    for release in ["v1", "v1-projects"] {
+        let dir = health_testkit::stored_sample(&format!("{release}/state"));
+        health_testkit::assert_opens_whole(&format!("{release}/state/history.json"), |_| {
+            history_file(&dir).load().unwrap()
+        });
+    }
+    health_testkit::assert_opens_whole("v1-projects/state/report.json", |path| {
+        report_file(path.parent().unwrap()).load().unwrap()
     });
 }

@@ -52,3 +52,11 @@ impl Projects {
         self.0.load().ok().flatten().unwrap_or_default()
     }
 }
+
+#[cfg(test)]
+#[test]
+fn what_a_release_stored_opens_whole() {
+    health_testkit::assert_opens_whole("v1-projects/state/projects.json", |path| {
+        Projects::in_dir(path.parent().unwrap()).load()
+    });
+}
