@@ -335,6 +335,35 @@ mod needs_mcp_python2 {
 
     #[test]
     #[ignore = "needs mcp_python2"]
+    fn cursors_log_counts_until_it_shows_a_connection() {
+        let sandbox = sandbox();
+        configure(&sandbox, ".cursor/mcp.json", bare_entry(&sandbox));
+        let log = ".config/Cursor/logs/1/window1/exthost/anysphere.cursor-mcp/MCP user-notes.log";
+        let failed =
+            "2026-01-31 09:30:00.123 [error] Client error for command spawn notes ENOENT\n";
+        sandbox.write(log, failed);
+        assert_eq!(doctor(&sandbox, 1)["details"]["kind"], "command_not_found");
+        let connected = "2026-01-31 09:31:00.123 [info] Successfully connected to stdio server\n";
+        sandbox.write(log, [failed, connected].concat());
+        doctor(&sandbox, 0);
+    }
+
+    #[test]
+    #[ignore = "needs mcp_python2"]
+    fn openclaws_tool_filter_knows_only_the_star() {
+        let sandbox = sandbox();
+        let mut entry = entry(&sandbox, "plain");
+        entry["toolFilter"] = json!({"include": ["*d*"], "exclude": ["dr*", "ad?"]});
+        entry["requestTimeoutMs"] = json!(60_000);
+        sandbox.write(
+            ".openclaw/openclaw.json",
+            json!({"mcp": {"servers": {"notes": entry}}}).to_string(),
+        );
+        assert_eq!(doctor(&sandbox, 0)["details"]["hidden_tools"], json!(["search", "drop"]));
+    }
+
+    #[test]
+    #[ignore = "needs mcp_python2"]
     fn a_crash_in_vs_codes_log_counts_until_the_server_is_changed() {
         let sandbox = sandbox();
         let servers = json!({"servers": {"notes": entry(&sandbox, "plain")}});

@@ -138,7 +138,8 @@ impl McpServers {
         self
     }
 
-    /// Watches the logs that match these patterns, in place of Hermes'. `~` and `*` are expanded.
+    /// Watches the logs that match these patterns, in place of those of Hermes' profiles. `~` and
+    /// `*` are expanded.
     pub fn logs(mut self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.logs = Some(patterns.into_iter().map(Into::into).collect());
         self

@@ -127,3 +127,12 @@ async fn only_a_level_before_the_signature_excuses_a_line() {
         assert_eq!(host.watch().await.is_issue(), is_crash, "{line}");
     }
 }
+
+#[tokio::test]
+async fn the_log_of_each_hermes_profile_is_watched() {
+    let (host, log) = (Host::new().await, ".hermes/profiles/work/logs/mcp-stderr.log");
+    host.sandbox.write(log, "");
+    assert_eq!(host.watch().await.message, "No new crash in 2 logs");
+    host.sandbox.write(log, CRASH);
+    assert_eq!(host.watch().await.details["file"], format!("~/{log}"));
+}

@@ -25,6 +25,8 @@ pub(crate) struct Client {
     pub(super) user_files: &'static [&'static str],
     /// Only the first of them that has a place is read.
     pub(super) has_one_user_file: bool,
+    /// Other variables than those in `user_files` on which it depends what the client reads.
+    pub(super) place_variables: &'static [&'static str],
     /// Separate set-ups of the client, each with files of its own. None means just the one.
     pub(super) profiles: fn(&Environment) -> Vec<Profile>,
     /// A project's files, from its folder. They win over the user's.
@@ -87,6 +89,7 @@ pub(super) const USUAL: Client = Client {
     name: "the client",
     user_files: &[],
     has_one_user_file: false,
+    place_variables: &[],
     profiles: |_| Vec::new(),
     project_files: &[],
     unread_files: &[],

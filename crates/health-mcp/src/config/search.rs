@@ -71,7 +71,8 @@ pub(crate) fn stderr_logs(env: &Environment) -> Vec<(PathBuf, &'static str)> {
 
 /// The variables that move some client's files.
 pub(crate) fn place_variables() -> BTreeSet<String> {
-    let mut names = BTreeSet::new();
+    let others = CLIENTS.iter().flat_map(|client| client.place_variables);
+    let mut names: BTreeSet<String> = others.map(|name| (*name).into()).collect();
     for template in CLIENTS.iter().flat_map(|client| client.user_files) {
         expand(template, &[Syntax::Fallback], |found| {
             if let Reference::Variable { name, .. } = found {

@@ -27,6 +27,7 @@ pub(in crate::config) static CLIENT: Client = Client {
         "${XDG_CONFIG_HOME:-~/.config}/opencode/opencode.json",
         "${XDG_CONFIG_HOME:-~/.config}/opencode/config.json",
     ],
+    place_variables: &["OPENCODE_DISABLE_PROJECT_CONFIG"],
     project_files: &[
         ".opencode/opencode.jsonc",
         ".opencode/opencode.json",

@@ -29,6 +29,7 @@ pub(in crate::config) static CLIENT: Client = Client {
     id: "claude-code",
     name: "Claude Code",
     user_files: &["${CLAUDE_CONFIG_DIR:-~}/.claude.json"],
+    place_variables: &["CLAUDE_CODE_PLUGIN_CACHE_DIR", "XDG_CACHE_HOME"],
     project_files: &[".mcp.json"],
     unread_files: &["~/.claude/.mcp.json", "~/.claude/mcp.json", "~/.claude/settings.json"],
     format: Format::Json,

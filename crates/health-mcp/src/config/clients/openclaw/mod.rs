@@ -30,6 +30,7 @@ pub(in crate::config) static CLIENT: Client = Client {
     format: Format::Json5,
     table: &["mcp", "servers"],
     has_one_user_file: true,
+    place_variables: &["OPENCLAW_INCLUDE_ROOTS"],
     tables,
     records,
     vet,
