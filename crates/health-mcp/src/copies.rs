@@ -37,7 +37,9 @@ pub(crate) fn find(local: &Local) -> Vec<Running> {
     let probes: Vec<u32> = guarded.filter(|leader| alike.contains(leader)).collect();
     let copies = alike.into_iter().filter(|pid| has_same_script(local, *pid)).filter_map(|pid| {
         let (parent, group) = family(pid)?;
-        (!probes.contains(&group)).then_some(Running { pid, parent })
+        // A probe of our own may have started so lately that its guard is not yet to be seen.
+        let is_ours = family(group).is_some_and(|(starter, _)| starter == std::process::id());
+        (!is_ours && !probes.contains(&group)).then_some(Running { pid, parent })
     });
     copies.collect()
 }
