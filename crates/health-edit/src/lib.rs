@@ -16,7 +16,7 @@ mod repair;
 
 #[doc(hidden)]
 pub use self::{
-    document::{Change, Document, Format, Refusal},
+    document::{Change, Document, Format, Refusal, json_options, yaml_options},
     error::EditError,
     file::{FileEdit, read},
     journal::{Journal, Transaction, Undo},

@@ -30,7 +30,7 @@ pub(super) fn valid_json(app: &App, cx: &Context) -> Outcome {
     let path = cx.env().show(&app.config_file);
     let error = match app.config(cx.env()) {
         Ok(_) if app.config_file.exists() => return Outcome::ok("Config file is valid JSON"),
-        Ok(_) => return Outcome::skipped("There is no config file to parse"),
+        Ok(_) => return Outcome::skipped("There is no config file to parse").clears_failure(),
         Err(error) => error,
     };
     let failure = Outcome::critical(format!("{path} {error}"));
@@ -48,7 +48,7 @@ pub(super) fn valid_json(app: &App, cx: &Context) -> Outcome {
 
 pub(super) fn permissions(app: &App, cx: &Context) -> Outcome {
     match mode(app) {
-        Ok(None) => Outcome::skipped("There is no config file to check"),
+        Ok(None) => Outcome::skipped("There is no config file to check").clears_failure(),
         Err(error) => Outcome::skipped(format!("Cannot look at the config file: {error}")),
         Ok(Some(mode)) if mode & GROUP_AND_OTHERS == 0 => {
             Outcome::ok(format!("Config file permissions: {mode:#o}"))

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::{Change, Format, Refusal};
 
-pub(super) fn options(format: Format) -> ParseOptions {
+/// What the parser takes in a JSON of this format.
+pub fn options(format: Format) -> ParseOptions {
     let json5 = format == Format::Json5;
     ParseOptions {
         allow_comments: format != Format::Json,

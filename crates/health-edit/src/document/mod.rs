@@ -11,7 +11,7 @@ use std::fmt;
 
 use serde_json::{Map, Value};
 
-pub use self::change::Change;
+pub use self::{change::Change, json::options as json_options, yaml::options as yaml_options};
 
 const BOM: &str = "\u{feff}";
 /// TOML and YAML are parsed into a whole tree.

@@ -19,17 +19,20 @@ use super::{
 const SPELLING: Spelling = Spelling { key, sign: ": ", value: |value| Some(value.to_string()) };
 const NOTHING: [&str; 5] = ["", "{}", "[]", "null", "~"];
 
-pub(super) fn parse(text: &str) -> Result<Value, Refusal> {
-    // As PyYAML reads it, but `y` and `on` stay words, since they may be arguments.
-    let options = serde_saphyr::options! {
+/// As PyYAML reads it, but `y` and `on` stay words, since they may be arguments.
+pub fn options() -> serde_saphyr::Options {
+    serde_saphyr::options! {
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         strict_indentation: false,
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         with_snippet: false,
-    };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| Refusal::Syntax {
+    }
+}
+
+pub(super) fn parse(text: &str) -> Result<Value, Refusal> {
+    serde_saphyr::from_str_with_options(text, options()).map_err(|error| Refusal::Syntax {
         line: error.location().map(|location| location.line() as usize),
         reason: syntax_reason(&error),
     })

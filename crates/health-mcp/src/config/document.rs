@@ -4,16 +4,14 @@ use std::{collections::HashMap, fmt};
 
 use health_core::support::text::syntax_reason;
 pub(crate) use health_edit::Format;
-use jsonc_parser::{CollectOptions, ParseOptions, ast};
+use health_edit::{json_options, yaml_options};
+use jsonc_parser::{CollectOptions, ast};
 use serde::{
     Deserialize, Deserializer,
     de::{IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Map, Value, value::RawValue};
-use serde_saphyr::{
-    Spanned,
-    options::{DuplicateKeyPolicy, NonFiniteFloatPolicy},
-};
+use serde_saphyr::Spanned;
 use toml::de::{DeTable, DeValue};
 
 /// The deepest entry is `projects.<folder>.mcpServers.<name>`.
@@ -118,19 +116,7 @@ impl<'a> Walk<'a> {
     }
 
     fn jsonc(&mut self, format: Format) -> Result<Value, SyntaxError> {
-        let json5 = format == Format::Json5;
-        let options = ParseOptions {
-            allow_comments: true,
-            allow_trailing_commas: format != Format::Commented,
-            allow_missing_commas: false,
-            allow_loose_object_property_names: json5,
-            allow_single_quoted_strings: json5,
-            allow_hexadecimal_numbers: json5,
-            allow_unary_plus_numbers: json5,
-            allow_bare_decimal_point_numbers: json5,
-            allow_non_finite_numbers: json5,
-            allow_extended_string_escapes: json5,
-        };
+        let options = json_options(format);
         let parsed = jsonc_parser::parse_to_ast(self.text, &CollectOptions::default(), &options);
         let parsed = parsed.map_err(|error| SyntaxError {
             line: Some(self.line_at(error.range().start)),
@@ -148,24 +134,14 @@ impl<'a> Walk<'a> {
     }
 
     fn yaml(&mut self) -> Result<Value, SyntaxError> {
-        // As PyYAML reads it, but `y` and `on` stay words, since they may be arguments.
-        let options = || {
-            serde_saphyr::options! {
-                duplicate_keys: DuplicateKeyPolicy::LastWins,
-                strict_booleans: true,
-                leading_zero_numbers_as_strings: true,
-                strict_indentation: false,
-                non_finite_float_policy: NonFiniteFloatPolicy::AsString,
-                with_snippet: false,
-            }
-        };
-        let root = serde_saphyr::from_str_with_options(self.text, options()).map_err(|error| {
-            SyntaxError {
-                line: error.location().map(|location| location.line() as usize),
-                reason: syntax_reason(&error),
-            }
-        })?;
-        if let Ok(keys) = serde_saphyr::from_str_with_options(self.text, options()) {
+        let root =
+            serde_saphyr::from_str_with_options(self.text, yaml_options()).map_err(|error| {
+                SyntaxError {
+                    line: error.location().map(|location| location.line() as usize),
+                    reason: syntax_reason(&error),
+                }
+            })?;
+        if let Ok(keys) = serde_saphyr::from_str_with_options(self.text, yaml_options()) {
             self.yaml_lines(&keys);
         }
         Ok(root)
