@@ -32,6 +32,8 @@ pub struct AgentHealthBuilder {
     setup: Setup,
     checks: Vec<Arc<dyn Check>>,
     python: Option<PathBuf>,
+    #[cfg(feature = "monitor")]
+    jobs: health_monitor::jobs::Jobs,
     playbook_file: Option<PathBuf>,
     fsync: bool,
     results_ttl: Option<Duration>,
@@ -60,6 +62,8 @@ impl AgentHealthBuilder {
             setup: Setup::new(),
             checks: Vec::new(),
             python: None,
+            #[cfg(feature = "monitor")]
+            jobs: health_monitor::jobs::Jobs::in_dir(""),
             playbook_file: None,
             fsync: false,
             results_ttl: None,
@@ -135,6 +139,16 @@ impl AgentHealthBuilder {
     #[cfg(feature = "api")]
     pub fn teams(self, teams: health_monitor::TeamManager) -> Self {
         Self { teams: Some(teams), ..self }
+    }
+
+    /// Declares scheduled jobs, as in `.jobs(|jobs| jobs.declare(file, plans))`. Their runs are kept
+    /// in the home.
+    #[cfg(feature = "monitor")]
+    pub fn jobs(
+        self,
+        set_up: impl FnOnce(health_monitor::jobs::Jobs) -> health_monitor::jobs::Jobs,
+    ) -> Self {
+        Self { jobs: set_up(self.jobs), ..self }
     }
 
     /// Sets where MCP servers are looked for and what is expected of them, as in
@@ -296,6 +310,11 @@ impl AgentHealthBuilder {
         #[cfg(feature = "fleet")]
         let engine = self.fleet.iter().fold(engine, |it, host| it.source(host.fleet.checks()));
 
+        #[cfg(feature = "monitor")]
+        let jobs = self.jobs.state_dir(home.state_dir());
+        #[cfg(feature = "monitor")]
+        let engine = engine.source(jobs.clone());
+
         let own = OwnFindings::new(errors.path());
         let playbooks = load_playbooks(self.playbook_file.as_deref(), &home, &own);
         #[cfg(feature = "tools")]
@@ -322,6 +341,8 @@ impl AgentHealthBuilder {
             home,
             #[cfg(feature = "mcp")]
             mcp,
+            #[cfg(feature = "monitor")]
+            jobs,
             #[cfg(feature = "api")]
             teams,
             #[cfg(feature = "fleet")]

@@ -25,6 +25,7 @@ impl AgentHealth {
             .errors(self.errors.clone())
             .playbooks(self.playbooks.clone())
             .teams(self.teams.clone())
+            .jobs(self.jobs.clone())
             .alerter(self.alerter.clone())
             .alert_step(move |round| {
                 let health = observer.clone();

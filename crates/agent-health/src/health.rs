@@ -23,6 +23,8 @@ pub struct AgentHealth {
     pub(crate) home: Home,
     #[cfg(feature = "mcp")]
     pub(crate) mcp: health_mcp::McpServers,
+    #[cfg(feature = "monitor")]
+    pub(crate) jobs: health_monitor::jobs::Jobs,
     #[cfg(feature = "api")]
     pub(crate) teams: health_monitor::TeamManager,
     #[cfg(feature = "fleet")]
@@ -50,7 +52,14 @@ impl AgentHealth {
     /// One unattended round: runs every check, and saves and alerts each result as it arrives.
     /// `observer` names the caller, as in [`Round`].
     pub async fn watch(&self, observer: &str) -> Dispatch {
-        let mut running = self.engine.start(Scope::all().unattended().observer(observer));
+        let dispatch = self.watch_in(Scope::all(), observer).await;
+        #[cfg(feature = "monitor")]
+        let dispatch = dispatch.followed_by(self.report_missed_runs().await);
+        dispatch
+    }
+
+    pub(crate) async fn watch_in(&self, scope: Scope, observer: &str) -> Dispatch {
+        let mut running = self.engine.start(scope.unattended().observer(observer));
         let path = self.engine.context().env().var("PATH").unwrap_or_default();
         let mut dispatch = Dispatch::default();
         while let Some(run) = running.next().await {

@@ -18,7 +18,8 @@
 //!
 //! The core's items are re-exported here, and each other crate is a module. All but `store` and
 //! `playbooks` are behind a feature of the module's name, and `mcp-server` adds the MCP server of
-//! `tools`. All features are on by default.
+//! `tools`. `openclaw` reads that agent's scheduled jobs, and compiles SQLite. All features are on by
+//! default.
 
 #[cfg(feature = "tools")]
 mod agent_tools;
@@ -31,6 +32,8 @@ mod fix;
 mod fleet_host;
 mod health;
 mod home;
+#[cfg(feature = "monitor")]
+mod jobs;
 mod own_findings;
 mod settings_file;
 

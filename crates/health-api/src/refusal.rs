@@ -12,7 +12,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use health_core::{MuteError, Redactor, support::text};
-use health_monitor::MonitorError;
+use health_monitor::{MonitorError, jobs::JobError};
 use health_store::StoreError;
 use serde_json::json;
 
@@ -65,6 +65,16 @@ impl From<MonitorError> for Refusal {
             UnknownMember(_) | UnknownTeam(_) => Self::new(StatusCode::NOT_FOUND, error),
             TooManyMembers(_) | TooManyTeams(_) => Self::too_many(error),
             _ => Self::bad_request(error),
+        }
+    }
+}
+
+impl From<JobError> for Refusal {
+    fn from(error: JobError) -> Self {
+        match error {
+            JobError::InvalidName(_) => Self::bad_request(error),
+            JobError::TooMany(_) => Self::too_many(error),
+            _ => Self::internal(error),
         }
     }
 }

@@ -8,13 +8,13 @@ mod report_view;
 mod runtime;
 mod settings;
 
-use std::{io, process::ExitCode};
+use std::{ffi::OsString, io, process::ExitCode};
 
 use agent_health::{Environment, Redactor};
 use clap::{CommandFactory, Parser};
 use health_core::support::text;
 
-use commands::{Command, hook};
+use commands::{Command, hook, job};
 use invocation::{GlobalArgs, Invocation};
 
 /// Bad usage and our own failures. Nagios calls it unknown; 1 and 2 are verdicts.
@@ -35,7 +35,7 @@ fn main() -> ExitCode {
     if let Some(code) = hook::run_at_once(&words) {
         return code;
     }
-    let Cli { command, global } = match Cli::try_parse() {
+    let Cli { command, global } = match parse(&words) {
         Ok(cli) => cli,
         Err(usage) => {
             let _ = usage.print();
@@ -46,6 +46,13 @@ fn main() -> ExitCode {
     let invocation = Invocation { env: Environment::from_process(), global };
     output::start_logging(&invocation.env);
     command.run(&invocation).unwrap_or_else(|error| fail(&error, &invocation.env))
+}
+
+fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
+    match job::parse_at_once(words) {
+        Some((args, global)) => Ok(Cli { command: Command::Job(args), global }),
+        None => Cli::try_parse(),
+    }
 }
 
 fn fail(error: &anyhow::Error, env: &Environment) -> ExitCode {

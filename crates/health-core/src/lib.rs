@@ -23,6 +23,7 @@ mod causes;
 mod check;
 mod clock;
 mod command;
+mod deadline;
 mod diagnosis;
 mod engine;
 mod environment;

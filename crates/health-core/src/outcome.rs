@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Category, CheckInfo, CheckResult, Context, Diagnosis, Environment, Severity, Status, Success,
-    result::AlertHints, support::text,
+    deadline::Deadline, result::AlertHints, support::text,
 };
 
 const MAX_NAME_CHARS: usize = 200;
@@ -35,6 +35,7 @@ pub struct Outcome {
     subject: Option<String>,
     clears_failure: bool,
     hints: AlertHints,
+    deadline: Option<Box<Deadline>>,
 }
 
 impl Outcome {
@@ -56,6 +57,7 @@ impl Outcome {
             subject: None,
             clears_failure: false,
             hints: AlertHints::default(),
+            deadline: None,
         }
     }
 
@@ -171,6 +173,21 @@ impl Outcome {
         self
     }
 
+    /// Has a result store show this failure from `time` on, unless a newer result has come. So a
+    /// reader that runs no check still sees what is overdue.
+    #[doc(hidden)]
+    pub fn fails_at(
+        mut self,
+        time: DateTime<Utc>,
+        severity: Severity,
+        message: &str,
+        fix: &str,
+    ) -> Self {
+        let (message, fix_hint) = (message.into(), fix.into());
+        self.deadline = Some(Box::new(Deadline { time, severity, message, fix_hint }));
+        self
+    }
+
     pub(crate) fn status(&self) -> Status {
         self.status
     }
@@ -190,6 +207,9 @@ impl Outcome {
             self.fix_hint = diagnosis.fix_hint();
         }
         self.hints.parts.iter_mut().for_each(|(part, _)| *part = line(part, MAX_NAME_CHARS));
+        if let Some(Deadline { message, fix_hint, .. }) = self.deadline.as_deref_mut() {
+            [message, fix_hint].into_iter().for_each(|text| *text = line(text, MAX_MESSAGE_CHARS));
+        }
         CheckResult {
             check_id: text::truncate(&text::one_line(&info.id), MAX_NAME_CHARS).into_owned(),
             name: line(&info.name, MAX_NAME_CHARS),
@@ -215,6 +235,7 @@ impl Outcome {
             subject: self.subject.map(|subject| line(&subject, MAX_NAME_CHARS)),
             clears_failure: self.clears_failure,
             hints: self.hints,
+            deadline: self.deadline,
         }
     }
 }

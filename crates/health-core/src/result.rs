@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Diagnosis, support::time};
+use crate::{Diagnosis, deadline::Deadline, support::time};
 
 /// A check's verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -93,6 +93,8 @@ impl Category {
     pub const MCP: Self = Self(Cow::Borrowed("mcp"));
     /// Teams of agents.
     pub const TEAM: Self = Self(Cow::Borrowed("team"));
+    /// Scheduled jobs.
+    pub const JOB: Self = Self(Cow::Borrowed("job"));
     /// Other hosts.
     pub const FLEET: Self = Self(Cow::Borrowed("fleet"));
 
@@ -104,6 +106,11 @@ impl Category {
     /// Whether only a running daemon can renew its results.
     pub(crate) fn is_live(&self) -> bool {
         *self == Self::TEAM || *self == Self::FLEET
+    }
+
+    /// Whether its results come from records that all observers share, so that none sees otherwise.
+    pub(crate) fn is_recorded(&self) -> bool {
+        *self == Self::JOB
     }
 
     /// The name used in JSON.
@@ -189,6 +196,9 @@ pub struct CheckResult {
     pub(crate) clears_failure: bool,
     #[serde(skip)]
     pub(crate) hints: AlertHints,
+    /// On its way to the store, which keeps it apart.
+    #[serde(skip)]
+    pub(crate) deadline: Option<Box<Deadline>>,
     /// The wording that the prompt keeps while only the figures in `message` move.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) first_message: Option<String>,

@@ -6,6 +6,7 @@
 //! | [`HealthMonitor`] | One team: a shared handle with a timer, callbacks and a stream of events |
 //! | [`TeamManager`] | Many teams, and [`Rule`]s that turn their failures into actions |
 //! | `supervisor::Supervisor` | One agent as a child process, with the feature `supervisor` |
+//! | `jobs::Jobs` | Scheduled jobs, with the feature `jobs`, and `openclaw` for that agent's |
 //!
 //! ```
 //! use health_monitor::{Beat, HealthConfig, HealthMonitor, Reason};
@@ -25,6 +26,8 @@ mod check;
 mod config;
 mod error;
 mod event;
+#[cfg(feature = "jobs")]
+pub mod jobs;
 mod machine;
 mod monitor;
 mod reactions;

@@ -33,6 +33,7 @@ const BUILTIN_FILES: &[&str] = &[
     include_str!("../playbooks/alerts.toml"),
     include_str!("../playbooks/mcp.toml"),
     include_str!("../playbooks/teams.toml"),
+    include_str!("../playbooks/jobs.toml"),
     include_str!("../playbooks/fleet.toml"),
 ];
 

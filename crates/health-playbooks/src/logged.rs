@@ -83,7 +83,8 @@ impl<'a> LoggedError<'a> {
 
     /// How the process ended, in an entry that its supervisor wrote.
     pub(crate) fn exit(&self) -> Option<Exit> {
-        let context = self.context.filter(|_| self.source.starts_with("run:"))?;
+        let is_ours = ["run:", "job:"].iter().any(|start| self.source.starts_with(start));
+        let context = self.context.filter(|_| is_ours)?;
         let code = i32::try_from(context.get("exit_code")?.as_i64()?).ok()?;
         let is_hang = context.get("hung").is_some_and(|hung| hung == true);
         Some(if is_hang { Exit::Hung } else { Exit::from_shell(code) })

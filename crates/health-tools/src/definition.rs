@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 pub(crate) const DEFAULT_LIMIT: usize = 10;
 pub(crate) const MAX_LIMIT: usize = 50;
-pub(crate) const SECTIONS: [&str; 5] = ["api_keys", "backend", "storage", "mcp", "all"];
+pub(crate) const SECTIONS: [&str; 6] = ["api_keys", "backend", "storage", "mcp", "jobs", "all"];
 
 /// One of the agent's tools. None of them changes what it looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,8 +40,8 @@ impl Tool {
     pub fn description(self) -> &'static str {
         match self {
             Self::HealthCheck => {
-                "Check the health of the system that you run on: config, API keys, storage, teams \
-                 and, on request, the LLM provider and MCP servers. Returns the overall status, \
+                "Check the health of the system that you run on: config, API keys, storage, teams, \
+                 scheduled jobs and, on request, the LLM provider and MCP servers. Returns the overall status, \
                  each result and a fix for each failure. Call it when something is broken and you \
                  do not know what, and again after a fix."
             }

@@ -99,13 +99,15 @@ impl RecentErrors {
         start: DateTime<Utc>,
         now: DateTime<Utc>,
     ) -> Vec<Series<'a>> {
-        let counted =
-            entries.iter().filter(|entry| entry.source != LOG_SOURCE).filter_map(|entry| {
-                let time = entry.time().filter(|time| (start..=now + SKEW).contains(time))?;
-                let diagnosis = diagnose(entry, &self.playbooks)?;
-                let is_wanted = !self.ignored.iter().any(|kind| kind == diagnosis.kind);
-                Some(((time, entry), diagnosis, diagnosis.severity.filter(|_| is_wanted)?))
-            });
+        // A job's failure is its own check's to tell.
+        let counts =
+            |entry: &&ErrorEntry| entry.source != LOG_SOURCE && !entry.source.starts_with("job:");
+        let counted = entries.iter().filter(counts).filter_map(|entry| {
+            let time = entry.time().filter(|time| (start..=now + SKEW).contains(time))?;
+            let diagnosis = diagnose(entry, &self.playbooks)?;
+            let is_wanted = !self.ignored.iter().any(|kind| kind == diagnosis.kind);
+            Some(((time, entry), diagnosis, diagnosis.severity.filter(|_| is_wanted)?))
+        });
         let mut by_kind = BTreeMap::new();
         for (error, diagnosis, severity) in counted {
             let new = Series { diagnosis, severity, errors: Vec::new() };

@@ -6,6 +6,7 @@ mod errors;
 mod fleet;
 mod harness;
 mod hook;
+mod jobs;
 mod mcp;
 mod monitor;
 
@@ -21,6 +22,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("errors", errors::run),
     ("fleet", fleet::run),
     ("hook", hook::run),
+    ("jobs", jobs::run),
     ("mcp", mcp::run),
     ("monitor", monitor::run),
 ];

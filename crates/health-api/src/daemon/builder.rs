@@ -7,7 +7,7 @@ use health_core::{
     Engine,
     alert::{Alerter, Dispatch, Round},
 };
-use health_monitor::TeamManager;
+use health_monitor::{TeamManager, jobs::Jobs};
 use health_playbooks::Playbooks;
 use health_store::ErrorStore;
 
@@ -22,6 +22,7 @@ pub(crate) struct Parts {
     pub(crate) errors: Option<ErrorStore>,
     pub(crate) playbooks: Playbooks,
     pub(crate) teams: Option<TeamManager>,
+    pub(crate) jobs: Option<Jobs>,
     pub(crate) alerter: Option<Alerter>,
     pub(crate) alert_step: Option<AlertStep>,
     pub(crate) fixer: Option<Fixer>,
@@ -55,6 +56,7 @@ impl DaemonBuilder {
             errors: None,
             playbooks: Playbooks::builtin(),
             teams: None,
+            jobs: None,
             alerter: None,
             alert_step: None,
             fixer: None,
@@ -89,6 +91,12 @@ impl DaemonBuilder {
     /// one that is [`host_driven`](health_monitor::TeamManagerBuilder::host_driven).
     pub fn teams(mut self, teams: TeamManager) -> Self {
         self.parts.teams = Some(teams);
+        self
+    }
+
+    /// Takes pings for these jobs, and checks each as it changes. They must be a source of the engine.
+    pub fn jobs(mut self, jobs: Jobs) -> Self {
+        self.parts.jobs = Some(jobs);
         self
     }
 

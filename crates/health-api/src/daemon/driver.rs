@@ -16,10 +16,12 @@ const CHORE_PERIOD: Duration = Duration::from_secs(30);
 const SHORTEST_WAIT: Duration = Duration::from_millis(20);
 /// A burst of team events costs one run of the team checks for each of these.
 const TEAM_PACE: Duration = Duration::from_millis(200);
+const JOBS_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Schedule {
     round: Job,
+    follow_jobs: Job,
     save: Job,
     judge_teams: Job,
     chores: Job,
@@ -107,6 +109,10 @@ impl Daemon {
         let beats = self.0.counts.beats.load(Relaxed);
         if std::mem::replace(&mut schedule.beats_seen, beats) != beats {
             self.announce(Topic::Teams);
+        }
+        if parts.jobs.is_some() {
+            let follow = || Some(self.spawn(self.clone().follow_jobs()));
+            wait = wait.min(schedule.follow_jobs.poll(JOBS_PERIOD, now, follow));
         }
         let save = || Some(self.spawn(self.clone().save_soon()));
         wait.min(schedule.save.poll(SAVE_PERIOD, now, save)).max(SHORTEST_WAIT)

@@ -3,6 +3,7 @@
 mod builder;
 mod disk;
 mod driver;
+mod jobs;
 mod moment;
 mod news;
 mod rounds;

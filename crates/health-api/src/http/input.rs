@@ -1,12 +1,13 @@
 //! Reads what a request brings, within limits.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 use axum::{
     body::{Body, HttpBody},
     extract::rejection::{PathRejection, QueryRejection},
     http::StatusCode,
 };
+use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 
 use super::Refusal;
@@ -39,6 +40,23 @@ pub(super) async fn json<T: DeserializeOwned>(
             .map_err(|error| Refusal::bad_request(format!("the body is not valid: {error}"))),
         _ => Err(Refusal::bad_request("the body must be a JSON object")),
     }
+}
+
+/// The last `kept_bytes` of a body. One that is over `max_bytes`, slow or broken off is cut there,
+/// as the request means something without it.
+pub(super) async fn end_of(body: Body, kept_bytes: usize, max_bytes: usize) -> Vec<u8> {
+    let (mut pieces, mut end, mut size) = (body.into_data_stream(), VecDeque::new(), 0);
+    let read = async {
+        while size <= max_bytes
+            && let Some(Ok(piece)) = pieces.next().await
+        {
+            size += piece.len();
+            end.extend(&piece[..]);
+            end.drain(..end.len().saturating_sub(kept_bytes));
+        }
+    };
+    let _ = tokio::time::timeout(BODY_TIMEOUT, read).await;
+    end.into()
 }
 
 pub(super) fn limit(asked: Option<usize>, default: usize, max: usize) -> Result<usize, Refusal> {

@@ -6,7 +6,9 @@ mod errors;
 mod guard;
 mod health;
 mod input;
+mod jobs;
 mod metrics;
+mod pings;
 mod socket;
 mod teams;
 
@@ -56,6 +58,9 @@ fn guarded_routes() -> Routes {
         ("/api/teams/{team}/members/{id}", delete(teams::leave)),
         ("/api/teams/{team}/members/{id}/heartbeat", post(teams::heartbeat)),
         ("/api/teams/{team}/members/{id}/progress", post(teams::progress)),
+        ("/api/jobs", get(jobs::all)),
+        ("/ping/{name}", get(pings::success).post(pings::success)),
+        ("/ping/{name}/{signal}", get(pings::signal).post(pings::signal)),
         ("/api/fleet", get(health::fleet)),
         ("/api/daemon", get(health::about)),
         ("/metrics", get(metrics::render)),

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{invocation::Invocation, output, report_view, runtime, settings::Settings};
 
-const SECTIONS: [&str; 10] = [
+const SECTIONS: [&str; 11] = [
     "all",
     "api_keys",
     "backend",
@@ -17,6 +17,7 @@ const SECTIONS: [&str; 10] = [
     "connectivity",
     "mcp",
     "team",
+    "jobs",
     "fleet",
     "alerts",
 ];

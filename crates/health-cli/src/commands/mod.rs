@@ -13,6 +13,8 @@ mod history;
 pub(crate) mod hook;
 mod init;
 mod install;
+pub(crate) mod job;
+mod jobs;
 mod mcp;
 mod mcp_serve;
 mod mute;
@@ -71,6 +73,10 @@ pub(crate) enum Command {
     Team(team::Args),
     /// Supervise one agent process: restart it when it crashes or hangs
     Run(run::Args),
+    /// Run a scheduled command once, and alert if it fails or stops coming
+    Job(job::Args),
+    /// Show the scheduled jobs, or forget one
+    Jobs(jobs::Args),
     /// Add our hooks and MCP server to an agent client
     Install(install::Args),
     /// Remove what `install` added
@@ -109,6 +115,8 @@ impl Command {
             Self::Beat(args) => beat::run(&args, invocation),
             Self::Team(args) => team::run(&args, invocation),
             Self::Run(args) => run::run(args, invocation),
+            Self::Job(args) => job::run(&args, invocation),
+            Self::Jobs(args) => jobs::run(&args, invocation),
             Self::Install(args) => install::install(&args, invocation),
             Self::Uninstall(args) => install::uninstall(&args, invocation),
             Self::Hook(args) => Ok(hook::run(&args, invocation)),

@@ -6,6 +6,7 @@ mod checks;
 mod error;
 #[cfg(feature = "fleet")]
 mod fleet;
+mod jobs;
 mod llm;
 mod mcp;
 mod monitor;
@@ -18,7 +19,7 @@ use std::{
     time::Duration,
 };
 
-use agent_health::{AgentHealthBuilder, Environment, ResultStore};
+use agent_health::{AgentHealthBuilder, Environment, ResultStore, monitor::jobs::Jobs};
 use health_core::support::files;
 use serde::Deserialize;
 use toml::de::DeTable;
@@ -46,6 +47,7 @@ macro_rules! fleet_template {
 pub(crate) const TEMPLATE: &str = concat!(
     include_str!("template/general.toml"),
     include_str!("template/mcp.toml"),
+    include_str!("template/jobs.toml"),
     include_str!("template/recent_errors.toml"),
     include_str!("template/alerts.toml"),
     include_str!("template/monitor.toml"),
@@ -68,6 +70,8 @@ pub(crate) struct Settings {
     #[serde(deserialize_with = "checks::with_unique_ids")]
     checks: Vec<checks::UserCheck>,
     pub(crate) mcp: mcp::Mcp,
+    /// `None` in settings that were not read whole, which say nothing of what is declared.
+    jobs: Option<jobs::Declared>,
     recent_errors: recent_errors::Section,
     alerts: alerts::Alerts,
     pub(crate) server: server::Server,
@@ -93,7 +97,8 @@ impl Settings {
         };
         let settings: Self =
             toml::from_str(&text).map_err(|error| SettingsError::of_toml(path, &text, &error))?;
-        Ok(Self { path: path.into(), ..settings })
+        let jobs = Some(settings.jobs.unwrap_or_default());
+        Ok(Self { path: path.into(), jobs, ..settings })
     }
 
     /// The `[alerts]` of a file that is broken elsewhere, so that somebody can be told of that.
@@ -113,6 +118,10 @@ impl Settings {
 
     pub(crate) fn results_ttl(&self) -> Duration {
         self.results_ttl.map_or(ResultStore::USUAL_TTL, |Span(ttl)| ttl)
+    }
+
+    pub(crate) fn declare_jobs(&self, jobs: Jobs) -> Jobs {
+        self.jobs.iter().fold(jobs, |jobs, declared| jobs.declare(&self.path, declared.0.clone()))
     }
 
     /// The categories of the user's own checks.
@@ -136,6 +145,7 @@ impl Settings {
         builder =
             self.llm.iter().map(llm::Llm::provider).fold(builder, AgentHealthBuilder::provider);
         builder = builder.mcp(|servers| self.mcp.apply(servers, &paths));
+        builder = builder.jobs(|jobs| self.declare_jobs(jobs));
         builder = self.recent_errors.apply(builder);
         builder = self.alerts.apply(builder, &paths);
         #[cfg(feature = "fleet")]

@@ -27,6 +27,7 @@ IDS = {
     "acknowledge": "switch",
     "unmute": json.load(urlopen(f"{base}/api/mutes", first_mute))["id"],
 }
+urlopen(f"{base}/ping/digest/1", b"Error: invalid x-api-key (401)")
 REFUSED = {"getFleet": 404, "openSocket": 400}
 
 operations = [
@@ -37,7 +38,7 @@ operations = [
 for method in ["get", "post", "delete"]:
     for _, path, operation in (each for each in operations if each[0] == method):
         name = operation["operationId"]
-        url = base + path.format(team="crew", id=IDS.get(name, "coder"), file="page.js")
+        url = base + path.format(team="crew", id=IDS.get(name, "coder"), file="page.js", name="digest", signal="0")
         body = json.dumps(BODIES[name]).encode() if name in BODIES else None
         try:
             reply = urlopen(Request(url, body, method=method.upper()))

@@ -211,6 +211,9 @@ impl Incident {
         if result.timestamp == self.stamp || overtaken || is_no_verdict {
             return None;
         }
+        if result.category.is_recorded() {
+            self.failing = FailingObservers::default();
+        }
         let Some(severity) = result.status.severity() else { return self.pass(round, result, now) };
         (self.stamp, self.judged) = (result.timestamp, now);
         let in_a_row = self.failing.fail(round, now);

@@ -23,8 +23,13 @@ impl Results {
     /// Drops the results that are older than `ttl`, and marks the passes that have outlived their
     /// observer's own. A check's status ends when it was last seen, and not when it expires.
     pub(super) fn expire(&mut self, ttl: Duration, now: DateTime<Utc>) -> Vec<Transition> {
-        let mut transitions = Vec::new();
+        let mut transitions: Vec<_> =
+            self.entries.iter_mut().filter_map(|entry| entry.apply_deadline(now)).collect();
         self.entries.retain_mut(|entry| {
+            // A weekly job's result says for itself how long it holds.
+            if entry.source.deadline.is_some() && entry.source.ttl.is_none() {
+                return true;
+            }
             let (own_ttl, seen) = (entry.source.ttl.unwrap_or(ttl), entry.last_seen().1);
             let is_too_old = has_expired(entry.result.timestamp, ttl.max(own_ttl), now);
             // An old failure stands until it is disproved, unless nobody else ever could.
@@ -52,6 +57,23 @@ impl Results {
         let newest = self.last_whole_run.or(self.last_run);
         let warning = newest.and_then(|run| staleness(run, ttl, now));
         self.into_report().with(warning)
+    }
+}
+
+impl Entry {
+    /// Turns a result into what it said it would be by `now`, unless its observer had stopped by then.
+    fn apply_deadline(&mut self, now: DateTime<Utc>) -> Option<Transition> {
+        let deadline = self.source.deadline.take_if(|deadline| deadline.time <= now)?;
+        let (before, seen) = (self.status()?, self.last_seen().1);
+        if self.source.ttl.is_some_and(|ttl| has_expired(seen, ttl, deadline.time)) {
+            return None;
+        }
+        let result = &mut self.result;
+        (result.status, result.timestamp) = (deadline.severity.into(), deadline.time);
+        (result.message, result.fix_hint) = (deadline.message, deadline.fix_hint);
+        (result.diagnosis, result.first_message, result.clears_failure) = (None, None, false);
+        result.details.clear();
+        (result.status != before).then(|| Transition::to(result, Some(before), deadline.time))
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{CheckInfo, CheckResult, Report, Status, support::time};
+use crate::{CheckInfo, CheckResult, Report, Status, deadline::Deadline, support::time};
 
 /// The latest result of each check.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -57,6 +57,8 @@ pub(super) struct Source {
     /// Patterns for the ids of the checks whose failure would explain this one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) causes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) deadline: Option<Box<Deadline>>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -102,13 +102,14 @@ fn is_newer(time: DateTime<Utc>, than: DateTime<Utc>, now: DateTime<Utc>) -> boo
 }
 
 impl Entry {
-    fn new(result: CheckResult, info: Option<&CheckInfo>, scope: Option<&Coverage>) -> Self {
+    fn new(mut result: CheckResult, info: Option<&CheckInfo>, scope: Option<&Coverage>) -> Self {
         let causes = scope.iter().flat_map(|scope| scope.causes.of(&result));
         let source = Source {
             startup: info.is_none_or(|info| info.startup),
             section: info.and_then(|info| info.section.clone()),
             file: info.and_then(|info| info.file.clone()),
             causes: causes.map(Into::into).collect(),
+            deadline: result.deadline.take(),
             ..Source::default()
         };
         Self { result, source }

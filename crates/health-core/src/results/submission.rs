@@ -37,6 +37,13 @@ pub(crate) struct Coverage {
     pub(crate) causes: Causes,
 }
 
+impl Coverage {
+    fn of(listed: Vec<CheckInfo>, scope: Scope, began: DateTime<Utc>) -> Self {
+        let (unlisted, withdrawn, files, causes) = Default::default();
+        Self { scope, began, listed, unlisted, withdrawn, files, causes }
+    }
+}
+
 impl Submission {
     /// All that `observer` has in `scope`, from a run that `began` then. What it had there before,
     /// and now lacks, is gone. An observer must keep its name from run to run.
@@ -46,16 +53,16 @@ impl Submission {
         began: DateTime<Utc>,
         results: Vec<CheckResult>,
     ) -> Self {
-        let coverage = Coverage {
-            scope,
-            began,
-            listed: results.iter().map(CheckInfo::of).collect(),
-            unlisted: Vec::new(),
-            withdrawn: Vec::new(),
-            files: Files::default(),
-            causes: Causes::default(),
-        };
+        let coverage = Coverage::of(results.iter().map(CheckInfo::of).collect(), scope, began);
         Self { scope: Some(Arc::new(coverage)), ..Self::partial(observer, results) }
+    }
+
+    /// The result of one check that was run outside an engine.
+    #[doc(hidden)]
+    pub fn of_check(observer: impl Into<String>, info: CheckInfo, result: CheckResult) -> Self {
+        let scope = Scope::all().ids([&info.id]);
+        let coverage = Coverage::of(vec![info], scope, result.timestamp);
+        Self { scope: Some(Arc::new(coverage)), ..Self::partial(observer, vec![result]) }
     }
 
     /// Some results, which say nothing of any other check.

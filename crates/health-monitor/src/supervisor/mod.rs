@@ -21,6 +21,9 @@
 mod failure;
 mod life;
 mod notify;
+#[cfg(feature = "jobs")]
+#[doc(hidden)]
+pub mod once;
 mod output;
 mod signals;
 mod terminal;

@@ -1,0 +1,163 @@
+//! `job` and `jobs`.
+
+use health_testkit::{Signal, is_alive, without_times};
+
+use super::*;
+
+#[test]
+fn the_streams_and_the_exit_code_pass_through() {
+    let home = Home::new("");
+    let ran =
+        home.job("a", "cat; printf 'to err' >&2; exit 7").run_with_input("\x1b[1min\r\n").exits(7);
+    assert_eq!((&*ran.stdout, &*ran.stderr), ("\x1b[1min\r\n", "to err"));
+    home.job("a", "kill -9 $$").run().exits(137);
+    assert!(home.cli("job a -- no-such-program").run().exits(127).stderr.contains("not found"));
+
+    let script = format!(
+        "{BINARY} job b -- sh -c 'for n in $(seq 500); do echo $n; echo $n >&2; done' 2>&1"
+    );
+    let lines: String = (1..=500).map(|n| format!("{n}\n{n}\n")).collect();
+    assert_eq!(home.sandbox.command("sh").args(["-c", &script]).run().exits(0).stdout, lines);
+}
+
+#[test]
+fn a_failure_is_alerted_once_with_its_cause_and_a_success_ends_it() {
+    for with_daemon in [false, true] {
+        let home = Home::new("");
+        let _daemon = with_daemon.then(|| home.serve());
+        for _ in 0..2 {
+            home.job("news --every 1d", &refuse()).run().exits(1);
+            assert_eq!(home.alerts().len(), 1);
+            home.cli("watchdog").run().exits(0);
+        }
+        let result = home.result("status", "job:news");
+        assert_eq!(result["diagnosis"]["kind"], "bad_key");
+        assert!(home.cli("prompt").run().stdout.contains("Job news"));
+        let logged = home.cli("errors --search job:news").run().stdout;
+        assert!(logged.contains("invalid x-api-key"), "{logged}");
+
+        home.job("news", "true").run().exits(0);
+        home.cli("watchdog").run().exits(0);
+        home.has_alerts(&[
+            "failing job:news: The last run exited with status 1. ",
+            "recovered job:news",
+        ]);
+        assert_eq!(home.jobs()[0]["schedule"], "every 1day");
+    }
+}
+
+#[test]
+fn the_list_shows_each_job_and_one_can_be_forgotten() {
+    let home = Home::new("[[jobs]]\nname = 'declared'\ncron = '0 3 * * *'\n");
+    home.job("good --every 1h", "true").run().exits(0);
+    home.job("news", &refuse()).run().exits(1);
+    let list = without_times(&home.cli("jobs").run().exits(0).stdout);
+    let is_length =
+        |word: &str| word.ends_with('s') && word.starts_with(|c: char| c.is_ascii_digit());
+    let words = list.split(' ').map(|word| if is_length(word) { "0.0s" } else { word });
+    insta::assert_snapshot!(words.collect::<Vec<_>>().join(" "));
+
+    assert!(home.cli("jobs forget declared").run().exits(3).stderr.contains("[[jobs]]"));
+    home.cli("jobs forget news").run().exits(0);
+    home.cli("jobs forget news").run().exits(1);
+    home.has_alerts(&["failing job:news", "gone job:news"]);
+    assert!(home.result("status", "job:news").is_null());
+    home.settings("");
+    assert_eq!(home.jobs().as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_timeout_ends_the_whole_group() {
+    let home = Home::new("[[jobs]]\nname = 'slow'\ntimeout = 1\n");
+    home.job("slow", "sleep 300 & echo $! > ~/pid; wait").run().exits(124);
+    wait_until("its child ends", || !is_alive(home.sandbox.read("pid").trim().parse().unwrap()));
+    home.has_alerts(&["failing job:slow: The last run timed out after 1s"]);
+}
+
+#[test]
+fn a_run_that_is_killed_outright_is_noticed_and_a_signal_is_passed_on() {
+    let home = Home::new("");
+    let mut job = home.job("a", "echo up; exec sleep 300").start();
+    wait_until("it runs", || home.result("status", "job:a")["status"] == "ok");
+    assert_eq!(home.jobs()[0]["state"], "running");
+    job.signal(Signal::KILL);
+    job.wait();
+    home.cli("watchdog").run().exits(0);
+    home.has_alerts(&["failing job:a: The last run was killed"]);
+
+    let mut job = home.job("a", "trap 'exit 0' TERM; echo up; sleep 300 & wait").start();
+    wait_until("it runs", || job.stdout().contains("up"));
+    job.signal(Signal::TERM);
+    job.wait().exits(0);
+    assert_eq!(home.jobs()[0]["state"], "ok");
+}
+
+#[test]
+fn the_command_runs_and_alerts_though_our_settings_and_state_are_broken() {
+    let home = Home::new("no_such_key = 1");
+    home.sandbox.write(".agent-health/state", "a file in place of the folder");
+    assert_eq!(home.job("a", "echo done").run().exits(0).stdout, "done\n");
+    home.job("a", &refuse()).run().exits(1);
+    home.has_alerts(&["one_off job:a: The last run exited with status 1. "]);
+
+    let home = Home::new("");
+    home.sandbox.write(".agent-health/state/jobs/a/job.json", "{");
+    assert_eq!(home.result("doctor", "job:a")["status"], "warning");
+    home.job("a", "true").run().exits(0);
+    assert_eq!(home.jobs()[0]["state"], "ok");
+}
+
+#[test]
+fn a_bad_name_or_schedule_is_refused_before_anything_runs() {
+    let home = Home::new("");
+    let refusal = |args: &[&str]| {
+        home.cli("job").args(args).args(["--", "touch", "ran"]).run().exits(3).stderr
+    };
+    let refusals = [
+        &["../a"][..],
+        &["a", "--cron", "61 * * * *"],
+        &["a", "--cron", "0 0 30 2 *"],
+        &["a", "--cron", "@reboot"],
+        &["a", "--cron", "@daily", "--timezone", "Mars/Olympus"],
+    ];
+    insta::assert_snapshot!(refusals.map(refusal).concat());
+    assert!(refusal(&["a", "--every", "soon"]).contains("not a duration"));
+    assert!(refusal(&["a", "--every", "1h", "--cron", "@daily"]).contains("cannot be used with"));
+    assert!(!home.sandbox.work().join("ran").exists());
+
+    home.settings("[[jobs]]\nname = 'a'\ncron = 'daily'");
+    assert!(
+        home.cli("jobs").run().exits(3).stderr.contains("line 1: `daily` is no cron expression")
+    );
+}
+
+#[test]
+fn a_flood_of_output_is_not_kept_and_no_secret_is() {
+    let home = Home::new("");
+    let script = "yes | head -c 30000000; echo; echo Error: bad $MY_TOKEN; exit 1";
+    let mut job = home.job("a", script);
+    let status = job.env("MY_TOKEN", "correct-horse").stdout(std::process::Stdio::null()).status();
+    assert_eq!(status.unwrap().code(), Some(1));
+    for file in ["state/jobs/a/job.json", "state/report.json", "health/errors.jsonl"] {
+        let kept = home.sandbox.read(format!(".agent-health/{file}"));
+        assert!(
+            kept.len() < 64 << 10 && kept.contains("bad [REDACTED]") && !kept.contains("horse"),
+            "{file}"
+        );
+    }
+}
+
+#[test]
+fn the_agents_tools_say_why_a_job_failed() {
+    let home = Home::new("");
+    home.job("news", &refuse()).run().exits(1);
+    let start = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}
+{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
+    for tool in ["error_log", "health_check", "config_doctor"] {
+        let call = format!(
+            r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"{tool}"}}}}"#
+        );
+        let answer = home.cli("mcp serve").run_with_input(format!("{start}\n{call}\n")).stdout;
+        assert!(answer.contains("Job news") && answer.contains("refuses the API key"), "{answer}");
+    }
+}

@@ -1,0 +1,149 @@
+//! One job's folder: its record, and a locked file for each run that is under way.
+//!
+//! The system drops a lock however its process ends, so a file that nobody holds is a run that was
+//! killed outright. A job has a folder of its own so that a write costs the same among thousands.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use chrono::{DateTime, Utc};
+use health_core::{
+    StateError,
+    support::{files, state::StateFile},
+};
+
+use super::{JobError, Run, record::Record};
+
+const PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub(super) struct Folder(pub(super) PathBuf);
+
+/// A folder's content, with the runs that were killed among the record's.
+pub(super) struct Content {
+    pub(super) record: Record,
+    /// When the oldest run began whose process lives.
+    pub(super) running: Option<DateTime<Utc>>,
+}
+
+/// Stands for a run until it is removed.
+#[derive(Debug)]
+pub(super) struct Marker {
+    path: PathBuf,
+    _held: File,
+}
+
+/// The markers in a folder, by when their runs began.
+#[derive(Default)]
+struct Markers {
+    running: Option<DateTime<Utc>>,
+    abandoned: Vec<(DateTime<Utc>, PathBuf)>,
+}
+
+impl Folder {
+    fn file(&self) -> StateFile<Record> {
+        StateFile::new(self.0.join("job.json"), 1)
+    }
+
+    pub(super) fn read(&self) -> Result<Content, StateError> {
+        // In this order, a run that ends meanwhile is seen in one place at least.
+        let markers = self.markers();
+        let mut record = self.file().load()?.unwrap_or_default();
+        markers.add_to(&mut record);
+        Ok(Content { record, running: markers.running })
+    }
+
+    /// Changes the record, and replaces one that is damaged.
+    pub(super) fn update(
+        &self,
+        now: DateTime<Utc>,
+        change: impl FnOnce(&mut Record),
+    ) -> Result<Record, JobError> {
+        let file = self.file();
+        let _others_wait = file.lock(PATIENCE);
+        let markers = self.markers();
+        let saved = match file.load() {
+            Err(StateError::Damaged { .. }) => None,
+            loaded => loaded?,
+        };
+        let mut record =
+            saved.clone().unwrap_or_else(|| Record { since: now, ..Record::default() });
+        markers.add_to(&mut record);
+        record.change(now, change);
+        if saved.as_ref() != Some(&record) {
+            file.save(&record)?;
+        }
+        markers.abandoned.iter().for_each(|(_, path)| _ = fs::remove_file(path));
+        Ok(record)
+    }
+
+    pub(super) fn mark(&self, started: DateTime<Utc>) -> Result<Marker, JobError> {
+        let path =
+            self.0.join(format!("{}.{}.run", started.timestamp_micros(), std::process::id()));
+        // It gets its name once it is locked, so that nobody finds it free.
+        let draft = path.with_extension("new");
+        let make = || {
+            let held = files::open(&draft, File::options().write(true).create(true))?;
+            held.try_lock()?;
+            fs::rename(&draft, &path).map(|()| held)
+        };
+        let held = make().map_err(|source| JobError::Folder { path: self.0.clone(), source })?;
+        Ok(Marker { path, _held: held })
+    }
+
+    /// When the oldest run began whose process lives.
+    pub(super) fn running(&self) -> Option<DateTime<Utc>> {
+        self.markers().running
+    }
+
+    fn markers(&self) -> Markers {
+        let mut markers = Markers::default();
+        for path in fs::read_dir(&self.0).into_iter().flatten().flatten().map(|it| it.path()) {
+            let Some(started) = start_of(&path) else { continue };
+            match is_held(&path) {
+                Ok(true) => markers.running = markers.running.into_iter().chain([started]).min(),
+                Ok(false) => markers.abandoned.push((started, path)),
+                Err(_) => {}
+            }
+        }
+        markers.abandoned.sort();
+        markers
+    }
+}
+
+impl Markers {
+    fn add_to(&self, record: &mut Record) {
+        for &(started, _) in &self.abandoned {
+            if record.runs.last().is_none_or(|last| last.time < started) {
+                record.add(Run::killed(started));
+            }
+        }
+    }
+}
+
+impl Marker {
+    pub(super) fn remove(self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+fn start_of(path: &Path) -> Option<DateTime<Utc>> {
+    let (micros, _) = path.file_name()?.to_str()?.strip_suffix(".run")?.split_once('.')?;
+    DateTime::from_timestamp_micros(micros.parse().ok()?)
+}
+
+fn is_held(marker: &Path) -> io::Result<bool> {
+    let file = files::open(marker, File::options().read(true))?;
+    match file.try_lock_shared() {
+        // Its run has ended well since it was opened.
+        Ok(()) if file.metadata()?.nlink() == 0 => Err(io::ErrorKind::NotFound.into()),
+        Ok(()) => Ok(false),
+        Err(TryLockError::WouldBlock) => Ok(true),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}

@@ -1,0 +1,172 @@
+//! One run of a job: how it ended and, if it failed, why.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use health_core::{
+    Context, Diagnosis, Evidence, Exit, NewError, Redactor,
+    support::{stderr::telling_line, text, time},
+};
+use serde::{Deserialize, Serialize};
+
+const KEPT_BYTES: usize = 16_000;
+const LINE_CHARS: usize = 300;
+const TIMED_OUT: i32 = 124;
+
+/// A run that is over. Its text is redacted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// When it ended. For one that was killed outright, when it began.
+    #[serde(serialize_with = "time::serialize")]
+    pub time: DateTime<Utc>,
+    /// How long it took, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
+    /// Its exit code, or 128 plus a signal, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// What went wrong, such as `exited with status 1: no such file`; `None` if it succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+    /// The cause of the failure, if its output shows that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Diagnosis>,
+}
+
+/// What was seen of a run's end.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Ending {
+    exit_code: Option<i32>,
+    failure: Option<String>,
+    is_hang: bool,
+    outputs: Vec<String>,
+    command: Vec<String>,
+}
+
+impl Ending {
+    /// It succeeded.
+    pub fn succeeded() -> Self {
+        Self::default()
+    }
+
+    /// It failed, as in `failed("could not be started")`.
+    pub fn failed(how: impl Into<String>) -> Self {
+        Self { failure: Some(how.into()), ..Self::default() }
+    }
+
+    /// It ended with this code, of which only 0 is a success.
+    pub fn exited(code: i32) -> Self {
+        let failure = (code != 0).then(|| format!("exited with status {code}"));
+        Self { failure, ..Self::default() }.exit_code(code)
+    }
+
+    /// It was ended for taking this long.
+    pub fn timed_out(limit: Duration) -> Self {
+        let failed = Self::failed(format!("timed out after {}", time::span(limit)));
+        Self { is_hang: true, ..failed.exit_code(TIMED_OUT) }
+    }
+
+    /// Adds its exit code.
+    pub fn exit_code(self, code: i32) -> Self {
+        Self { exit_code: Some(code), ..self }
+    }
+
+    /// Adds the end of what it wrote to one stream. A cause is looked for in each, in this order.
+    pub fn output(mut self, text: impl AsRef<[u8]>) -> Self {
+        self.outputs.push(String::from_utf8_lossy(text.as_ref()).into_owned());
+        self
+    }
+
+    /// Adds the program and its arguments, so that a fix can be right for them.
+    pub fn command(self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { command: words.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Whether the run failed.
+    pub fn is_failure(&self) -> bool {
+        self.failure.is_some()
+    }
+
+    /// The run that ended so, and the end of its output if it failed.
+    pub(super) fn explain(&self, time: DateTime<Utc>, cx: &Context) -> (Run, String) {
+        let mut run = Run { exit_code: self.exit_code, ..Run::new(time, None) };
+        let Some(how) = &self.failure else { return (run, String::new()) };
+        cx.redactor().learn_arguments(&self.command);
+        let clean = |output: &String| text::safe_text(output, cx.redactor());
+        let outputs: Vec<_> = self.outputs.iter().map(clean).collect();
+        let outputs: Vec<_> =
+            outputs.iter().map(|it| it.trim_end()).filter(|it| !it.is_empty()).collect();
+
+        // A cause that a line shows comes before one that is told from the exit code alone.
+        let mut causes = outputs.iter().filter_map(|output| self.diagnose(output, cx));
+        run.diagnosis =
+            causes.find(|cause| !cause.evidence.is_empty()).or_else(|| self.diagnose("", cx));
+        let evidence = run.diagnosis.as_ref().map(|it| &*it.evidence).filter(|it| !it.is_empty());
+        // What it last wrote before it hung may have nothing to do with that.
+        let last = || outputs.iter().find_map(|it| telling_line(it)).filter(|_| !self.is_hang);
+        run.failure = Some(match evidence.or_else(last) {
+            Some(line) => format!("{how}: {}", text::safe_line(line, LINE_CHARS, cx.redactor())),
+            None => how.clone(),
+        });
+        let ends = outputs.iter().rev().map(|output| {
+            &output[output.ceil_char_boundary(output.len().saturating_sub(KEPT_BYTES))..]
+        });
+        (run.cleaned(cx.redactor()), ends.collect::<Vec<_>>().join("\n"))
+    }
+
+    fn diagnose(&self, output: &str, cx: &Context) -> Option<Diagnosis> {
+        let exit =
+            if self.is_hang { Some(Exit::Hung) } else { self.exit_code.map(Exit::from_shell) };
+        let mut evidence = exit.into_iter().fold(Evidence::new(output), Evidence::exit);
+        if let Some((program, args)) = self.command.split_first() {
+            evidence = evidence.launch(program, args);
+        }
+        cx.diagnoser()?.diagnose(&evidence)
+    }
+
+    /// The entry for the error log of a failure that is not recorded as a run.
+    pub fn to_error(&self, name: &str, cx: &Context) -> Option<NewError> {
+        let (run, output) = self.explain(cx.now(), cx);
+        self.error_of(name, &run, output)
+    }
+
+    /// From the source `job:<name>`.
+    pub(super) fn error_of(&self, name: &str, run: &Run, output: String) -> Option<NewError> {
+        let message = format!("Job {name} {}", run.failure.as_ref()?);
+        let error = NewError::new(message).source(format!("job:{name}")).traceback(output);
+        let error = self.exit_code.iter().fold(error, |it, code| it.context("exit_code", *code));
+        Some(if self.is_hang { error.context("hung", true) } else { error })
+    }
+}
+
+impl Run {
+    pub(super) fn new(time: DateTime<Utc>, failure: Option<&str>) -> Self {
+        let failure = failure.map(Into::into);
+        Self { time, seconds: None, exit_code: None, failure, diagnosis: None }
+    }
+
+    /// A run whose process is gone, and never said how it ended.
+    pub(super) fn killed(started: DateTime<Utc>) -> Self {
+        Self::new(started, Some("was killed, or the machine went down, before it ended"))
+    }
+
+    pub(super) fn cleaned(self, redactor: &Redactor) -> Self {
+        Self {
+            failure: self.failure.map(|it| text::safe_line(&it, LINE_CHARS * 2, redactor)),
+            diagnosis: self.diagnosis.map(|known| known.cleaned(redactor)),
+            ..self
+        }
+    }
+
+    /// How it failed and why, to follow words such as "The last run".
+    pub(super) fn account(&self) -> Option<String> {
+        let failure = self.failure.as_ref()?;
+        Some(match (&self.diagnosis, failure.split_once(": ")) {
+            (Some(known), Some((how, line))) => format!("{how}. {}: {line}", known.cause),
+            (Some(known), None) => format!("{failure}. {}", known.cause),
+            (None, _) => failure.clone(),
+        })
+    }
+}

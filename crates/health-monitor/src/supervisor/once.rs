@@ -1,0 +1,161 @@
+//! Runs a job's command once, as if we were not there, and keeps the end of its output.
+
+use std::{
+    ffi::OsString, io, os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration,
+};
+
+use health_core::support::process::describe_exit;
+use rustix::{
+    fs::fstat,
+    process::{Pid, Signal, kill_process_group, test_kill_process_group},
+};
+use tokio::{
+    process::Command,
+    time::{Instant, sleep, sleep_until, timeout_at},
+};
+
+use super::{
+    output::Relay,
+    signals::Signals,
+    terminal::{self, Terminal},
+    unix,
+};
+use crate::jobs::Ending;
+
+/// The time between SIGTERM and SIGKILL.
+const TIME_TO_STOP: Duration = Duration::from_secs(5);
+/// A run that ends sooner is not worth announcing.
+const LONG_RUN: Duration = Duration::from_millis(500);
+
+/// How a command ended.
+#[derive(Debug)]
+pub struct Finished {
+    /// The code to exit with: its own, 128 plus a signal, 124 for a timeout, or as a shell has it
+    /// 126 or 127 if it could not be started.
+    pub code: u8,
+    /// What is recorded.
+    pub ending: Ending,
+}
+
+/// Runs `command` in a process group of its own, which is ended after `timeout`. It takes over this
+/// process's signals and passes them on. `on_long_run` is called if it does not end at once.
+pub async fn run_once(
+    command: &[OsString],
+    timeout: Option<Duration>,
+    on_long_run: impl FnOnce(),
+) -> Finished {
+    let Finished { code, ending } =
+        run(command, timeout, on_long_run).await.unwrap_or_else(|error| {
+            let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+            let program = command.first().map(|it| it.to_string_lossy()).unwrap_or_default();
+            let reason = if code == 127 { "command not found".into() } else { error.to_string() };
+            let line = format!("agent-health: {program}: {reason}\n");
+            let _ = io::Write::write_all(&mut io::stderr(), line.as_bytes());
+            let ending = Ending::failed("could not be started").exit_code(code.into());
+            Finished { code, ending: ending.output(format!("{program}: {reason}")) }
+        });
+    Finished { code, ending: ending.command(command.iter().map(|word| word.to_string_lossy())) }
+}
+
+async fn run(
+    words: &[OsString],
+    timeout: Option<Duration>,
+    on_long_run: impl FnOnce(),
+) -> io::Result<Finished> {
+    let (program, args) = words.split_first().ok_or(io::ErrorKind::NotFound)?;
+    let mut signals = Signals::take_over()?;
+    let mut command = Command::new(program);
+    command.args(args).process_group(0);
+    let mut relays = relay(&mut command)?;
+    unix::die_with_us(&mut command);
+    let mut child = command.spawn()?;
+    drop(command);
+    let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+    let group = group.ok_or(io::ErrorKind::NotFound)?;
+    // A stopped process acts on a signal only once it runs.
+    let send = |signal| [signal, Signal::CONT].map(|signal| kill_process_group(group, signal));
+
+    let (start, mut terminal) = (Instant::now(), Terminal::open());
+    let (mut on_long_run, mut kill_at) = (Some(on_long_run), None);
+    let mut alarm = timeout.and_then(|timeout| start.checked_add(timeout));
+    let status = loop {
+        tokio::select! {
+            biased;
+            status = child.wait() => break status?,
+            signal = signals.next() => match signal {
+                Signal::CHILD => {
+                    if let Some(terminal) = &mut terminal && terminal.attend(group).await {
+                        _ = send(Signal::CONT);
+                    }
+                }
+                Signal::TSTP => {
+                    _ = kill_process_group(group, signal);
+                    terminal::suspend_self().await;
+                    _ = send(Signal::CONT);
+                }
+                _ => _ = send(signal),
+            },
+            () = sleep_until(alarm.unwrap_or(start)), if alarm.is_some() => {
+                _ = send(if kill_at.is_none() { Signal::TERM } else { Signal::KILL });
+                alarm = kill_at.is_none().then(|| Instant::now() + TIME_TO_STOP);
+                kill_at = kill_at.or(alarm);
+            }
+            () = sleep_until(start + LONG_RUN), if on_long_run.is_some() => {
+                on_long_run.take().into_iter().for_each(|announce| announce());
+            }
+        }
+    };
+    if let Some(terminal) = &mut terminal {
+        terminal.take_back(!status.success());
+    }
+    if let Some(kill_at) = kill_at {
+        while test_kill_process_group(group).is_ok() && Instant::now() < kill_at {
+            sleep(Duration::from_millis(10)).await;
+        }
+        _ = send(Signal::KILL);
+    }
+
+    let mut finished = match timeout.filter(|_| kill_at.is_some()) {
+        Some(limit) => Finished { code: 124, ending: Ending::timed_out(limit) },
+        None => ended(status),
+    };
+    for relay in &mut relays {
+        // A reader that has stopped reading can block this for ever.
+        let passed_on = async {
+            match kill_at {
+                Some(time) => {
+                    timeout_at(time + TIME_TO_STOP, relay.finish()).await.unwrap_or_default()
+                }
+                None => relay.finish().await,
+            }
+        };
+        tokio::select! {
+            tail = passed_on => finished.ending = finished.ending.output(tail),
+            _ = signals.told_to_stop() => break,
+        }
+    }
+    Ok(finished)
+}
+
+/// Stderr's relay comes first. Where both streams go to one place they share it, which keeps
+/// their lines in order.
+fn relay(command: &mut Command) -> io::Result<Vec<Relay>> {
+    let (stderr, pipe) = Relay::to(io::stderr())?;
+    let (out, err) = (fstat(io::stdout())?, fstat(io::stderr())?);
+    if (out.st_dev, out.st_ino) == (err.st_dev, err.st_ino) {
+        command.stdout(pipe.try_clone()?).stderr(pipe);
+        return Ok(vec![stderr]);
+    }
+    let (stdout, stdout_pipe) = Relay::to(io::stdout())?;
+    command.stdout(stdout_pipe).stderr(pipe);
+    Ok(vec![stderr, stdout])
+}
+
+fn ended(status: ExitStatus) -> Finished {
+    let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(255);
+    let ending = match status.signal() {
+        Some(_) => Ending::failed(describe_exit(status)).exit_code(code),
+        None => Ending::exited(code),
+    };
+    Finished { code: code.try_into().unwrap_or(u8::MAX), ending }
+}
