@@ -136,7 +136,8 @@ fn openclaw_jobs_are_read_while_its_writer_is_in_a_transaction() {
     execute(&format!(
         "UPDATE cron_jobs SET state_json = json_set(state_json, '$.nextRunAtMs', {due})"
     ));
-    assert!(results(&home).contains("warning scheduler:openclaw: It has stopped"));
+    let found = results(&home);
+    assert!(found.contains("warning scheduler:openclaw: It has stopped"), "{found}");
     home.sandbox.write(".openclaw/openclaw.json", "{cron: {enabled: false}, // off\n}");
     assert!(!results(&home).contains("warning"));
 }
