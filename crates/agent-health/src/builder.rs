@@ -307,6 +307,8 @@ impl AgentHealthBuilder {
         });
         #[cfg(feature = "api")]
         let engine = engine.source(teams.clone());
+        #[cfg(feature = "monitor")]
+        let engine = engine.source(health_monitor::Registry::in_dir(home.state_dir()));
         #[cfg(feature = "fleet")]
         let engine = self.fleet.iter().fold(engine, |it, host| it.source(host.fleet.checks()));
 

@@ -1,5 +1,7 @@
 //! Finds the daemon, for the commands that talk to it.
 
+use std::{net::TcpStream, time::Duration};
+
 use agent_health::api::{Client, ClientError};
 use anyhow::{Result, anyhow};
 
@@ -12,6 +14,15 @@ pub(crate) fn find(invocation: &Invocation, settings: &Settings) -> Result<Clien
         .unwrap_or_else(|| format!("http://{}", settings.server.listen.0));
     let token = settings.server.token(&invocation.env)?;
     Ok(token.into_iter().fold(Client::new(&url)?, Client::token))
+}
+
+/// `AGENT_HEALTH_URL`, else the address of this home's daemon if that still listens.
+pub(crate) fn running_at(invocation: &Invocation) -> Option<String> {
+    let url = Client::locate(&invocation.env, invocation.home().state_dir())?;
+    let address = url.strip_prefix("http://").and_then(|address| address.parse().ok());
+    let listens = |address| TcpStream::connect_timeout(&address, Duration::from_secs(1)).is_ok();
+    (invocation.env.var("AGENT_HEALTH_URL").is_some() || address.is_some_and(listens))
+        .then_some(url)
 }
 
 /// Adds what to do about it.

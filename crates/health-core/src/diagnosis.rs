@@ -133,6 +133,20 @@ pub struct Diagnosis {
     /// What the evidence names, such as the `module`, the `port` or the time of a `reset`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub captures: BTreeMap<String, String>,
+    /// Whether starting the program again helps, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restart: Option<Restart>,
+}
+
+/// What a restart does about a cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Restart {
+    /// Nothing, until a person has acted: a refused key, a missing module.
+    Never,
+    /// It helps once the cause has passed: an overload, a rate limit.
+    Later,
 }
 
 impl Diagnosis {
@@ -144,6 +158,7 @@ impl Diagnosis {
             evidence: String::new(),
             fixes: Vec::new(),
             captures: BTreeMap::new(),
+            restart: None,
         }
     }
 

@@ -49,7 +49,7 @@ pub use blocking::sync_check;
 pub use check::{BoxError, Check, CheckInfo, CheckSource, Context, Listing};
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use command::CommandCheck;
-pub use diagnosis::{Diagnoser, Diagnosis, Evidence, Exit, Fix, Origin, Safety};
+pub use diagnosis::{Diagnoser, Diagnosis, Evidence, Exit, Fix, Origin, Restart, Safety};
 pub use engine::{Change, Changes, Engine, EngineBuilder, Progress, Running};
 pub use environment::Environment;
 pub use error_sink::{ErrorSeverity, ErrorSink, NewError};

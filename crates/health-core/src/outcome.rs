@@ -188,6 +188,13 @@ impl Outcome {
         self
     }
 
+    /// Marks what was read from a record that all observers share, so that none can see otherwise.
+    #[doc(hidden)]
+    pub fn recorded(mut self) -> Self {
+        self.hints.is_recorded = true;
+        self
+    }
+
     pub(crate) fn status(&self) -> Status {
         self.status
     }

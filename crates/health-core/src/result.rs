@@ -217,6 +217,8 @@ pub(crate) struct AlertHints {
     pub(crate) parts: Vec<(String, Severity)>,
     /// How long to wait for more alerts of the same event.
     pub(crate) group_wait: Duration,
+    /// It was read from a record that all observers share.
+    pub(crate) is_recorded: bool,
 }
 
 pub(crate) fn key(check_id: &str, project: Option<&str>) -> String {

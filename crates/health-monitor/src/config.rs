@@ -72,6 +72,8 @@ settings! {
     backoff_base: f64 = 2.0,
     /// The longest wait for a restart. Default: 5 min.
     max_backoff: Duration = Duration::from_secs(300),
+    /// How long a supervisor waits, in all, for a cause that passes. Default: 24 h.
+    max_wait: Duration = Duration::from_secs(86_400),
     /// The healthy run that gives a member all its restarts back. Default: 1 h.
     restart_reset_after: Duration = Duration::from_secs(3_600),
     /// How many deaths within the window are a mass death; 0 for never. Default: 3.
@@ -152,6 +154,7 @@ impl HealthConfigBuilder {
             check_interval,
             max_busy,
             max_backoff,
+            max_wait,
             restart_reset_after,
             mass_death_window,
             mass_death_hold,

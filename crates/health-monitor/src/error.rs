@@ -33,6 +33,9 @@ pub enum MonitorError {
     /// The word is not an activity.
     #[error("the activity must be working, idle or waiting")]
     UnknownActivity,
+    /// A rule's pattern is no glob.
+    #[error("{0:?} is not a valid glob; it may use `*`, `?` and `[a-z]`")]
+    InvalidGlob(String),
     /// A timer was asked for outside a tokio runtime.
     #[error("a monitor can only be started inside a tokio runtime")]
     NoRuntime,

@@ -37,6 +37,9 @@ pub enum Event {
         /// The members, in the order of their deaths.
         member_ids: Vec<Arc<str>>,
     },
+    /// Rules have asked for reactions. Only a manager's stream has this.
+    #[non_exhaustive]
+    Reacted {},
     /// The monitor itself was away, and members now have time to beat.
     #[non_exhaustive]
     Paused {

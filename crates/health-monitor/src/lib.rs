@@ -31,6 +31,7 @@ pub mod jobs;
 mod machine;
 mod monitor;
 mod reactions;
+mod registry;
 mod snapshot;
 mod stream;
 #[cfg(feature = "supervisor")]
@@ -44,8 +45,11 @@ pub use error::{MonitorError, validate_id};
 pub use event::{Event, StateChange, TeamEvent};
 pub use machine::Liveness;
 pub use monitor::HealthMonitor;
+#[cfg(feature = "supervisor")]
+pub use reactions::Performer;
 pub use reactions::{Action, Reaction, Rule, Trigger};
+pub use registry::{Crash, Phase, Registry, RemovalError, Supervision};
 pub use snapshot::{Snapshot, TeamsSnapshot};
 pub use stream::Events;
 pub use teams::{TeamManager, TeamManagerBuilder};
-pub use view::{MemberHealth, MemberState, Reason, StateCounts, TeamHealth};
+pub use view::{MemberHealth, MemberState, PastReaction, Reason, StateCounts, TeamHealth};

@@ -16,7 +16,11 @@ use tokio::{
 
 use crate::{
     Beat, BeatReply, Event, Events, HealthConfig, Liveness, MemberHealth, MonitorError, Snapshot,
-    StateCounts, TeamHealth, reactions::Incidents, stream::Readers, teams::Hub, validate_id,
+    StateCounts, Supervision, TeamHealth,
+    reactions::{History, Incidents},
+    stream::Readers,
+    teams::Hub,
+    validate_id,
 };
 
 /// Watches one team. Clones are cheap, share the team, and work from any thread.
@@ -33,15 +37,16 @@ struct Shared {
     state: Mutex<State>,
 }
 
-struct State {
-    machine: Liveness,
+pub(crate) struct State {
+    pub(crate) machine: Liveness,
     readers: Readers<Event>,
     /// Both clocks at the last tick.
     last_tick: Option<(Duration, DateTime<Utc>)>,
     timer: Option<JoinHandle<()>>,
     /// The manager that this team belongs to.
     hub: Option<Arc<Hub>>,
-    incidents: Incidents,
+    pub(crate) incidents: Incidents,
+    pub(crate) history: History,
     handlers: JoinSet<()>,
 }
 
@@ -75,6 +80,7 @@ impl HealthMonitor {
             timer: None,
             hub,
             incidents: Incidents::default(),
+            history: History::default(),
             handlers: JoinSet::new(),
         });
         Self(Arc::new(Shared { name: name.into(), clock, epoch: Instant::now(), state }))
@@ -129,17 +135,17 @@ impl HealthMonitor {
 
     /// One member.
     pub fn get_health(&self, id: &str) -> Option<MemberHealth> {
-        self.read(|machine, now| machine.get_health(id, now))
+        self.view(|machine, now| Vec::from_iter(machine.get_health(id, now))).pop()
     }
 
     /// The members that are not healthy, in the order of their ids.
     pub fn get_unhealthy(&self) -> Vec<MemberHealth> {
-        by_id(self.read(|machine, now| machine.get_unhealthy(now).collect()))
+        self.view(|machine, now| machine.get_unhealthy(now).collect())
     }
 
     /// The team with all its members.
     pub fn team(&self) -> TeamHealth {
-        let members = by_id(self.read(|machine, now| machine.members(now).collect()));
+        let members = self.view(|machine, now| machine.members(now).collect());
         TeamHealth { team: Arc::clone(&self.0.name), members }
     }
 
@@ -244,16 +250,41 @@ impl HealthMonitor {
         read(&self.state().machine, self.0.epoch.elapsed())
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    /// Takes in a supervisor's record. Returns whether it is news.
+    pub(crate) fn follow(&self, id: &str, run: &Supervision) -> Result<bool, MonitorError> {
+        let age = (self.0.clock.now() - run.started).to_std().unwrap_or_default();
+        let mut state = self.state();
+        state.admit(id)?;
+        let before = state.machine.len();
+        let is_news = state.machine.follow(id, run, age, self.0.epoch.elapsed())?;
+        // As at a check, since rules for supervised members may apply only from now on.
+        state.publish(&self.0, before, is_news);
+        Ok(is_news)
+    }
+
+    /// These members with their reactions, in the order of their ids.
+    fn view(
+        &self,
+        pick: impl FnOnce(&Liveness, Duration) -> Vec<MemberHealth>,
+    ) -> Vec<MemberHealth> {
+        let state = self.state();
+        let mut members = pick(&state.machine, self.0.epoch.elapsed());
+        members.iter_mut().for_each(|it| it.reactions = state.history.of(&it.member_id));
+        drop(state);
+        members.sort_unstable_by(|a, b| a.member_id.cmp(&b.member_id));
+        members
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.0.state)
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut State, Duration) -> T) -> T {
+    pub(crate) fn change<T>(&self, change: impl FnOnce(&mut State, Duration) -> T) -> T {
         let mut state = self.state();
         let before = state.machine.len();
         // Read under the lock, or a later call could bring an earlier time.
         let result = change(&mut state, self.0.epoch.elapsed());
-        state.publish(&self.0.name, before, false);
+        state.publish(&self.0, before, false);
         result
     }
 
@@ -262,7 +293,7 @@ impl HealthMonitor {
         let (before, now) = (state.machine.len(), self.0.epoch.elapsed());
         state.compare_clocks(now, self.0.clock.now());
         check(&mut state.machine, now);
-        state.publish(&self.0.name, before, true)
+        state.publish(&self.0, before, true)
     }
 }
 
@@ -292,8 +323,8 @@ impl State {
     }
 
     /// Hands on the machine's events. This happens under the lock, which keeps them in order.
-    fn publish(&mut self, team: &Arc<str>, members_before: usize, is_check: bool) -> Vec<Event> {
-        let events = self.machine.take_events();
+    fn publish(&mut self, of: &Shared, members_before: usize, is_check: bool) -> Vec<Event> {
+        let (team, events) = (&of.name, self.machine.take_events());
         if events.is_empty() && !is_check {
             return events;
         }
@@ -304,6 +335,13 @@ impl State {
             if let Some(reactor) = &hub.reactor {
                 let (machine, rules) = (&mut self.machine, &reactor.rules);
                 let due = self.incidents.step(team, machine, rules, &events, is_check);
+                for event in &events {
+                    if let Event::Left { member_id } = event {
+                        self.history.forget(member_id);
+                    }
+                }
+                due.iter().for_each(|reaction| self.history.note(reaction, of.clock.now()));
+                hub.forward(team, (!due.is_empty()).then_some(Event::Reacted {}).as_slice());
                 reactor.carry_out(due, &mut self.handlers);
             }
         }
@@ -321,9 +359,4 @@ impl fmt::Debug for HealthMonitor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("HealthMonitor").field("name", &self.0.name).finish_non_exhaustive()
     }
-}
-
-fn by_id(mut members: Vec<MemberHealth>) -> Vec<MemberHealth> {
-    members.sort_unstable_by(|a, b| a.member_id.cmp(&b.member_id));
-    members
 }

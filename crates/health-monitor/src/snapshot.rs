@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use health_core::{StateError, support::state::StateFile};
 use serde::{Deserialize, Serialize};
 
-use crate::{Activity, MemberState, Reason};
+use crate::{Activity, MemberState, Reason, Supervision};
 
 const VERSION: u32 = 1;
 
@@ -45,6 +45,10 @@ pub(crate) struct SavedMember {
     pub(crate) backoff_left_ms: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) busy_left_ms: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) run: Option<Box<Supervision>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) beats_itself: bool,
     pub(crate) in_state_ms: u64,
     pub(crate) silent_ms: u64,
 }
@@ -89,6 +93,13 @@ impl TeamsSnapshot {
     /// Reads what [`save`](Self::save) wrote. With no file, there are no teams.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, StateError> {
         StateFile::new(path.as_ref(), VERSION).load().map(Option::unwrap_or_default)
+    }
+
+    /// Forgets a member. Returns whether it was there.
+    #[doc(hidden)]
+    pub fn remove(&mut self, team: &str, member: &str) -> bool {
+        let Some(Snapshot { members, .. }) = self.teams.get_mut(team) else { return false };
+        members.extract_if(.., |saved| &*saved.member_id == member).count() > 0
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::Activity;
+use crate::{Activity, Supervision};
 
 /// The verdict on a member.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -14,7 +15,7 @@ pub enum MemberState {
     /// Beating and getting on, or at rest.
     #[default]
     Healthy,
-    /// No beat for `stale_threshold`.
+    /// No beat for `stale_threshold`, or it waits for its supervisor to restart it.
     Stale,
     /// No beat for `unresponsive_threshold`.
     Unresponsive,
@@ -96,6 +97,26 @@ pub struct MemberHealth {
     pub only_while_working: bool,
     /// Seconds since its last beat, or since it was registered.
     pub seconds_since_beat: f64,
+    /// What its supervisor says, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Box<Supervision>>,
+    /// Its latest reactions, oldest first. Only a manager's teams have any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reactions: Vec<PastReaction>,
+}
+
+/// One thing that a rule has done about a member.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PastReaction {
+    /// When.
+    pub time: DateTime<Utc>,
+    /// What it answered: `unresponsive`, `stuck`, `looping`, `dead` or `mass_death`.
+    pub on: String,
+    /// What was done, such as `restart`, `stop`, `command notify.sh` or `escalate`.
+    pub action: String,
+    /// Which try it was, from 1. For an escalation, the tries that were made.
+    pub attempt: u32,
 }
 
 /// One team at one time.

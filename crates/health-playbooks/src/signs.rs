@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use health_core::{Severity, Success};
+use health_core::{Restart, Severity, Success};
 use serde::Deserialize;
 
 use crate::patterns::Patterns;
@@ -42,6 +42,7 @@ pub(crate) struct Signs {
     pub(crate) severity: Option<Severity>,
     pub(crate) after: Option<usize>,
     pub(crate) until_success: Option<Success>,
+    pub(crate) restart: Option<Restart>,
 }
 
 /// Words that mean this only where the program was at the time.

@@ -51,7 +51,7 @@ pub(crate) fn diagnosis(found: Match<'_>, evidence: &Evidence<'_>, is_reworded: 
     let cause = one_line(&cause.unwrap_or_else(|| as_written(&signs.cause)));
     let mut diagnosis =
         Diagnosis::new(known.kind, cause).evidence(truncate(&one_line(&line), MAX_LINE_CHARS));
-    (diagnosis.fixes, diagnosis.captures) = (fixes, captures);
+    (diagnosis.fixes, diagnosis.captures, diagnosis.restart) = (fixes, captures, signs.restart);
     diagnosis
 }
 

@@ -99,9 +99,11 @@ impl RecentErrors {
         start: DateTime<Utc>,
         now: DateTime<Utc>,
     ) -> Vec<Series<'a>> {
-        // A job's failure is its own check's to tell.
-        let counts =
-            |entry: &&ErrorEntry| entry.source != LOG_SOURCE && !entry.source.starts_with("job:");
+        // A job's failure, and the crash that a supervisor gave up on, have checks of their own.
+        let counts = |entry: &&ErrorEntry| {
+            let gave_up = entry.source.starts_with("run:") && entry.context.contains_key("gave_up");
+            entry.source != LOG_SOURCE && !entry.source.starts_with("job:") && !gave_up
+        };
         let counted = entries.iter().filter(counts).filter_map(|entry| {
             let time = entry.time().filter(|time| (start..=now + SKEW).contains(time))?;
             let diagnosis = diagnose(entry, &self.playbooks)?;

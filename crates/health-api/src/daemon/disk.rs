@@ -12,7 +12,7 @@ use health_core::{
     StateError,
     support::{lock, state::Stamp},
 };
-use health_monitor::TeamsSnapshot;
+use health_monitor::{Registry, TeamsSnapshot};
 
 use super::{Daemon, Topic};
 use crate::address::Address;
@@ -37,6 +37,11 @@ impl Disk {
 
     pub(crate) fn dir(&self) -> Option<&Path> {
         self.dir.as_deref()
+    }
+
+    /// The records of the members that run under a supervisor.
+    pub(crate) fn registry(&self) -> Option<Registry> {
+        self.dir().map(Registry::in_dir)
     }
 
     pub(super) fn load_teams(&self) -> TeamsSnapshot {

@@ -12,6 +12,7 @@ use tokio::{
 use super::{Daemon, Moment, Topic, view};
 
 const SAVE_PERIOD: Duration = Duration::from_secs(1);
+const FOLLOW_PERIOD: Duration = Duration::from_secs(1);
 const CHORE_PERIOD: Duration = Duration::from_secs(30);
 const SHORTEST_WAIT: Duration = Duration::from_millis(20);
 /// A burst of team events costs one run of the team checks for each of these.
@@ -24,6 +25,7 @@ pub(super) struct Schedule {
     follow_jobs: Job,
     save: Job,
     judge_teams: Job,
+    follow_supervisors: Job,
     chores: Job,
     listeners: Vec<AbortHandle>,
     beats_seen: u64,
@@ -100,6 +102,8 @@ impl Daemon {
             };
             wait = wait.min(schedule.judge_teams.poll(teams.config().check_interval(), now, judge));
         }
+        let follow = || Some(self.spawn(self.clone().follow_supervisors()));
+        wait = wait.min(schedule.follow_supervisors.poll(FOLLOW_PERIOD, now, follow));
         schedule.chores.poll(CHORE_PERIOD, now, || Some(self.spawn(self.clone().chores())));
         if schedule.flush_at.take_if(|due| *due <= Instant::now()).is_some() {
             self.spawn(self.clone().flush_alerts());
@@ -144,6 +148,22 @@ impl Daemon {
         }
     }
 
+    async fn follow_supervisors(self) {
+        let Some((teams, registry)) = self.parts().teams.clone().zip(self.0.disk.registry()) else {
+            return;
+        };
+        if tokio::task::spawn_blocking(move || teams.follow(&registry)).await.unwrap_or(false) {
+            // Apart, as a check may wait for its cause while the next record should be read.
+            self.spawn(self.clone().check_teams());
+        }
+    }
+
+    async fn check_teams(self) {
+        self.0.disk.teams_changed();
+        self.announce(Topic::Teams);
+        self.check(Scope::all().category(Category::TEAM)).await;
+    }
+
     async fn follow_teams(self, mut events: Events<TeamEvent>) {
         while let Some(first) = events.recv().await {
             for TeamEvent { event, .. } in
@@ -153,9 +173,7 @@ impl Daemon {
                     tracing::info!("teams went unwatched for {seconds:.0}s, and have time to beat");
                 }
             }
-            self.0.disk.teams_changed();
-            self.announce(Topic::Teams);
-            self.check(Scope::all().category(Category::TEAM)).await;
+            self.clone().check_teams().await;
             sleep(TEAM_PACE).await;
         }
     }

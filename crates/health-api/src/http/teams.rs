@@ -56,7 +56,13 @@ pub(super) async fn leave(
     member: Member,
 ) -> Result<Json<Value>, Refusal> {
     let (team, id) = member?.0;
-    manager(&daemon)?.unregister(&team, &id)?;
+    let (teams, registry) = (manager(&daemon)?, daemon.0.disk.registry());
+    let leave = move || {
+        // A member that its supervisor has given up on would come back with its record.
+        let was_recorded = registry.is_some_and(|it| it.remove(&team, &id).unwrap_or(false));
+        teams.unregister(&team, &id).or_else(|error| was_recorded.then_some(()).ok_or(error))
+    };
+    tokio::task::spawn_blocking(leave).await.unwrap_or(Ok(()))?;
     Ok(Json(json!({ "left": true })))
 }
 

@@ -69,7 +69,7 @@ pub(crate) enum Command {
     Serve(serve::Args),
     /// Send a heartbeat to the daemon
     Beat(beat::Args),
-    /// Show the daemon's teams and their members
+    /// Show the teams and their members, or remove a member
     Team(team::Args),
     /// Supervise one agent process: restart it when it crashes or hangs
     Run(run::Args),

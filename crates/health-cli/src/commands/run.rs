@@ -1,12 +1,21 @@
 //! `run`: supervises one agent process.
 
-use std::{ffi::OsString, process::ExitCode};
+use std::{ffi::OsString, process::ExitCode, time::Duration};
 
-use agent_health::monitor::supervisor::{Heartbeats, Notice, Supervisor};
+use agent_health::{
+    AgentHealth, Category, Scope,
+    alert::Round,
+    monitor::supervisor::{Heartbeats, Notice, Supervisor},
+};
 use anyhow::Result;
+use tokio::sync::watch;
 
 use super::watchdog::note_mishaps;
-use crate::{invocation::Invocation, output, runtime, settings::Span};
+use crate::{daemon_client, invocation::Invocation, output, runtime, settings::Span};
+
+/// Every `run` on a home reads the same records, so they are one observer.
+const OBSERVER: &str = "run";
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -25,6 +34,9 @@ pub(crate) struct Args {
     /// The time between SIGTERM and SIGKILL
     #[arg(long, value_name = "DURATION", default_value = "10s")]
     stop_timeout: Span,
+    /// When to restart it
+    #[arg(long, value_name = "RULE", default_value = "by-cause")]
+    restart: Restart,
     /// The program and its arguments
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -38,14 +50,33 @@ enum Source {
     Output,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Restart {
+    /// Not for what a restart cannot mend, and later for what passes
+    ByCause,
+    /// After 1, 2 and 4 s, whatever the cause
+    Always,
+}
+
 pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
     let settings = invocation.settings()?;
     let health = invocation.builder(&settings).build();
-    let config = settings.monitor.0;
+    let config = settings.monitor.0.clone();
+    let daemon_url = {
+        let invocation = invocation.clone();
+        move || daemon_client::running_at(&invocation)
+    };
+    if !settings.reactions(&invocation.env).is_empty() && daemon_url().is_none() {
+        output::note(
+            "agent-health: [[reactions]] need a daemon. Start one with: agent-health serve",
+        );
+    }
 
     let mut command = args.command.into_iter();
-    let mut supervisor = Supervisor::new(args.member, command.next().unwrap_or_default(), command)
-        .team(args.team)
+    let mut supervisor = Supervisor::new(&args.member, command.next().unwrap_or_default(), command)
+        .team(&args.team)
+        .state_dir(health.home().state_dir())
+        .daemon_url(daemon_url.clone())
         .stop_timeout(args.stop_timeout.0)
         .diagnoser(health.playbooks().clone())
         .redactor(health.engine().context().redactor().clone());
@@ -57,19 +88,59 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
         let timeout = args.heartbeat_timeout.map_or(config.unresponsive_threshold(), |it| it.0);
         supervisor = supervisor.heartbeats(source, timeout);
     }
-    let supervising = supervisor.config(config).run(|notice| {
-        if let Notice::Failed(failure) = notice {
+    if args.restart == Restart::Always {
+        supervisor = supervisor.restart_always();
+    }
+
+    let (changed, mut changes) = watch::channel(());
+    let (health, member) = (&health, &args.member);
+    let supervising = supervisor.config(config).run(move |notice| match notice {
+        Notice::Failed(failure) => {
             health.engine().record_error(failure.to_error());
             output::note(format_args!("agent-health: {failure}"));
+            changed.send_modify(|()| {});
         }
+        Notice::Unrecorded { cause, .. } => {
+            output::note(format_args!("agent-health: checks will not show {member}: {cause}"));
+        }
+        _ => changed.send_modify(|()| {}),
     });
+    let reporting = async {
+        while changes.changed().await.is_ok() {
+            report_members(health).await;
+        }
+    };
     // Not `runtime::run`, since signals are for the child.
-    let ending = runtime::block_on(supervising)??;
+    let (ending, ()) = runtime::block_on(async { tokio::join!(supervising, reporting) })?;
+    let ending = ending?;
 
-    let Some(failure) = ending.gave_up else { return Ok(ending.code.into()) };
     runtime::run(async {
-        let (about, outcome) = failure.to_alert();
-        note_mishaps(&health.raise(&about, outcome).await);
+        match ending.gave_up {
+            Some(_) if ending.is_on_record => {}
+            Some(failure) => {
+                let (about, outcome) = failure.to_alert();
+                note_mishaps(&health.raise(&about, outcome).await);
+            }
+            None => {
+                // A daemon may know it by its beats alone, if it was brief or the home is another.
+                if let Some(Ok(client)) =
+                    daemon_url().map(|_| daemon_client::find(invocation, &settings))
+                {
+                    let _ = client.timeout(LEAVE_TIMEOUT).leave(&args.team, member).await;
+                }
+                report_members(health).await;
+            }
+        }
         Ok(ending.code.into())
     })
+}
+
+/// Checks the members that are on record, saves the results and sends the alerts that are due.
+pub(super) async fn report_members(health: &AgentHealth) {
+    let engine = health.engine();
+    let scope = Scope::all().category(Category::TEAM).unattended().observer(OBSERVER);
+    let mut running = engine.start(scope);
+    while let Some(run) = running.next().await {
+        note_mishaps(&health.observe(Round::of_run(OBSERVER, &run, engine.report())).await);
+    }
 }

@@ -8,7 +8,7 @@ use std::{net::SocketAddr, process::ExitCode, time::Duration};
 use agent_health::{
     AgentHealth, Category, Engine, Scope, SettingsFile,
     api::{Daemon, DaemonBuilder, ServeError, Server},
-    monitor::TeamManager,
+    monitor::{Performer, Registry, TeamManager},
 };
 use anyhow::{Result, anyhow};
 use health_core::support::text;
@@ -129,11 +129,7 @@ impl Args {
         let advise = |error: ServeError| anyhow!("{error}: set AGENT_HEALTH_TOKEN");
         settings.server.access(&invocation.env)?.permits(address).map_err(advise)?;
 
-        let thresholds = &settings.monitor.0;
-        let teams =
-            old.map(|old| old.health.teams()).filter(|it| it.config() == thresholds).cloned();
-        let teams =
-            teams.unwrap_or_else(|| TeamManager::builder(thresholds.clone()).host_driven().build());
+        let teams = teams(&settings, old, invocation);
         let file = invocation.settings_file();
         let builder =
             invocation.builder_of(&settings, file.clone()).mcp(|servers| self.mcp.apply(servers));
@@ -188,6 +184,24 @@ fn keep_old_settings(why: &str, daemon: &Daemon, current: &Current) {
     current.file.set_fault(format!("The daemon keeps its old settings: {why}"));
     let daemon = daemon.clone();
     tokio::spawn(async move { daemon.check(Scope::all().category(Category::CONFIG)).await });
+}
+
+/// The old manager, with the reactions that it has under way, unless its settings have changed.
+fn teams(settings: &Settings, old: Option<&Current>, invocation: &Invocation) -> TeamManager {
+    let (thresholds, rules) = (&settings.monitor.0, settings.reactions(&invocation.env));
+    if let Some(Current { settings, health, .. }) = old
+        && (&settings.monitor.0, &settings.reactions(&invocation.env)) == (thresholds, &rules)
+    {
+        return health.teams().clone();
+    }
+    let teams = TeamManager::builder(thresholds.clone()).host_driven();
+    if rules.is_empty() {
+        return teams.build();
+    }
+    let registry = Registry::in_dir(invocation.home().state_dir());
+    let log = invocation.builder(settings).error_log();
+    let performer = Performer::new(invocation.env.clone(), registry, log);
+    teams.rules(rules).handler(move |reaction| performer.clone().perform(reaction)).build()
 }
 
 /// It shares its run with the daemon's first.

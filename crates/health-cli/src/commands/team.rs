@@ -1,8 +1,12 @@
-//! `team`: shows the members that the daemon watches.
+//! `team`: shows the members that the daemon watches or `run` supervises.
+
+mod remove;
 
 use std::{process::ExitCode, time::Duration};
 
-use agent_health::monitor::{MemberHealth, MemberState, TeamHealth};
+use agent_health::monitor::{
+    MemberHealth, MemberState, MonitorError, Phase, Registry, TeamHealth, TeamManager,
+};
 use anyhow::Result;
 use health_core::support::{
     text::{count, one_line},
@@ -19,20 +23,51 @@ use crate::{
 const NO_TEAMS: &str = "No team has members. To join one: agent-health beat --member ID\n";
 
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub(crate) struct Args {
     /// One team; by default all
     name: Option<String>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Forget a member that has left for good, which ends its issue
+    Remove {
+        /// Its team
+        #[arg(requires = "member")]
+        team: Option<String>,
+        /// Its id
+        member: Option<String>,
+    },
 }
 
 pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
-    let client = daemon_client::find(invocation, &invocation.settings()?)?;
+    let name = match &args.command {
+        Some(Command::Remove { team: Some(team), member: Some(member) }) => {
+            return remove::run(team, member, invocation);
+        }
+        // A team may have this name.
+        Some(Command::Remove { .. }) => Some("remove"),
+        None => args.name.as_deref(),
+    };
+    let settings = invocation.settings()?;
+    let client = daemon_client::find(invocation, &settings)?;
+    let on_record = TeamManager::builder(settings.monitor.0).host_driven().build();
+    let needs_no_daemon = daemon_client::running_at(invocation).is_none()
+        && on_record.follow(&Registry::in_dir(invocation.home().state_dir()));
     runtime::run(async {
-        let teams = match &args.name {
+        let teams = match name {
+            Some(name) if needs_no_daemon => {
+                vec![on_record.team(name).ok_or(MonitorError::UnknownTeam(name.into()))?]
+            }
+            None if needs_no_daemon => on_record.teams(),
             Some(name) => vec![client.team(name).await.map_err(explain)?],
             None => client.teams().await.map_err(explain)?,
         };
         match (invocation.global.json, &teams[..]) {
-            (true, [team]) if args.name.is_some() => output::print_json(team)?,
+            (true, [team]) if name.is_some() => output::print_json(team)?,
             (true, _) => output::print_json(&teams)?,
             (false, []) => output::print(NO_TEAMS)?,
             (false, _) => output::print(teams.iter().map(table).collect::<Vec<_>>().join("\n"))?,
@@ -64,9 +99,13 @@ fn row(member: &MemberHealth, width: usize) -> String {
         MemberState::Unresponsive | MemberState::Dead => BAD,
         _ => WARN,
     };
-    let state = match member.reason.filter(|_| *state != MemberState::Unresponsive) {
-        Some(reason) => format!("{state} ({reason})"),
-        None => state.to_string(),
+    let reason = member.reason.filter(|_| *state != MemberState::Unresponsive);
+    let state = match (member.run.as_ref().map(|run| run.phase), reason) {
+        (Some(Phase::Waiting), _) => "waiting to restart".into(),
+        (Some(Phase::GaveUp), _) => "dead (gave up)".into(),
+        (Some(Phase::Stopped), _) => "dead (stopped)".into(),
+        (_, Some(reason)) => format!("{state} ({reason})"),
+        (_, None) => state.to_string(),
     };
     let (id, age) = (one_line(&member.member_id), member.seconds_since_beat as u64);
     let age = span(Duration::from_secs(age));

@@ -10,6 +10,7 @@ mod jobs;
 mod llm;
 mod mcp;
 mod monitor;
+mod reactions;
 mod recent_errors;
 mod server;
 mod values;
@@ -19,7 +20,10 @@ use std::{
     time::Duration,
 };
 
-use agent_health::{AgentHealthBuilder, Environment, ResultStore, monitor::jobs::Jobs};
+use agent_health::{
+    AgentHealthBuilder, Environment, ResultStore,
+    monitor::{Rule, jobs::Jobs},
+};
 use health_core::support::files;
 use serde::Deserialize;
 use toml::de::DeTable;
@@ -51,6 +55,7 @@ pub(crate) const TEMPLATE: &str = concat!(
     include_str!("template/recent_errors.toml"),
     include_str!("template/alerts.toml"),
     include_str!("template/monitor.toml"),
+    include_str!("template/reactions.toml"),
     include_str!("template/server.toml"),
     fleet_template!(),
 );
@@ -67,6 +72,8 @@ pub(crate) struct Settings {
     app: app::App,
     llm: Vec<llm::Llm>,
     pub(crate) monitor: monitor::Monitor,
+    #[serde(deserialize_with = "reactions::within_limit")]
+    reactions: Vec<reactions::Reaction>,
     #[serde(deserialize_with = "checks::with_unique_ids")]
     checks: Vec<checks::UserCheck>,
     pub(crate) mcp: mcp::Mcp,
@@ -122,6 +129,10 @@ impl Settings {
 
     pub(crate) fn declare_jobs(&self, jobs: Jobs) -> Jobs {
         self.jobs.iter().fold(jobs, |jobs, declared| jobs.declare(&self.path, declared.0.clone()))
+    }
+
+    pub(crate) fn reactions(&self, env: &Environment) -> Vec<Rule> {
+        reactions::rules(&self.reactions, &self.paths(env))
     }
 
     /// The categories of the user's own checks.

@@ -43,7 +43,7 @@ macro_rules! keys {
 
 keys! {
     durations: heartbeat_interval, stale_threshold, unresponsive_threshold, stuck_threshold,
-        check_interval, max_busy, max_backoff, restart_reset_after, mass_death_window,
+        check_interval, max_busy, max_backoff, max_wait, restart_reset_after, mass_death_window,
         mass_death_hold, mass_restart_interval, forget_after, forget_idle_after;
     numbers: loop_repeats: u32, loop_alternations: u32, max_restart_attempts: u32,
         backoff_base: f64, mass_death_threshold: usize, max_members: usize, max_teams: usize

@@ -7,6 +7,7 @@ mod lifecycle;
 mod peers;
 mod results;
 mod secrets;
+mod supervised;
 mod teams;
 
 use std::{

@@ -211,7 +211,7 @@ impl Incident {
         if result.timestamp == self.stamp || overtaken || is_no_verdict {
             return None;
         }
-        if result.category.is_recorded() {
+        if result.category.is_recorded() || result.hints.is_recorded {
             self.failing = FailingObservers::default();
         }
         let Some(severity) = result.status.severity() else { return self.pass(round, result, now) };

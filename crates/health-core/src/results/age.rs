@@ -31,6 +31,13 @@ impl Results {
                 return true;
             }
             let (own_ttl, seen) = (entry.source.ttl.unwrap_or(ttl), entry.last_seen().1);
+            // A member's failure that a file records is true for as long as that file says so.
+            if entry.result.is_issue()
+                && entry.result.category.is_live()
+                && entry.source.file.is_some()
+            {
+                return true;
+            }
             let is_too_old = has_expired(entry.result.timestamp, ttl.max(own_ttl), now);
             // An old failure stands until it is disproved, unless nobody else ever could.
             let stands = entry.result.is_issue() && !entry.result.category.is_live();

@@ -32,6 +32,13 @@ pub(super) struct Member {
     pub(super) restarting: bool,
     /// It fell in a mass death and has not come back.
     pub(super) fell_with_others: bool,
+    /// A supervisor answers for its process, and owns its budget.
+    pub(super) supervised: bool,
+    /// That supervisor expects beats, and acts on their lack.
+    pub(super) silence_is_supervised: bool,
+    /// It has beaten in this life. Until then, no beat is expected of a supervised member.
+    pub(super) beats_itself: bool,
+    has_new_beat: bool,
     pub(super) budget: Budget,
     /// When its state last changed, or it was restarted.
     pub(super) since: Time,
@@ -78,6 +85,7 @@ impl Member {
             self.incarnation = beat.incarnation.or(self.incarnation);
         }
         (self.beat_at, self.unresponsive_checks, self.fell_with_others) = (now, 0, false);
+        (self.beats_itself, self.has_new_beat) = (true, true);
         self.only_while_working = beat.only_while_working.unwrap_or(self.only_while_working);
         self.interruptible = beat.interruptible.unwrap_or(self.interruptible);
 
@@ -94,6 +102,29 @@ impl Member {
             self.busy_until = now + busy_for.min(config.max_busy);
         }
         if self.stuck.is_some() { MemberState::Stuck } else { MemberState::Healthy }
+    }
+
+    /// Starts a life that its supervisor has reported, and that has not beaten yet.
+    pub(super) fn begin_life(&mut self, now: Time) {
+        let Self { state, since, .. } = *self;
+        let (budget, fresh) = (self.budget.clone(), Self::new(now, self.heard_at));
+        let silence_is_supervised = self.silence_is_supervised;
+        *self = Self { state, since, budget, supervised: true, silence_is_supervised, ..fresh };
+    }
+
+    /// Ends a life that its supervisor has reported. A beat from now on is of the next.
+    pub(super) fn end_life(&mut self) {
+        (self.exited, self.restarting, self.incarnation) = (true, true, None);
+        (self.beats_itself, self.has_new_beat, self.interruptible) = (false, false, false);
+    }
+
+    pub(super) fn forget_steps(&mut self) {
+        (self.steps, self.stuck) = (Steps::default(), None);
+    }
+
+    pub(super) fn take_sign_of_life(&mut self, now: Time) -> bool {
+        let is_excused = now < self.busy_until || self.has_excused_silence();
+        std::mem::take(&mut self.has_new_beat) || (self.beats_itself && is_excused)
     }
 
     /// Forgets how the work was going.
@@ -128,6 +159,11 @@ impl Member {
     }
 
     fn may_be_silent(&self) -> bool {
+        self.has_excused_silence()
+            || (self.supervised && (self.silence_is_supervised || !self.beats_itself))
+    }
+
+    fn has_excused_silence(&self) -> bool {
         self.interruptible || (self.only_while_working && self.activity != Activity::Working)
     }
 
@@ -148,7 +184,7 @@ impl Member {
     }
 
     fn stuck_at(&self, config: &HealthConfig) -> Time {
-        if self.activity != Activity::Working {
+        if self.activity != Activity::Working || (self.supervised && !self.beats_itself) {
             return Time::NEVER;
         }
         // Saying "busy" again and again must not put this off for ever.
@@ -160,6 +196,7 @@ impl Member {
 
     pub(super) fn forgotten_at(&self, config: &HealthConfig) -> Time {
         match self.state {
+            _ if self.supervised => Time::NEVER,
             MemberState::Dead => self.since + config.forget_after,
             _ if self.may_be_silent() => self.beat_at + config.forget_idle_after,
             _ => Time::NEVER,
@@ -167,7 +204,7 @@ impl Member {
     }
 
     pub(super) fn budget_restored_at(&self, config: &HealthConfig) -> Time {
-        let used = self.budget.count > 0 || self.budget.gave_up;
+        let used = !self.supervised && (self.budget.count > 0 || self.budget.gave_up);
         let at = self.since + config.restart_reset_after;
         // Silence that is not yet a failure is no healthy run.
         let is_shown = self.beat_at >= at || self.may_be_silent();

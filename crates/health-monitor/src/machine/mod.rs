@@ -5,9 +5,10 @@ mod mass;
 mod member;
 mod restarts;
 mod saving;
+mod supervised;
 mod timeline;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use indexmap::IndexMap;
 
@@ -19,7 +20,7 @@ use self::{
 pub(crate) use self::{restarts::Permit, timeline::Time};
 use crate::{
     Beat, BeatReply, Event, HealthConfig, MemberHealth, MemberState, MonitorError, Reason,
-    StateChange, StateCounts, validate_id,
+    StateChange, StateCounts, Supervision, validate_id,
 };
 
 /// The rules of liveness for one team, as a function of calls and their times.
@@ -45,6 +46,8 @@ pub struct Liveness {
     members: IndexMap<Arc<str>, Member>,
     /// When each member next needs a look. A check reads eight bytes of one that needs none.
     due: Vec<Time>,
+    /// The records of the members that have a supervisor.
+    supervised: BTreeMap<Arc<str>, Supervision>,
     mass: MassDeaths,
     events: Vec<Event>,
     /// The last member to stop failing did so by being removed, and not by recovering.
@@ -59,6 +62,7 @@ impl Liveness {
             time: Timeline::default(),
             members: IndexMap::new(),
             due: Vec::new(),
+            supervised: BTreeMap::new(),
             mass: MassDeaths::default(),
             events: Vec::new(),
             lost_failing_member: false,
@@ -228,6 +232,10 @@ impl Liveness {
         self.members.iter().filter(|(_, member)| member.fell_with_others).map(|(id, _)| id)
     }
 
+    pub(crate) fn has_fallen(&self, id: &str) -> bool {
+        self.members.get(id).is_some_and(|member| member.fell_with_others)
+    }
+
     /// Withdraws the promise of regular ticks.
     pub(crate) fn stop_ticking(&mut self, now: Duration) {
         self.advance(now);
@@ -249,15 +257,18 @@ impl Liveness {
 
     fn view(&self, id: &Arc<str>, member: &Member, now: Duration) -> MemberHealth {
         let silence = self.time.real_at(now).since(member.heard_at);
+        let run = self.supervised.get(id);
         MemberHealth {
             member_id: Arc::clone(id),
             state: member.state,
             activity: member.activity,
             reason: member.reason(),
-            restart_count: member.budget.count,
+            restart_count: run.map_or(member.budget.count, |run| run.restart_count),
             incarnation: member.incarnation,
             only_while_working: member.only_while_working,
             seconds_since_beat: silence.as_millis() as f64 / 1e3,
+            run: run.cloned().map(Box::new),
+            reactions: Vec::new(),
         }
     }
 
@@ -286,6 +297,7 @@ impl Liveness {
         if let Some((member_id, member)) = self.members.swap_remove_index(index) {
             self.lost_failing_member |= member.state != MemberState::Healthy;
             self.due.swap_remove(index);
+            self.supervised.remove(&member_id);
             self.events.push(Event::Left { member_id });
         }
     }

@@ -52,7 +52,10 @@ impl Liveness {
         let count = member.budget.count.saturating_add(1);
         member.budget.count = count;
         member.budget.next_at = now + self.config.restart_delay(count);
-        (member.restarting, member.since) = (true, now);
+        // A supervisor reports the new life itself. Until then, beats are of the old one.
+        if !member.supervised {
+            (member.restarting, member.since) = (true, now);
+        }
         if member.fell_with_others && !member.exited {
             self.mass.count_restart(now, &self.config);
         }

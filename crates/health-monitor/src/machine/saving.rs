@@ -27,6 +27,8 @@ impl Liveness {
             gave_up: member.budget.gave_up,
             backoff_left_ms: millis(member.budget.next_at.since(own)),
             busy_left_ms: millis(member.busy_until.since(own)),
+            run: self.supervised.get(id).cloned().map(Box::new),
+            beats_itself: member.supervised && member.beats_itself,
             in_state_ms: millis(own.since(member.since)),
             silent_ms: millis(real.since(member.heard_at)),
         });
@@ -62,7 +64,12 @@ impl Liveness {
                 next_at: own + ms(saved.backoff_left_ms).min(self.config.max_backoff),
                 gave_up: saved.gave_up,
             };
-            let _ = self.add(saved.member_id, member);
+            member.supervised = saved.run.is_some();
+            member.silence_is_supervised = saved.run.as_ref().is_some_and(|it| it.expects_beats);
+            member.beats_itself = saved.beats_itself;
+            if self.add(Arc::clone(&saved.member_id), member).is_ok() {
+                self.supervised.extend(saved.run.map(|run| (saved.member_id, *run)));
+            }
         }
         self.len() - before
     }

@@ -18,6 +18,10 @@ struct Incident {
     escalated: bool,
     /// One for each rule.
     efforts: Vec<Effort>,
+    /// The names of the actions that were tried, each once.
+    tried: Vec<String>,
+    /// What the last of them answered.
+    answered: Option<Trigger>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -53,13 +57,20 @@ impl Incidents {
         let mut due = Vec::new();
         for member in subjects {
             let Some(incident) = self.0.get_mut(&member) else { continue };
-            for (action, attempt) in incident.step(member.as_deref(), machine, rules) {
+            let ids: Vec<_> = match &member {
+                Some(id) => vec![Arc::clone(id)],
+                None => machine.fallen().cloned().collect(),
+            };
+            let covered = |rule: &Rule| -> Vec<_> {
+                ids.iter().filter(|id| rule.covers(team, id, machine)).cloned().collect()
+            };
+            let mut covered: Vec<_> = rules.iter().map(covered).collect();
+            let applies = |index: usize| !covered[index].is_empty();
+            let steps = incident.step(member.as_deref(), machine, rules, applies);
+            for (index, action, attempt) in steps {
                 due.push(Reaction {
                     team: Arc::clone(team),
-                    member_ids: match &member {
-                        Some(id) => vec![Arc::clone(id)],
-                        None => machine.fallen().cloned().collect(),
-                    },
+                    member_ids: std::mem::take(&mut covered[index]),
                     trigger: incident.trigger,
                     reason: member.as_deref().and_then(|id| machine.reason(id)),
                     action,
@@ -68,6 +79,17 @@ impl Incidents {
             }
         }
         due
+    }
+
+    /// What was tried for a member's present failure, or with `None` for a mass death, and whether
+    /// that was given up on.
+    pub(crate) fn tried(&self, member: Option<&Arc<str>>) -> (&[String], bool) {
+        self.0.get(&member.cloned()).map_or((&[], false), |it| (&it.tried, it.escalated))
+    }
+
+    /// The trigger that was last acted on in that same incident.
+    pub(crate) fn answered(&self, member: Option<&Arc<str>>) -> Option<Trigger> {
+        self.0.get(&member.cloned())?.answered
     }
 
     /// Opens, changes or closes an incident. Returns its key if it is open.
@@ -86,7 +108,7 @@ impl Incidents {
                 self.0.remove(&None);
                 return self.open(None, Trigger::MassDeath, rules);
             }
-            Event::GaveUp { .. } | Event::Paused { .. } => return None,
+            Event::GaveUp { .. } | Event::Reacted {} | Event::Paused { .. } => return None,
         };
         let key = Some(Arc::clone(member));
         match state {
@@ -107,24 +129,28 @@ impl Incidents {
     ) -> Option<Option<Arc<str>>> {
         rules.iter().find(|rule| rule.trigger == trigger)?;
         let efforts = vec![Effort::default(); rules.len()];
-        let fresh = Incident { trigger, escalated: false, efforts };
+        let fresh =
+            Incident { trigger, escalated: false, efforts, tried: Vec::new(), answered: None };
         self.0.entry(key.clone()).or_insert(fresh).trigger = trigger;
         Some(key)
     }
 }
 
 impl Incident {
-    /// The actions that are due, each with its attempt.
+    /// The actions that are due, each with the index of its rule and its attempt.
     fn step(
         &mut self,
         member: Option<&str>,
         machine: &mut Liveness,
         rules: &[Rule],
-    ) -> Vec<(Action, u32)> {
+        applies: impl Fn(usize) -> bool,
+    ) -> Vec<(usize, Action, u32)> {
         let now = machine.own_time();
         let mut due = Vec::new();
-        let efforts = rules.iter().zip(&mut self.efforts);
-        for (rule, effort) in efforts.filter(|(rule, _)| rule.trigger == self.trigger) {
+        for (index, (rule, effort)) in rules.iter().zip(&mut self.efforts).enumerate() {
+            if rule.trigger != self.trigger || !applies(index) {
+                continue;
+            }
             let restarted = member.filter(|_| rule.action == Action::Restart);
             let permit = restarted.map_or(Permit::Granted, |id| machine.permit(id));
             if permit == Permit::Held {
@@ -139,7 +165,7 @@ impl Incident {
             let out_of_tries = effort.tries >= rule.tries || permit == Permit::Spent;
             if out_of_time || out_of_tries || rule.action == Action::Escalate {
                 if !std::mem::replace(&mut self.escalated, true) {
-                    due.push((Action::Escalate, effort.tries));
+                    due.push((index, Action::Escalate, effort.tries));
                 }
             } else if permit == Permit::Granted {
                 if let Some(id) = restarted {
@@ -147,7 +173,12 @@ impl Incident {
                 }
                 effort.tries += 1;
                 effort.next_try = now + rule.retry_after;
-                due.push((rule.action.clone(), effort.tries));
+                due.push((index, rule.action.clone(), effort.tries));
+                self.answered = Some(self.trigger);
+                let name = rule.action.name();
+                if !self.tried.contains(&name) {
+                    self.tried.push(name);
+                }
             }
         }
         due

@@ -1,15 +1,23 @@
 //! Rules that turn failures into actions, which the host carries out.
 
+mod history;
 mod incidents;
+#[cfg(feature = "supervisor")]
+mod performer;
 mod reactor;
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
+use glob::Pattern;
+
+#[cfg(feature = "supervisor")]
+pub use self::performer::Performer;
 pub(crate) use self::{
+    history::History,
     incidents::Incidents,
     reactor::{Handler, Reactor},
 };
-use crate::Reason;
+use crate::{Liveness, MonitorError, Phase, Reason};
 
 /// The failure that a rule answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,12 +43,35 @@ pub enum Action {
     Reassign,
     /// Start it anew. For a member, this is asked only within its budget, and is counted already.
     Restart,
+    /// End it, and do not start it again.
+    Stop,
+    /// Run this program with these arguments.
+    Command(Vec<String>),
     /// Tell someone.
     Notify,
     /// Something of the host's own, by name.
     Custom(String),
     /// Fetch a person, as the other actions have not helped. Asked once for each failure.
     Escalate,
+}
+
+impl Action {
+    /// How it is named in an alert and in the log. A command's arguments may hold secrets.
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Nudge => "nudge".into(),
+            Self::Reassign => "reassign".into(),
+            Self::Restart => "restart".into(),
+            Self::Stop => "stop".into(),
+            Self::Command(command) => {
+                let program = command.first().and_then(|program| Path::new(program).file_name());
+                format!("command {}", program.unwrap_or_default().display())
+            }
+            Self::Notify => "notify".into(),
+            Self::Custom(name) => name.clone(),
+            Self::Escalate => "escalate".into(),
+        }
+    }
 }
 
 /// On this trigger, try this action.
@@ -52,13 +83,26 @@ pub struct Rule {
     tries: u32,
     retry_after: Duration,
     escalate_after: Duration,
+    reason: Option<Reason>,
+    team: Option<Pattern>,
+    member: Option<Pattern>,
+    only_supervised: bool,
 }
 
 impl Rule {
     /// A rule that tries three times, a minute apart, and for at most 15 minutes.
     pub fn new(trigger: Trigger, action: Action) -> Self {
-        let (retry_after, escalate_after) = (Duration::from_secs(60), Duration::from_secs(900));
-        Self { trigger, action, tries: 3, retry_after, escalate_after }
+        Self {
+            trigger,
+            action,
+            tries: 3,
+            retry_after: Duration::from_secs(60),
+            escalate_after: Duration::from_secs(900),
+            reason: None,
+            team: None,
+            member: None,
+            only_supervised: false,
+        }
     }
 
     /// Nudges the unresponsive and the stuck, restarts the dead, and notifies of a mass death.
@@ -86,6 +130,47 @@ impl Rule {
     pub fn escalate_after(self, escalate_after: Duration) -> Self {
         Self { escalate_after, ..self }
     }
+
+    /// Keeps it to members that fail for this reason, such as the stuck ones that loop.
+    pub fn reason(self, reason: Reason) -> Self {
+        Self { reason: Some(reason), ..self }
+    }
+
+    /// Keeps it to the teams whose name matches this glob.
+    pub fn team(self, glob: &str) -> Result<Self, MonitorError> {
+        Ok(Self { team: Some(pattern(glob)?), ..self })
+    }
+
+    /// Keeps it to the members whose id matches this glob. A mass death must have one of them.
+    pub fn member(self, glob: &str) -> Result<Self, MonitorError> {
+        Ok(Self { member: Some(pattern(glob)?), ..self })
+    }
+
+    /// Keeps it to members whose process runs under a supervisor.
+    #[doc(hidden)]
+    pub fn only_supervised(self) -> Self {
+        Self { only_supervised: true, ..self }
+    }
+
+    fn covers(&self, team: &str, member: &str, machine: &Liveness) -> bool {
+        let fits = |glob: &Option<Pattern>, name| {
+            glob.as_ref().is_none_or(|glob| glob.as_str() == name || glob.matches(name))
+        };
+        let can_act = match machine.supervision(member).map(|run| run.phase) {
+            Some(Phase::Running) => true,
+            // Its supervisor is about to restart it.
+            Some(Phase::Waiting) => false,
+            _ => !self.only_supervised,
+        };
+        can_act
+            && fits(&self.team, team)
+            && fits(&self.member, member)
+            && self.reason.is_none_or(|reason| machine.reason(member) == Some(reason))
+    }
+}
+
+fn pattern(glob: &str) -> Result<Pattern, MonitorError> {
+    Pattern::new(glob).map_err(|_| MonitorError::InvalidGlob(glob.into()))
 }
 
 /// One thing for the host to do.
@@ -104,4 +189,17 @@ pub struct Reaction {
     pub action: Action,
     /// Which try this is, from 1. For an escalation, the tries that were made.
     pub attempt: u32,
+}
+
+impl Reaction {
+    /// What it answers, as the settings spell it.
+    pub(crate) fn on(&self) -> &'static str {
+        match (self.trigger, self.reason) {
+            (Trigger::Unresponsive, _) => "unresponsive",
+            (Trigger::Stuck, Some(Reason::Looping)) => "looping",
+            (Trigger::Stuck, _) => "stuck",
+            (Trigger::Dead, _) => "dead",
+            (Trigger::MassDeath, _) => "mass_death",
+        }
+    }
 }

@@ -2,15 +2,22 @@
 
 use std::{fmt, time::Duration};
 
+use chrono::{DateTime, Utc};
 use health_core::{
-    Category, CheckInfo, Diagnosis, Evidence, Exit, NewError, Outcome,
+    CheckInfo, Diagnosis, Evidence, Exit, NewError, Outcome, Redactor, Severity,
     support::{
         stderr::{last_failure, telling_line},
         text, time,
     },
 };
 
-use super::Supervisor;
+use super::{
+    Supervisor,
+    life::Death,
+    restarts::{Next, Restarts},
+    stated_wait::{stated_wait, zone_named},
+};
+use crate::{Crash, Phase, registry};
 
 const STDERR_BYTES: usize = 4_000;
 /// A longer traceback is kept whole up to this, since its root comes first.
@@ -35,20 +42,21 @@ pub struct Failure {
     pub diagnosis: Option<Box<Diagnosis>>,
     /// The restarts before this failure.
     pub restart_count: u32,
-    /// The wait before the next start; `None` when the restarts are used up.
+    /// The wait before the next start; `None` when there is none.
     pub restart_in: Option<Duration>,
+    pub(super) next: Next,
+    time: DateTime<Utc>,
     is_hang: bool,
 }
 
 impl Failure {
     pub(super) fn new(
         of: &Supervisor,
-        code: u8,
-        cause: &str,
-        is_hang: bool,
-        stderr: &[u8],
-        count: u32,
+        death: &Death,
+        restarts: &Restarts,
+        time: DateTime<Utc>,
     ) -> Self {
+        let &Death { code, ref cause, is_hang, is_final, ref stderr } = death;
         let stderr = text::safe_text(&String::from_utf8_lossy(stderr), &of.redactor);
         let stderr = end_of(stderr.trim_end());
         let exit = if is_hang { Exit::Hung } else { Exit::from_shell(code.into()) };
@@ -56,7 +64,12 @@ impl Failure {
         let args: Vec<_> = of.args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
         let evidence = Evidence::new(stderr).exit(exit).launch(&program, &args);
         let diagnosis = of.diagnoser.as_ref().and_then(|it| it.diagnose(&evidence));
-        let may_restart = count < of.config.max_restart_attempts;
+        let heeded = diagnosis.as_ref().filter(|_| !of.restarts_always && !is_hang);
+        let stated = heeded.and_then(|known| stated_wait(known, time, zone_named));
+        let next = match is_final {
+            true => Next::Stop,
+            false => restarts.next(heeded.and_then(|known| known.restart), stated, &of.config),
+        };
         Self {
             member_id: of.member.clone(),
             team: of.team.clone(),
@@ -65,8 +78,10 @@ impl Failure {
             stderr: stderr.into(),
             diagnosis: diagnosis.map(|known| Box::new(known.cleaned(&of.redactor))),
             is_hang,
-            restart_count: count,
-            restart_in: may_restart.then(|| of.config.restart_delay(count)),
+            restart_count: restarts.count(),
+            restart_in: next.delay(),
+            next,
+            time,
         }
     }
 
@@ -79,23 +94,34 @@ impl Failure {
             .context("team", &*self.team)
             .context("exit_code", self.code)
             .context("restart_count", self.restart_count);
+        let error = if self.restart_in.is_none() { error.context("gave_up", true) } else { error };
         if self.is_hang { error.context("hung", true) } else { error }
     }
 
-    /// What to [raise](health_core::alert::Alerter::raise) once the restarts are used up.
+    /// What to [raise](health_core::alert::Alerter::raise) when no restart follows, and the failure
+    /// is not [on record](super::Ending::is_on_record).
     pub fn to_alert(&self) -> (CheckInfo, Outcome) {
-        let Self { member_id, team, .. } = self;
-        let name = format!("Agent {member_id}");
-        let outcome = Outcome::critical(format!("{}: {}", self.sequel(), self.summary()))
-            .detail("team", &**team)
-            .confirmed();
-        let outcome = match self.diagnosis.clone() {
-            Some(known) => outcome.diagnosis(*known),
-            None => outcome.fix(
-                "Read its crashes with `agent-health errors`, mend the cause and start it again",
-            ),
-        };
-        (CheckInfo::new(format!("run:{team}:{member_id}"), name, Category::TEAM), outcome)
+        let crash = self.to_crash(&Redactor::new());
+        let outcome = registry::failure(&crash, Severity::Critical, "Start it again.");
+        (registry::info(&self.team, &self.member_id), outcome.detail("team", &*self.team))
+    }
+
+    pub(super) fn to_crash(&self, redactor: &Redactor) -> Crash {
+        Crash {
+            time: self.time,
+            message: text::safe_text(&self.summary(), redactor),
+            response: self.sequel(),
+            exit_code: self.code,
+            diagnosis: self.diagnosis.clone().map(|known| known.cleaned(redactor)),
+        }
+    }
+
+    pub(super) fn phase(&self) -> Phase {
+        match self.next {
+            Next::Restart(_) | Next::Wait(_) => Phase::Waiting,
+            Next::Stop => Phase::Stopped,
+            _ => Phase::GaveUp,
+        }
     }
 
     fn summary(&self) -> String {
@@ -110,12 +136,17 @@ impl Failure {
 
     fn sequel(&self) -> String {
         let count = self.restart_count as usize;
-        match self.restart_in {
-            Some(delay) => {
+        match self.next {
+            Next::Restart(delay) | Next::Wait(delay) => {
                 let delay = Duration::new(delay.as_secs(), delay.subsec_millis() * 1_000_000);
                 format!("Restart {} in {}", count + 1, time::span(delay))
             }
-            None => format!("Gave up after {}", text::count(count, "restart")),
+            Next::OutOfRestarts => format!("Gave up after {}", text::count(count, "restart")),
+            Next::OutOfTime(limit) => {
+                format!("Gave up, as it does not pass within max_wait ({})", time::span(limit))
+            }
+            Next::Hopeless => "Gave up, as a restart cannot mend that".into(),
+            Next::Stop => "Stopped for good".into(),
         }
     }
 }

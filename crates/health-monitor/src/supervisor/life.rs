@@ -20,22 +20,36 @@ use super::{
     terminal::{self, Terminal},
     unix,
 };
-use crate::{Beat, HealthMonitor, MemberState};
+use crate::{Beat, HealthMonitor, MemberState, registry};
 
 /// How long the processes that a child leaves behind have to end.
 const LEFTOVER_TIMEOUT: Duration = Duration::from_secs(1);
+/// How often the daemon's messages are looked for.
+const POLL_PERIOD: Duration = Duration::from_millis(200);
 
 pub(super) enum End {
     /// It succeeded, or was told to stop.
     Wanted {
         code: u8,
     },
-    Failed {
-        code: u8,
-        cause: String,
-        is_hang: bool,
-        stderr: Vec<u8>,
-    },
+    Failed(Death),
+}
+
+pub(super) struct Death {
+    pub(super) code: u8,
+    pub(super) cause: String,
+    /// We ended it, so what it last wrote is not why.
+    pub(super) is_hang: bool,
+    /// A rule has said to stop it.
+    pub(super) is_final: bool,
+    pub(super) stderr: Vec<u8>,
+}
+
+impl Death {
+    pub(super) fn at_start(error: &io::Error) -> Self {
+        let cause = format!("could not be started: {error}");
+        Self { code: 127, cause, is_hang: false, is_final: false, stderr: Vec::new() }
+    }
 }
 
 pub(super) struct Life<'a> {
@@ -47,8 +61,9 @@ pub(super) struct Life<'a> {
     stdout: Option<Relay>,
     socket: Option<NotifySocket>,
     terminal: Option<Terminal>,
-    /// How it hung.
+    /// How it hung, or which rule has ended it.
     hang: Option<String>,
+    is_stopped_by_rule: bool,
     /// When it gets SIGKILL, having had SIGTERM.
     kill_at: Option<Instant>,
     terminated: bool,
@@ -62,6 +77,8 @@ impl<'a> Life<'a> {
         command.args(&of.args);
         command.env("AGENT_HEALTH_MEMBER", &of.member).env("AGENT_HEALTH_TEAM", &of.team);
         command.env("AGENT_HEALTH_RESTART_COUNT", restart_count.to_string());
+        let url = of.daemon_url.as_ref().and_then(|locate| locate());
+        command.envs(url.map(|url| ("AGENT_HEALTH_URL", url)));
         let (stderr, pipe) = Relay::to(io::stderr())?;
         command.stderr(pipe);
         let (mut stdout, mut socket) = (None, None);
@@ -88,6 +105,7 @@ impl<'a> Life<'a> {
             socket,
             terminal: Terminal::open(),
             hang: None,
+            is_stopped_by_rule: false,
             kill_at: None,
             terminated: false,
             interrupted_at: None,
@@ -103,9 +121,12 @@ impl<'a> Life<'a> {
         monitor: &HealthMonitor,
         check_interval: Duration,
         signals: &mut Signals,
+        mut poll: impl FnMut() -> Option<(registry::Message, String)>,
     ) -> io::Result<End> {
         let mut checks = tokio::time::interval(check_interval);
         checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut polls = tokio::time::interval(POLL_PERIOD);
+        polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut killed = false;
         let status = loop {
             let kill_at = self.kill_at.filter(|_| !killed);
@@ -117,6 +138,11 @@ impl<'a> Life<'a> {
                     Message::Hung => self.on_hang("reported that it hangs".into()),
                 },
                 _ = checks.tick() => self.check(monitor),
+                _ = polls.tick() => match poll() {
+                    Some((registry::Message::Beat, _)) => self.beat(monitor, Beat::new()),
+                    Some((order, on)) => self.obey(order, &on),
+                    None => {}
+                },
                 () = sleep_until(kill_at.unwrap_or_else(Instant::now)), if kill_at.is_some() => {
                     self.group.signal(Signal::KILL);
                     killed = true;
@@ -139,7 +165,8 @@ impl<'a> Life<'a> {
         }
         let is_hang = self.hang.is_some();
         let cause = self.hang.take().unwrap_or_else(|| describe_exit(status));
-        Ok(End::Failed { code: code.max(1), cause, is_hang, stderr })
+        let is_final = self.is_stopped_by_rule;
+        Ok(End::Failed(Death { code: code.max(1), cause, is_hang, is_final, stderr }))
     }
 
     fn was_wanted(&self, code: u8, had_terminal: bool) -> bool {
@@ -174,6 +201,11 @@ impl<'a> Life<'a> {
         if let (Some(MemberState::Unresponsive), Some((_, timeout))) = (state, self.of.heartbeats) {
             self.on_hang(format!("hung (no heartbeat for {})", span(timeout)));
         }
+    }
+
+    fn obey(&mut self, order: registry::Message, on: &str) {
+        self.is_stopped_by_rule |= order == registry::Message::Stop;
+        self.on_hang(format!("was ended by the rule for `{on}`"));
     }
 
     fn on_hang(&mut self, cause: String) {

@@ -20,25 +20,26 @@
 
 mod failure;
 mod life;
+mod lives;
 mod notify;
 #[cfg(feature = "jobs")]
 #[doc(hidden)]
 pub mod once;
 mod output;
+mod registration;
+mod restarts;
 mod signals;
+mod stated_wait;
 mod terminal;
 mod unix;
 
-use std::{ffi::OsString, io, sync::Arc, time::Duration};
+use std::{ffi::OsString, io, path::Path, sync::Arc, time::Duration};
 
 use health_core::{Diagnoser, Redactor};
 
 pub use self::failure::Failure;
-use self::{
-    life::{End, Life},
-    signals::Signals,
-};
-use crate::{Beat, ConfigError, HealthConfig, HealthMonitor, MonitorError, validate_id};
+use self::{lives::Lives, signals::Signals};
+use crate::{ConfigError, HealthConfig, HealthMonitor, MonitorError, Registry, validate_id};
 
 /// As good as never.
 const YEAR: Duration = Duration::from_secs(365 * 86_400);
@@ -65,6 +66,14 @@ pub enum Notice {
     },
     /// The child has crashed, or hung and was ended.
     Failed(Failure),
+    /// The child has run for long enough to put its failures behind it.
+    Steady,
+    /// No record of the member can be kept in the [state folder](Supervisor::state_dir).
+    #[non_exhaustive]
+    Unrecorded {
+        /// Why not.
+        cause: String,
+    },
 }
 
 /// How supervision ended.
@@ -73,8 +82,10 @@ pub enum Notice {
 pub struct Ending {
     /// What to exit with: the child's code, or 128 plus the signal that ended it.
     pub code: u8,
-    /// The last failure, if it used up the restarts.
+    /// The last failure, if no restart follows it.
     pub gave_up: Option<Failure>,
+    /// Whether that failure is in the [state folder](Supervisor::state_dir), as an issue.
+    pub is_on_record: bool,
 }
 
 /// Why supervision could not begin or go on.
@@ -114,6 +125,9 @@ pub struct Supervisor {
     stop_timeout: Duration,
     redactor: Redactor,
     diagnoser: Option<Arc<dyn Diagnoser>>,
+    restarts_always: bool,
+    registry: Option<Registry>,
+    daemon_url: Option<Arc<dyn Fn() -> Option<String> + Send + Sync>>,
 }
 
 impl Supervisor {
@@ -134,6 +148,9 @@ impl Supervisor {
             stop_timeout: Duration::from_secs(10),
             redactor: Redactor::new(),
             diagnoser: None,
+            restarts_always: false,
+            registry: None,
+            daemon_url: None,
         }
     }
 
@@ -162,53 +179,37 @@ impl Supervisor {
         Self { redactor, ..self }
     }
 
-    /// Sets what names the cause of a [`Failure`]. Without one, no cause is named.
+    /// Sets what names the cause of a [`Failure`]. Restarts follow that cause.
     pub fn diagnoser(self, diagnoser: impl Diagnoser + 'static) -> Self {
         Self { diagnoser: Some(Arc::new(diagnoser)), ..self }
     }
 
-    /// Runs the child until it succeeds, is told to stop, or has used up its restarts.
-    pub async fn run(self, mut tell: impl FnMut(Notice)) -> Result<Ending, SupervisorError> {
+    /// Restarts within the budget whatever the cause: it neither gives up early nor waits longer.
+    pub fn restart_always(self) -> Self {
+        Self { restarts_always: true, ..self }
+    }
+
+    /// Keeps a record of the member in this state folder. There checks find it, and a daemon takes
+    /// it into its team and has its rules restart or stop it.
+    pub fn state_dir(self, dir: impl AsRef<Path>) -> Self {
+        Self { registry: Some(Registry::in_dir(dir)), ..self }
+    }
+
+    /// Asks `locate` before each start, and gives its answer to the child as `AGENT_HEALTH_URL`.
+    pub fn daemon_url(self, locate: impl Fn() -> Option<String> + Send + Sync + 'static) -> Self {
+        Self { daemon_url: Some(Arc::new(locate)), ..self }
+    }
+
+    /// Runs the child until it succeeds, is told to stop, or is given up on.
+    pub async fn run(self, tell: impl FnMut(Notice)) -> Result<Ending, SupervisorError> {
         validate_id(&self.team)?;
+        validate_id(&self.member)?;
         self.redactor.learn_arguments(
             [&self.program].into_iter().chain(&self.args).map(|arg| arg.to_string_lossy()),
         );
         let config = self.watch_config().map_err(|_| SupervisorError::Timeout)?;
-        let (monitor, mut signals) = (HealthMonitor::new(config.clone()), Signals::take_over()?);
-        let mut is_first = true;
-        loop {
-            monitor.beat(&self.member, Beat::new())?;
-            let restarts = || monitor.get_health(&self.member).map_or(0, |it| it.restart_count);
-            let (code, cause, is_hang, stderr) = match Life::start(&self, restarts()) {
-                Ok(life) => {
-                    tell(Notice::Started { pid: life.pid() });
-                    match life.watch(&monitor, config.check_interval, &mut signals).await? {
-                        End::Wanted { code } => return Ok(Ending { code, gave_up: None }),
-                        End::Failed { code, cause, is_hang, stderr } => {
-                            (code, cause, is_hang, stderr)
-                        }
-                    }
-                }
-                Err(source) if is_first => {
-                    let program = self.program.to_string_lossy().into_owned();
-                    return Err(SupervisorError::Start { program, source });
-                }
-                // An upgrade may have taken the program away for a moment.
-                Err(error) => (127, format!("could not be started: {error}"), false, Vec::new()),
-            };
-            is_first = false;
-
-            let failure = Failure::new(&self, code, &cause, is_hang, &stderr, restarts());
-            monitor.record_exit(&self.member)?;
-            tell(Notice::Failed(failure.clone()));
-            let Some(delay) = failure.restart_in else {
-                return Ok(Ending { code, gave_up: Some(failure) });
-            };
-            if let Ok(code) = tokio::time::timeout(delay, signals.told_to_stop()).await {
-                return Ok(Ending { code, gave_up: None });
-            }
-            monitor.record_restart(&self.member)?;
-        }
+        let (check_interval, signals) = (config.check_interval, Signals::take_over()?);
+        Lives::new(&self, HealthMonitor::new(config), tell).run(check_interval, signals).await
     }
 
     /// Thresholds under which the child is healthy until the timeout, and then unresponsive.

@@ -2,6 +2,7 @@
 
 mod builder;
 mod hub;
+mod supervised;
 
 use std::{
     collections::BTreeMap,
