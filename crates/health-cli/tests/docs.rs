@@ -157,7 +157,9 @@ mod needs_mcp_python2 {
             run(args).run().exits(0);
         }
         let sent = phone.requests();
-        assert!(sent.len() == 2 && sent[1].body.contains("AttributeError"), "{sent:#?}");
+        // The refused key does not wait for a server that is slow to crash.
+        let count = |words| sent.iter().filter(|message| message.body.contains(words)).count();
+        assert_eq!(["[TEST]", "refuses the key", "AttributeError"].map(count), [1; 3], "{sent:#?}");
 
         let start = json!({"hook_event_name": "SessionStart", "session_id": "s"}).to_string();
         assert!(run("hook claude-code").run_with_input(start).stdout.contains("AttributeError"));

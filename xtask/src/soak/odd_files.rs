@@ -70,7 +70,9 @@ pub(super) fn everywhere(soak: &Soak) -> Result<String> {
     let groups: Vec<Vec<PathBuf>> = if soak.short {
         // Broken settings stop most commands, and some files are reached only by way of another.
         let is_second = |it: &PathBuf| {
-            [".1", ".env", ".bak"].iter().any(|end| it.to_string_lossy().ends_with(end))
+            let path = it.to_string_lossy();
+            [".1", ".env", ".bak"].iter().any(|end| path.ends_with(end))
+                || ["/steady/", "/edits."].iter().any(|part| path.contains(part))
         };
         let (second, first) = files.into_iter().filter(|it| it != SETTINGS).partition(is_second);
         vec![vec![SETTINGS.into()], first, second]
