@@ -38,7 +38,9 @@ operations = [
 for method in ["get", "post", "delete"]:
     for _, path, operation in (each for each in operations if each[0] == method):
         name = operation["operationId"]
-        url = base + path.format(team="crew", id=IDS.get(name, "coder"), file="page.js", name="digest", signal="0")
+        url = base + path.format(
+            team="crew", id=IDS.get(name, "coder"), file="page.js", name="digest", signal="0"
+        )
         body = json.dumps(BODIES[name]).encode() if name in BODIES else None
         try:
             reply = urlopen(Request(url, body, method=method.upper()))
