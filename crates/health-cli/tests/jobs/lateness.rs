@@ -76,11 +76,14 @@ fn needs_cron_a_job_fails_and_then_leaves_the_crontab() {
     let user = sandbox.command("id").arg("-un").run().exits(0).stdout;
     let table = sandbox.write(format!("crontabs/{}", user.trim()), line);
     let mut cron = sandbox.command(tool("cron", "bin/busybox"));
-    let _cron = cron.args(["crond", "-f", "-d", "8", "-c"]).arg(sandbox.path("crontabs")).start();
+    cron.args(["crond", "-f", "-L", "/dev/stderr", "-c"]).arg(sandbox.path("crontabs"));
+    let mut cron = cron.start();
     let _daemon = home.serve();
 
-    let wait_for = |count| {
+    // Longer than `wait_until` would, as cron counts in minutes.
+    let mut wait_for = |count| {
         for _ in 0..1_000 {
+            assert!(!cron.has_ended(), "{}", cron.stderr());
             sleep(Duration::from_millis(if home.alerts().len() < count { 100 } else { 0 }));
         }
     };
