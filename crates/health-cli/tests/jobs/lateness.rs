@@ -62,8 +62,8 @@ fn runs_missed_in_a_sleep_make_one_message() {
 }
 
 #[test]
-#[ignore = "needs cron"]
-fn needs_cron_a_job_fails_and_then_leaves_the_crontab() {
+#[ignore = "needs cron and netns, as root"]
+fn needs_cron_needs_netns_a_job_fails_and_then_leaves_the_crontab() {
     let home = Home::new("");
     let sandbox = &home.sandbox;
     let (agent, dir) = (sandbox.script("agent", &refuse()), sandbox.home().display());
@@ -75,7 +75,10 @@ fn needs_cron_a_job_fails_and_then_leaves_the_crontab() {
     );
     let user = sandbox.command("id").arg("-un").run().exits(0).stdout;
     let table = sandbox.write(format!("crontabs/{}", user.trim()), line);
-    let mut cron = sandbox.command(tool("cron", "bin/busybox"));
+    // With a /run of its own, as it would overwrite the pid file of the machine's cron.
+    let mut cron = sandbox.command(tool("netns", "bin/unshare"));
+    cron.args(["--mount", "sh", "-c", r#"mount -t tmpfs tmpfs /run && exec "$@""#, "sh"]);
+    cron.arg(tool("cron", "bin/busybox"));
     cron.args(["crond", "-f", "-L", "/dev/stderr", "-c"]).arg(sandbox.path("crontabs"));
     let mut cron = cron.start();
     let _daemon = home.serve();
