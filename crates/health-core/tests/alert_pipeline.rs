@@ -190,6 +190,19 @@ async fn what_gets_worse_under_a_mute_reaches_no_further_channel_until_that_ends
 }
 
 #[tokio::test]
+async fn failures_under_a_mute_do_not_count_as_flapping() {
+    let (host, inbox) = Host::new(1);
+    host.mute("a", 26);
+    for _ in 0..4 {
+        host.see(Status::Critical, 1).await;
+        host.see(Status::Ok, 1).await;
+    }
+    host.see(Status::Critical, 1).await;
+    host.see(Status::Ok, 1).await;
+    assert_eq!(inbox.reasons(), [Reason::Failing, Reason::Recovered]);
+}
+
+#[tokio::test]
 async fn an_acknowledged_failure_has_no_reminders_until_it_gets_worse() {
     let (host, inbox) = Host::new(1);
     assert!(!host.alerter().acknowledge("a").await.unwrap());

@@ -116,6 +116,10 @@ impl Change {
             Status::Skipped if was_verified => ChangeKind::Unverified,
             Status::Skipped => return None,
             _ if is > was && !is_up(after) => ChangeKind::Broken,
+            // It had a fault, but gave its tools.
+            _ if after.is_issue() && before.is_some_and(answers) && !answers(after) => {
+                ChangeKind::Broken
+            }
             _ if !found.tools_lost.is_empty() => ChangeKind::ToolsLost,
             _ if is > was => ChangeKind::Broken,
             _ if is < was => ChangeKind::Mended,
@@ -171,6 +175,10 @@ fn is_up(result: &CheckResult) -> bool {
     result.status == Status::Ok || result.details.get("up").is_some_and(|up| up == true)
 }
 
+fn answers(result: &CheckResult) -> bool {
+    result.check_id.starts_with("mcp:") && has_tool_list(result)
+}
+
 fn has_tool_list(result: &CheckResult) -> bool {
     is_up(result) || matches!(kind(result), Some("missing_tools" | "no_tools" | "call_failed"))
 }
@@ -182,4 +190,21 @@ fn kind(result: &CheckResult) -> Option<&str> {
 fn names(result: &CheckResult, key: &str) -> Vec<String> {
     let names = result.details.get(key).and_then(|names| names.as_array()).into_iter().flatten();
     names.filter_map(|name| name.as_str().map(Into::into)).collect()
+}
+
+#[cfg(test)]
+#[test]
+fn a_server_that_had_a_fault_and_no_longer_starts_is_broken() {
+    use health_core::{CheckInfo, Context, Environment, Outcome};
+    let cx = Context::new(Environment::new("/"));
+    let report = |kind| {
+        let info = CheckInfo::new("mcp:file:db", "db", Category::MCP);
+        Report::new(
+            vec![Outcome::warning("").detail("kind", kind).into_result(&info, &cx)],
+            cx.now(),
+        )
+    };
+    let harm = |before, after| Change::harm(&Change::between(&report(before), &report(after)));
+    assert_eq!(harm("call_failed", "crash"), HealthStatus::Degraded);
+    assert_eq!(harm("timeout", "crash"), HealthStatus::Healthy);
 }

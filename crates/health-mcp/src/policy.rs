@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use health_core::Severity;
+use health_core::{Redactor, Severity};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::probe::Call;
+use crate::{probe::Call, secrets};
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(3_600);
@@ -146,6 +146,14 @@ impl ServerPolicy {
 pub(crate) struct Policies(pub(crate) Vec<(String, ServerPolicy)>);
 
 impl Policies {
+    /// Teaches the secrets among the test calls' arguments, which a tool's error may repeat.
+    pub(crate) fn teach(&self, redactor: &Redactor) {
+        let calls = self.0.iter().filter_map(|(_, policy)| policy.call.as_ref());
+        for (name, value) in calls.flat_map(|test| &test.call.arguments) {
+            secrets::learn(name, value.as_str().unwrap_or_default(), redactor);
+        }
+    }
+
     pub(crate) fn of(&self, name: &str) -> ServerPolicy {
         self.entry_of(name).map(|(_, policy)| policy.clone()).unwrap_or_default()
     }

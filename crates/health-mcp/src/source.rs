@@ -208,6 +208,7 @@ impl McpServers {
     /// Teaches the redactor the secrets in the configs, those of every project in use included.
     #[doc(hidden)]
     pub fn teach(&self, cx: &Context) {
+        self.policies.teach(cx.redactor());
         let search = Search { all_secrets: true, ..self.search(true, cx) };
         config::discover(&search, cx.env(), cx.redactor());
     }
@@ -266,6 +267,7 @@ impl McpServers {
     }
 
     fn listing(&self, cx: &Context) -> Listing {
+        self.policies.teach(cx.redactor());
         let search = self.search(cx.takes_all_projects(), cx);
         let Found { servers, problems, read, unreadable, projects, .. } =
             config::discover(&search, cx.env(), cx.redactor());

@@ -42,6 +42,13 @@ fn plant(sandbox: &Sandbox, secret: &str, place: usize, form: usize) {
         2 => sandbox.write(sandbox.work().join(".mcp.json"), with_variable),
         3 => sandbox.write(".hermes/.env", format!("{name}='{value}'\n")),
         4 => sandbox.write(".claude/settings.json", json!({"env": {name: value}}).to_string()),
+        5 => sandbox.write(
+            ".cursor/mcp.json",
+            servers(json!({"disabled": true, "headers": {"X-Auth": secret}})),
+        ),
+        6 => sandbox.settings(format!(
+            "mcp.servers.db.call = {{ tool = 'q', arguments.password = '{secret}' }}"
+        )),
         _ => sandbox.settings(format!(
             "checks = [{{ id = 'db', command = {} }}]",
             json!([&["sh".into()], &args[..]].concat())
@@ -65,7 +72,7 @@ proptest! {
     #[test]
     fn a_planted_secret_never_comes_out(
         secret in "[A-Z][a-z]{4}[/#?@:]?[0-9][a-z]{4}[0-9]",
-        place in 0..6_usize,
+        place in 0..8_usize,
         form in 0..36_usize,
     ) {
         let sandbox = Sandbox::new();

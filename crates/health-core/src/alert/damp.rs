@@ -43,6 +43,7 @@ impl Damper {
     pub(super) fn filter(
         &mut self,
         alerts: Vec<Alert>,
+        is_muted: impl Fn(&Alert) -> bool,
         policy: &Policy,
         now: DateTime<Utc>,
     ) -> Vec<Alert> {
@@ -51,6 +52,12 @@ impl Damper {
             !track.failures.is_empty() || track.flapping.is_some()
         });
         let damp = |alert: Alert| match (self.0.get_mut(&alert.key()), alert.reason) {
+            // Nobody has heard of these, so they are no reason to pause the next.
+            (track, _)
+                if is_muted(&alert) && track.as_ref().is_none_or(|it| it.flapping.is_none()) =>
+            {
+                Some(alert)
+            }
             (Some(track), _) => track.filter(alert, policy, now),
             (None, Reason::Failing) => {
                 self.0.entry(alert.key()).or_default().filter(alert, policy, now)

@@ -38,7 +38,9 @@ impl Pipeline {
         let (alerts, round) = match input {
             Input::Round(round) => {
                 let decided = self.incidents.observe(policy, round, now);
-                let mut alerts = self.damper.filter(decided, policy, now);
+                let is_muted =
+                    |alert: &Alert| mutes.iter().any(|mute| mute.holds(&alert.check_id, now));
+                let mut alerts = self.damper.filter(decided, is_muted, policy, now);
                 if round.is_finished() {
                     alerts.extend(self.damper.settle(&self.incidents, now));
                 }

@@ -73,7 +73,7 @@ pub(super) async fn run(engine: &Inner, scope: Scope, progress: watch::Sender<Op
     let (store, observer) = (state.store, state.observer);
     let mut run = Run { engine, cx, store, observer, coverage, results: BTreeMap::new(), progress };
 
-    let mut due: Option<Instant> = None;
+    let (mut due, mut is_urgent) = (None::<Instant>, false);
     loop {
         tokio::select! {
             biased;
@@ -81,14 +81,15 @@ pub(super) async fn run(engine: &Inner, scope: Scope, progress: watch::Sender<Op
                 let Some(ended) = ended else { break };
                 let Ok((place, outcome)) = ended else { continue };
                 waiting.remove(&place);
+                is_urgent |= outcome.status() == Status::Critical;
                 arrived.insert(place, outcome);
-                let is_urgent = arrived.values().any(|it| it.status() == Status::Critical);
                 let latest = Instant::now() + if is_urgent { CRITICAL_WAIT } else { USUAL_WAIT };
                 due = Some(due.map_or(latest, |due| due.min(latest)));
             }
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {
                 due = None;
                 let ready = run.take_ready(&mut arrived, &waiting);
+                is_urgent = arrived.values().any(|it| it.status() == Status::Critical);
                 if !ready.is_empty() {
                     run.submit(ready, false).await;
                 }

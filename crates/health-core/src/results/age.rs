@@ -51,6 +51,29 @@ impl Results {
         transitions
     }
 
+    /// How long from `now` the report stays the same, if nothing is submitted.
+    pub(super) fn steady_for(&self, ttl: Duration, now: DateTime<Utc>) -> Duration {
+        let left =
+            |start: DateTime<Utc>, span: Duration| span.checked_sub((now - start).to_std().ok()?);
+        let ends = self.entries.iter().flat_map(|entry| {
+            let own_ttl = entry.source.ttl.unwrap_or(ttl);
+            let deadline =
+                entry.source.deadline.as_ref().and_then(|it| (it.time - now).to_std().ok());
+            [
+                left(entry.last_seen().1, own_ttl),
+                left(entry.result.timestamp, ttl.max(own_ttl)),
+                deadline,
+            ]
+        });
+        // Once that has passed, the warning's age moves.
+        let fresh =
+            |run: Run| left(run.ended, run.ttl.unwrap_or(ttl)).unwrap_or(Duration::from_secs(1));
+        ends.flatten()
+            .chain(self.last_whole_run.or(self.last_run).map(fresh))
+            .min()
+            .unwrap_or(Duration::MAX)
+    }
+
     /// What is known at `now`.
     pub(super) fn report_at(mut self, ttl: Duration, now: DateTime<Utc>) -> Report {
         self.expire(ttl, now);

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 
 use super::{
     Submission, Transition,
@@ -27,8 +27,8 @@ use crate::{
 
 /// How long to wait for another process. One that takes longer is stuck, and is passed over.
 const PATIENCE: Duration = Duration::from_secs(2);
-/// How long a derived report is handed out again, while nothing is submitted.
-const REUSED_FOR: TimeDelta = TimeDelta::milliseconds(100);
+/// The longest that a derived report is handed out again.
+const REUSED_FOR: Duration = Duration::from_secs(30);
 
 /// The latest result of each check, from every observer that shares its folder, and their history.
 /// Clones share one store.
@@ -72,7 +72,15 @@ struct Memory {
     submissions: u64,
     /// Why the results are newer than their file.
     unsaved: Option<String>,
-    derived: Option<(DateTime<Utc>, Duration, Arc<Report>)>,
+    derived: Option<Derived>,
+}
+
+/// The last report that was derived, and for which time and time to live it holds.
+struct Derived {
+    report: Arc<Report>,
+    at: DateTime<Utc>,
+    holds_for: Duration,
+    ttl: Duration,
 }
 
 impl ResultStore {
@@ -184,11 +192,10 @@ impl ResultStore {
     pub(crate) fn cached(&self, now: DateTime<Utc>) -> Arc<Report> {
         let mut memory = lock(&self.shared.memory);
         let ttl = self.ttl_of(&memory);
-        if let Some((then, same_ttl, report)) = &memory.derived
-            && *same_ttl == ttl
-            && (TimeDelta::zero()..REUSED_FOR).contains(&(now - *then))
+        if let Some(derived) = memory.derived.as_ref().filter(|derived| derived.ttl == ttl)
+            && (now - derived.at).to_std().is_ok_and(|age| age < derived.holds_for)
         {
-            return Arc::clone(report);
+            return Arc::clone(&derived.report);
         }
         let unsaved = memory.unsaved.as_ref().map(|cause| {
             let (info, outcome) = state::unsaved(&format!("The report is lost: {cause}"));
@@ -196,7 +203,15 @@ impl ResultStore {
         });
         let mut report = memory.results.clone().report_at(ttl, now).with(unsaved);
         report.mark_muted(|id| memory.mutes.iter().any(|mute| mute.holds(id, now)));
-        Arc::clone(&memory.derived.insert((now, ttl, Arc::new(report))).2)
+        let mute_ends = memory.mutes.iter().filter_map(|mute| (mute.until - now).to_std().ok());
+        let holds_for =
+            mute_ends.fold(memory.results.steady_for(ttl, now).min(REUSED_FOR), Duration::min);
+        Arc::clone(
+            &memory
+                .derived
+                .insert(Derived { report: Arc::new(report), at: now, holds_for, ttl })
+                .report,
+        )
     }
 
     /// Reads what others have saved, and writes again what is unsaved or was deleted. It blocks.

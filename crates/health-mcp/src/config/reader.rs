@@ -61,6 +61,9 @@ impl Reader<'_> {
         self.read_limits();
         let own_env = self.table(self.env_key());
         own_env.iter().flatten().for_each(|(name, value)| self.learn(name, value));
+        // Also of an entry that gives no launch, since a diff of its file may show them.
+        let headers = self.field(keys.headers).and_then(Value::as_object).into_iter().flatten();
+        headers.for_each(|(name, value)| self.learn(name, value.as_str().unwrap_or_default()));
         self.view.own = own_env.iter().flatten().map(|(name, _)| name.clone()).collect();
         vet(self.entry).map_err(|refusal| self.obstacle.take().unwrap_or(refusal))?;
 
