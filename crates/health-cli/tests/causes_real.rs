@@ -149,8 +149,16 @@ fn needs_mcp_python1_the_transport_that_works_is_named() {
             sandbox.command(&python).arg(&script).args([served, &port.to_string()]).start();
         wait_until("the server listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
         let entry = json!({"type": written, "url": format!("http://127.0.0.1:{port}/{path}")});
+        // Claude Code falls back from HTTP to SSE, and Hermes does neither way.
+        let mut hermes = json!({"url": entry["url"]});
+        if written == "sse" {
+            hermes["transport"] = json!(written);
+        }
+        let config = json!({"mcp_servers": {"notes": hermes}}).to_string();
+        let config = sandbox.write(".hermes/config.yaml", config);
         let result = diagnosed(&sandbox, entry, Some("wrong_transport"));
         assert_eq!(result["diagnosis"]["captures"]["transport"], right);
+        std::fs::remove_file(config).unwrap();
         diagnosed(
             &sandbox,
             json!({"type": written, "url": format!("http://127.0.0.1:{port}/x")}),

@@ -24,7 +24,7 @@ pub(super) struct View {
     /// By key: this daemon's last verdict, and the time up to which it needs no second look.
     verdicts: HashMap<String, (Status, DateTime<Utc>)>,
     /// The ids of the checks to run again without waiting for a round.
-    rechecks: Vec<String>,
+    rechecks: HashSet<String>,
 }
 
 #[derive(Clone, Default)]
@@ -53,11 +53,15 @@ impl View {
             .checks()
             .iter()
             .filter(|it| it.status != Status::Skipped && it.found_by.is_none());
-        self.verdicts.extend(verdicts.map(|it| (it.key(), (it.status, it.timestamp))));
+        for result in verdicts {
+            // The store may have shown it first, when it still looked like another observer's.
+            self.rechecks.remove(&result.check_id);
+            self.verdicts.insert(result.key(), (result.status, result.timestamp));
+        }
     }
 
     pub(super) fn take_rechecks(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.rechecks)
+        self.rechecks.drain().collect()
     }
 
     /// An alert follows the daemon's own look. So it looks again where another observer has come to
@@ -72,7 +76,7 @@ impl View {
             let differs =
                 result.timestamp > looked && ![status, Status::Skipped].contains(&result.status);
             if differs || (result.is_issue() && !result.muted && muted.contains(&key)) {
-                self.rechecks.push(result.check_id.clone());
+                self.rechecks.insert(result.check_id.clone());
             }
             kept.insert(key, (status, if differs { result.timestamp } else { looked }));
         }
