@@ -88,6 +88,8 @@ mod needs_pocketpaw {
             &format!("'{KEY}'"),
             &["api_key_format: warning*quotes", "llm_reachable: critical"],
         );
+        // Only a pass ends those. The skips below would leave them standing.
+        paw.names(KEY, &[]);
 
         let config = paw.sandbox.read(".pocketpaw/config.json");
         let broken = [
