@@ -18,10 +18,10 @@ impl AgentHealth {
     }
 
     /// Sends the one message about the runs that were missed in the last sleep, unless that is done.
-    pub(crate) async fn report_missed_runs(&self) -> Dispatch {
+    pub(crate) async fn report_missed_runs(&self, so_far: Dispatch) -> Dispatch {
         match self.jobs.missed_while_asleep(self.engine.context()) {
-            Some((about, outcome)) => self.raise(&about, outcome).await,
-            None => Dispatch::default(),
+            Some((about, outcome)) => so_far.followed_by(self.raise(&about, outcome).await),
+            None => so_far,
         }
     }
 }

@@ -71,8 +71,7 @@ pub(super) fn everywhere(soak: &Soak) -> Result<String> {
         // Broken settings stop most commands, and some files are reached only by way of another.
         let is_second = |it: &PathBuf| {
             let path = it.to_string_lossy();
-            [".1", ".env", ".bak"].iter().any(|end| path.ends_with(end))
-                || ["/steady/", "/edits."].iter().any(|part| path.contains(part))
+            [".1", ".env", ".bak"].iter().any(|end| path.ends_with(end)) || path.contains("/edits.")
         };
         let (second, first) = files.into_iter().filter(|it| it != SETTINGS).partition(is_second);
         vec![vec![SETTINGS.into()], first, second]
@@ -131,5 +130,7 @@ fn is_needed(place: &Path, oddity: Oddity) -> bool {
     let means_absent = is_a_programs_folder && matches!(oddity, Oddity::Fifo);
     // A daemon that stops at once may not have come to the fleet's files.
     let is_the_fleets = place.to_string_lossy().contains("state/fleet");
-    !place.ends_with("locks") && !is_the_fleets && !means_absent
+    // Its name is a digest of a path in HOME, so no other sandbox reads it.
+    let is_of_one_home = place.to_string_lossy().contains("mcp/steady/");
+    !place.ends_with("locks") && !is_the_fleets && !means_absent && !is_of_one_home
 }
