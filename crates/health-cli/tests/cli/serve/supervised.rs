@@ -345,7 +345,7 @@ mod needs_netns_needs_pocketpaw {
     }
 
     fn agent(host: &Host, provider: &MockServer) -> Command {
-        let script = host.sandbox.write("agent.py", include_str!("../fixtures/sdk_agent.py"));
+        let script = host.sandbox.write("agent.py", include_str!("../../fixtures/sdk_agent.py"));
         let mut command = cli(&host.sandbox, "run --team crew --member coder --");
         command.arg(tool("pocketpaw", "bin/python")).arg(script);
         command.env("ANTHROPIC_API_KEY", "a-key").env("ANTHROPIC_BASE_URL", provider.url());
