@@ -40,6 +40,15 @@ pub fn tool(name: &str, file: &str) -> PathBuf {
     path
 }
 
+/// The wheel in `target/dist`. `cargo xtask ci` builds it before the tests, so a test that calls
+/// this is `#[ignore]`d.
+pub fn wheel() -> PathBuf {
+    let files = std::fs::read_dir(workspace_root().join("target/dist")).into_iter().flatten();
+    let mut files = files.flatten().map(|entry| entry.path());
+    let wheel = files.find(|path| path.extension().is_some_and(|it| it == "whl"));
+    wheel.expect("there is no wheel: run `cargo xtask dist --debug`")
+}
+
 /// Settings for a property test that is quick and gives the same cases each time.
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
