@@ -8,9 +8,13 @@ use anyhow::{Context, Result, bail};
 use health_testkit::workspace_root;
 
 use crate::{
-    shell::{cargo, run},
+    shell::{cargo, command, read, run},
+    tools::Tool,
     workspace::Workspace,
 };
+
+/// rustdoc's JSON changes with the compiler, so a machine with another one installs this one.
+const RUST: &str = "1.95";
 
 /// Auto traits that no user of these crates relies on. `Send` and `Sync` stay.
 const UNPROMISED: [&str; 5] =
@@ -24,15 +28,27 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn check(options: &Options) -> Result<()> {
-    let mut doc = cargo("doc --locked --workspace --lib --no-deps --all-features");
+    let workspace = Workspace::read()?;
+    let (mut doc, target) = if is_listed_with(&read(command("rustc").arg("--version"))?) {
+        (cargo(""), workspace.target_directory.clone())
+    } else {
+        let rust = Tool::rust(RUST, &[]);
+        (rust.cargo()?, rust.target_dir())
+    };
+    doc.args("doc --locked --workspace --lib --no-deps --all-features".split(' '));
     doc.env("RUSTDOC", workspace_root().join("xtask/rustdoc-json.sh"));
     run(doc.env("RUSTDOCFLAGS", "-Z unstable-options --output-format json"))?;
 
-    let workspace = Workspace::read()?;
     let mut complaints = Vec::new();
+    for entry in fs::read_dir(workspace_root().join("tests/api"))? {
+        let name = entry?.file_name().to_string_lossy().replace(".txt", "");
+        if workspace.packages.iter().all(|it| it.name != name || !it.is_library()) {
+            complaints.push(format!("BREAK, the crate {name} is gone"));
+        }
+    }
     for name in workspace.packages.iter().filter(|it| it.is_library()).map(|it| &it.name) {
         let own_crate = name.replace('-', "_");
-        let json = workspace.target_directory.join(format!("doc/{own_crate}.json"));
+        let json = target.join(format!("doc/{own_crate}.json"));
         let now =
             items(&json, &own_crate).with_context(|| format!("cannot read {}", json.display()))?;
         let path = workspace_root().join(format!("tests/api/{name}.txt"));
@@ -49,6 +65,10 @@ pub(crate) fn check(options: &Options) -> Result<()> {
         bail!("{}\nTo list new items: cargo xtask api --add", complaints.join("\n"));
     }
     Ok(())
+}
+
+fn is_listed_with(rustc_version: &str) -> bool {
+    rustc_version.starts_with(&format!("rustc {RUST}."))
 }
 
 fn items(rustdoc_json: &Path, own_crate: &str) -> Result<Vec<String>> {

@@ -1,67 +1,74 @@
-//! Everything that must pass before a change lands.
+//! Everything that must pass before a change lands. A step that cannot run fails.
 
-use anyhow::Result;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
 
 use crate::{
-    api, layers,
+    api, dist, install, layers, macos,
     shell::{cargo, command, read, run},
     soak,
-    tools::Tool,
+    tools::{self, Tool},
     workspace::Workspace,
 };
 
-pub(crate) fn run_all() -> Result<()> {
-    let mut not_run = Vec::new();
-    for tool in Tool::all_for_tests()? {
-        match tool.install() {
-            Ok(_) => {}
-            Err(error) if std::env::var("CI").is_ok_and(|ci| ci == "true") => return Err(error),
-            Err(error) => not_run.push((tool.name, error)),
-        }
-    }
-    let has = |name: &str| not_run.iter().all(|(missing, _)| missing != name);
-
-    step("format", || run(&mut cargo("fmt --all --check")))?;
-    step("layers", layers::check)?;
-    step("clippy", || {
-        run(&mut cargo("clippy --locked --workspace --all-targets --all-features -- -D warnings"))
-    })?;
-    if has("python_lint") {
-        step("ruff and mypy", lint_python)?;
-    }
-    if has("js_lint") {
-        step("biome and tsc", lint_javascript)?;
-    }
-    step("rustdoc", || {
-        let mut doc = cargo("doc --locked --workspace --lib --no-deps --all-features");
-        run(doc.env("RUSTDOCFLAGS", "-D warnings"))
-    })?;
-    // The form of rustdoc's JSON changes with the compiler.
-    if read(command("rustc").arg("--version"))?.contains(env!("CARGO_PKG_RUST_VERSION")) {
-        step("public API", || api::check(&api::Options::default()))?;
-    } else {
-        println!(
-            "NOT RUN: the public API check, which needs Rust {}",
-            env!("CARGO_PKG_RUST_VERSION")
-        );
-    }
-    step("each crate alone", each_crate_alone)?;
-    step("tests", || {
-        let mut test = cargo("test --locked --workspace --all-features --no-fail-fast --");
-        test.arg("--include-ignored");
-        run(test.args(not_run.iter().map(|(name, _)| format!("--skip=needs_{name}"))))
-    })?;
-    step("soak", || soak::run(&soak::Options::short()))?;
-
-    for (name, error) in &not_run {
-        println!("NOT RUN: all that needs {name} ({error:#})");
-    }
-    Ok(())
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Which steps; by default all, in this order
+    #[arg(value_parser = STEPS.map(|(name, _)| name))]
+    steps: Vec<String>,
 }
 
-fn step(name: &str, work: impl FnOnce() -> Result<()>) -> Result<()> {
-    eprintln!("==> {name}");
-    work()
+type Step = (&'static str, fn() -> Result<()>);
+
+const STEPS: [Step; 13] = [
+    ("tools", || tools::setup(&[])),
+    ("format", || run(&mut cargo("fmt --all --check"))),
+    ("layers", layers::check),
+    ("clippy", clippy),
+    ("python", lint_python),
+    ("javascript", lint_javascript),
+    ("rustdoc", rustdoc),
+    ("api", || api::check(&api::Options::default())),
+    ("features", each_crate_alone),
+    ("macos", macos::check),
+    ("tests", tests),
+    ("install-check", || install::check(&install::Options::short())),
+    ("soak", || soak::run(&soak::Options::short())),
+];
+
+pub(crate) fn run_steps(options: &Options) -> Result<()> {
+    let is_chosen =
+        |(name, _): &&Step| options.steps.is_empty() || options.steps.iter().any(|it| it == name);
+    let mut times = Vec::new();
+    let outcome = STEPS.iter().filter(is_chosen).try_for_each(|(name, work)| {
+        eprintln!("==> {name}");
+        let (start, outcome) = (Instant::now(), work());
+        let seconds = start.elapsed().as_secs();
+        eprintln!("<== {name}: {seconds} s");
+        times.push((name, seconds, if outcome.is_ok() { "ok" } else { "FAILED" }));
+        outcome.with_context(|| format!("to run this step again: cargo xtask ci {name}"))
+    });
+    for (name, seconds, verdict) in times {
+        println!("{verdict:<7} {name:<14} {:>3}:{:02}", seconds / 60, seconds % 60);
+    }
+    outcome
+}
+
+fn clippy() -> Result<()> {
+    run(&mut cargo("clippy --locked --workspace --all-targets --all-features -- -D warnings"))
+}
+
+fn rustdoc() -> Result<()> {
+    let mut doc = cargo("doc --locked --workspace --lib --no-deps --all-features");
+    run(doc.env("RUSTDOCFLAGS", "-D warnings"))
+}
+
+/// The ignored tests are those that need a real program or the wheel.
+fn tests() -> Result<()> {
+    tools::setup(&[])?;
+    dist::build(&dist::Options::debug())?;
+    run(&mut cargo("test --locked --workspace --all-features --no-fail-fast -- --include-ignored"))
 }
 
 /// A workspace build unifies features, which can hide one that a crate or feature forgot to ask for.

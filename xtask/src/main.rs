@@ -6,9 +6,13 @@
 mod api;
 mod bench;
 mod ci;
+mod dist;
+mod imports;
 mod install;
 mod layers;
+mod macos;
 mod memory;
+mod mutants;
 mod shell;
 mod soak;
 mod tools;
@@ -19,21 +23,25 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Task {
-    /// Format, lints, docs, layering, each crate alone, and every test
-    Ci,
+    /// Install what the tests need, and run every check and test
+    Ci(ci::Options),
     /// Check that each crate depends only on the layers below it
     Layers,
+    /// Check that a crate's modules import each other in no circle
+    Imports,
     /// Compare the public API with the listings in tests/api
     Api(api::Options),
-    /// Install from git and from packaged crates, and run the result outside the checkout
-    InstallCheck,
+    /// Build the wheel and the npm packages into target/dist
+    Dist(dist::Options),
+    /// Install from git, the crates, the wheel and npm, and run each outside the checkout
+    InstallCheck(install::Options),
     /// Install the programs of tests/tools under target/tools
     Setup {
         /// Which ones; by default all that tests use
         names: Vec<String>,
     },
-    /// Print the Debian packages that tests need and this machine lacks
-    DebianPackages,
+    /// Change the pure rules one by one, and list the changes that no test notices
+    Mutants(mutants::Options),
     /// Measure the release build beside its peers
     Bench(bench::Options),
     /// Put the binary through kills, full disks, floods, load and planted secrets
@@ -42,12 +50,14 @@ enum Task {
 
 fn main() -> Result<()> {
     match Task::parse() {
-        Task::Ci => ci::run_all(),
+        Task::Ci(options) => ci::run_steps(&options),
         Task::Layers => layers::check(),
+        Task::Imports => imports::check(),
         Task::Api(options) => api::check(&options),
-        Task::InstallCheck => install::check(),
+        Task::Dist(options) => dist::build(&options).map(drop),
+        Task::InstallCheck(options) => install::check(&options),
         Task::Setup { names } => tools::setup(&names),
-        Task::DebianPackages => tools::print_missing_debian_packages(),
+        Task::Mutants(options) => mutants::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Soak(options) => soak::run(&options),
     }

@@ -1,11 +1,14 @@
 //! Installs the real programs that tests and benchmarks run, as `tests/tools/*.toml` pins them.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
+    io::IsTerminal,
     path::{Path, PathBuf},
+    process::Command,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use health_testkit::workspace_root;
 use serde::Deserialize;
 
@@ -51,7 +54,30 @@ impl Tool {
         Ok(Self { name: name.into(), ..tool })
     }
 
-    pub(crate) fn all_for_tests() -> Result<Vec<Self>> {
+    /// A release of Rust, with the standard library of these other targets.
+    pub(crate) fn rust(version: &str, targets: &[&str]) -> Self {
+        let packages = targets.iter().map(|target| format!("rust-std-{target}"));
+        let conda = packages.chain(["rust".into()]).map(|it| format!("{it}={version}")).collect();
+        Self { name: format!("rust_{}", version.replace('.', "_")), conda, ..Self::default() }
+    }
+
+    /// The cargo of such a release. It builds in the folder of that name under `target`.
+    pub(crate) fn cargo(&self) -> Result<Command> {
+        let bin = self.install()?.join("bin");
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let path = [bin.clone()].into_iter().chain(std::env::split_paths(&path));
+        let mut cargo = command(bin.join("cargo"));
+        cargo.env("PATH", std::env::join_paths(path)?).env("CARGO_TARGET_DIR", self.target_dir());
+        // `cargo xtask` has put the other toolchain's libraries there.
+        cargo.env_remove("LD_LIBRARY_PATH");
+        Ok(cargo)
+    }
+
+    pub(crate) fn target_dir(&self) -> PathBuf {
+        workspace_root().join("target").join(&self.name)
+    }
+
+    fn all_for_tests() -> Result<Vec<Self>> {
         let mut tools = Vec::new();
         for entry in fs::read_dir(workspace_root().join("tests/tools"))? {
             let path = entry?.path();
@@ -113,17 +139,37 @@ impl Tool {
     }
 }
 
+/// Installs these tools, or all that tests use. It fails with the names of all that it could not.
 pub(crate) fn setup(names: &[String]) -> Result<()> {
     let tools = match names {
         [] => Tool::all_for_tests()?,
         _ => names.iter().map(|name| Tool::named(name)).collect::<Result<_>>()?,
     };
-    tools.iter().try_for_each(|tool| tool.install().map(drop))
+    let needs = tools.iter().flat_map(|tool| &tool.system);
+    let missing = needs.filter(|need| need.find().is_none()).map(|need| &*need.debian).collect();
+    let system = install_debian_packages(&missing);
+    let errors = system.err().into_iter().chain(tools.iter().filter_map(|it| it.install().err()));
+    let errors: Vec<_> = errors.map(|error| format!("{error:#}")).collect();
+    ensure!(errors.is_empty(), "tests need programs that are missing:\n{}", errors.join("\n"));
+    Ok(())
 }
 
-pub(crate) fn print_missing_debian_packages() -> Result<()> {
-    let tools = Tool::all_for_tests()?;
-    let needs = tools.iter().flat_map(|tool| &tool.system);
-    needs.filter(|need| need.find().is_none()).for_each(|need| println!("{}", need.debian));
-    Ok(())
+fn install_debian_packages(packages: &BTreeSet<&str>) -> Result<()> {
+    if packages.is_empty() || which::which("apt-get").is_err() {
+        return Ok(());
+    }
+    let apt_get = |args: &str| {
+        let is_root = rustix::process::geteuid().is_root();
+        let mut apt_get = command(if is_root { "env" } else { "sudo" });
+        apt_get.args((!is_root).then_some("env"));
+        // Tests start their own servers, so systemd is kept from starting these as services.
+        apt_get.args(["DEBIAN_FRONTEND=noninteractive", "SYSTEMD_OFFLINE=1", "apt-get"]);
+        apt_get.args(args.split(' '));
+        apt_get
+    };
+    eprintln!("installing with apt-get: {}", Vec::from_iter(packages.iter().copied()).join(" "));
+    run(&mut apt_get("update -qq"))?;
+    // At a terminal, apt-get shows its plan first.
+    let unasked = (!std::io::stdin().is_terminal()).then_some("-qq");
+    run(apt_get("install --no-install-recommends").args(unasked).args(packages))
 }

@@ -17,6 +17,10 @@ pub(crate) struct Workspace {
 pub(crate) struct Package {
     pub(crate) name: String,
     pub(crate) version: String,
+    pub(crate) description: Option<String>,
+    pub(crate) license: Option<String>,
+    pub(crate) keywords: Vec<String>,
+    pub(crate) manifest_path: PathBuf,
     /// An empty list for a crate that is never published.
     publish: Option<Vec<String>>,
     dependencies: Vec<Dependency>,

@@ -26,7 +26,7 @@ use serde_json::Value;
 
 use crate::{
     shell::{cargo, command, read, run as run_program},
-    tools::Tool,
+    tools,
 };
 
 #[derive(Default, clap::Args)]
@@ -116,8 +116,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     for scenario in SCENARIOS.iter().filter(is_chosen) {
         let (name, start) = (scenario.name, Instant::now());
         if let Err(lack) = scenario.need.meet() {
-            println!("NOT RUN: {name} ({lack:#})");
-            failed.extend(std::env::var("CI").is_ok_and(|ci| ci == "true").then_some(name));
+            println!("FAILED  {name}, which cannot run here: {lack:#}");
+            failed.push(name);
             continue;
         }
         if scenario.need == Need::Mounts && !options.unshared {
@@ -144,7 +144,7 @@ impl Need {
         ensure!(Path::new("/proc/self/status").exists(), "there is no /proc");
         match self {
             Self::Nothing => Ok(()),
-            Self::Tool(name) => Tool::named(name)?.install().map(drop),
+            Self::Tool(name) => tools::setup(&[name.into()]),
             Self::Mounts => {
                 let (place, mount) = (Sandbox::new(), ["mount", "-t", "tmpfs", "tmpfs"]);
                 run_program(command("unshare").args(UNSHARE).args(mount).arg(place.home()))
