@@ -1,7 +1,7 @@
 //! Hands the wired parts to the daemon.
 
-use health_api::{Daemon, DaemonBuilder};
-use health_core::Scope;
+use health_api::{Daemon, DaemonBuilder, EditFinder, ProposedEdit};
+use health_core::{Category, CheckResult, Scope, async_trait};
 use health_monitor::TeamManager;
 
 use crate::AgentHealth;
@@ -31,6 +31,7 @@ impl AgentHealth {
                 let health = observer.clone();
                 async move { health.observe(round).await }
             })
+            .edit_finder(ConfigEdits(self.clone()))
             .fixer(move || {
                 let health = health.clone();
                 async move { health.mend(&Scope::all()).await }
@@ -40,5 +41,20 @@ impl AgentHealth {
     /// The teams that the daemon watches, for members in this process.
     pub fn teams(&self) -> &TeamManager {
         &self.teams
+    }
+}
+
+struct ConfigEdits(AgentHealth);
+
+#[async_trait]
+impl EditFinder for ConfigEdits {
+    fn may_find(&self, issue: &CheckResult) -> bool {
+        issue.category == Category::MCP && self.0.may_repair(issue)
+    }
+
+    async fn find(&self, issue: &CheckResult) -> Option<ProposedEdit> {
+        let repair = self.0.repair(issue).await?;
+        let diff = repair.edit().diff(self.0.engine.context().redactor());
+        Some(ProposedEdit { description: repair.fix().description.clone(), diff })
     }
 }

@@ -26,6 +26,7 @@ mod access;
 mod address;
 mod client;
 mod daemon;
+mod edit_finder;
 mod heartbeat;
 mod http;
 mod quotas;
@@ -35,5 +36,7 @@ mod server;
 pub use access::{Access, InvalidOrigin};
 pub use client::{Client, ClientError};
 pub use daemon::{Daemon, DaemonBuilder};
+#[doc(hidden)]
+pub use edit_finder::{EditFinder, ProposedEdit};
 pub use heartbeat::Heartbeat;
 pub use server::{ServeError, Server};

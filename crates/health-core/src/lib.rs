@@ -28,6 +28,7 @@ mod diagnosis;
 mod engine;
 mod environment;
 mod error_sink;
+mod incident;
 mod mutes;
 mod outcome;
 mod prompt;
@@ -53,6 +54,8 @@ pub use diagnosis::{Diagnoser, Diagnosis, Evidence, Exit, Fix, Origin, Restart, 
 pub use engine::{Change, Changes, Engine, EngineBuilder, Progress, Running};
 pub use environment::Environment;
 pub use error_sink::{ErrorSeverity, ErrorSink, NewError};
+#[doc(hidden)]
+pub use incident::Incident;
 pub use mutes::{Mute, MuteError, Mutes};
 pub use outcome::Outcome;
 #[doc(hidden)]

@@ -16,6 +16,8 @@ use crate::{
 const MAX_FAILED_TRIES: usize = 16;
 /// The timestamp follows the id, within this many bytes of an entry's start.
 const HEAD_BYTES: usize = 80;
+/// The length of a timestamp up to its second.
+pub(crate) const SECOND_CHARS: usize = 19;
 
 static OPENING: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#"{"id":"#));
 static TIMESTAMP: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#""timestamp":"#));
@@ -78,14 +80,11 @@ fn raw_timestamp(bytes: &[u8]) -> Option<&[u8]> {
     (!is_nested).then(|| bytes[at + TIMESTAMP.needle().len()..].trim_ascii_start())
 }
 
-/// Whether a line is surely older than `second` (`2026-03-15T10:30:00`), without parsing it.
-pub(crate) fn is_before(line: &[u8], second: &str) -> bool {
-    let is_older = || {
-        let quoted = raw_timestamp(line)?.strip_prefix(b"\"")?;
-        let time = std::str::from_utf8(&quoted[..memmem::find(quoted, b"\"")?]).ok()?;
-        Some(is_canonical(time) && time < second && next_opening(line).is_none())
-    };
-    is_older().unwrap_or(false)
+/// The second of a line (`2026-03-15T10:30:00`), where that is sure without parsing it.
+pub(crate) fn second_of(line: &[u8]) -> Option<&str> {
+    let quoted = raw_timestamp(line)?.strip_prefix(b"\"")?;
+    let time = std::str::from_utf8(&quoted[..memmem::find(quoted, b"\"")?]).ok()?;
+    time.get(..SECOND_CHARS).filter(|_| is_canonical(time) && next_opening(line).is_none())
 }
 
 fn is_canonical(time: &str) -> bool {

@@ -53,7 +53,7 @@ impl ErrorEntry {
         parse_time(&self.timestamp)
     }
 
-    /// Twelve hex digits that repeats of this error share, whatever their ids, numbers and times.
+    /// Twelve hex digits that repeats of this error share, whatever their ids, counts and times.
     pub fn fingerprint(&self) -> String {
         fingerprint::of(self).short()
     }

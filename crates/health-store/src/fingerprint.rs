@@ -1,4 +1,7 @@
-//! What repeats of one error have in common: their words, without ids, numbers and times.
+//! What repeats of one error have in common: their words, without ids, counts and times.
+//! The numbers that tell one fault from another are kept: HTTP statuses, exit codes and ports.
+
+use std::{cell::LazyCell, net::Ipv4Addr};
 
 use health_core::support::digest::Digest;
 
@@ -17,17 +20,26 @@ const BEFORE_STATUS: &str = "http https status code error exception returned got
 const AFTER_STATUS: &str = "bad unauthorized payment forbidden not method conflict gone payload \
     unprocessable too internal service gateway overloaded client server error response status from";
 const BEFORE_NUMBER: &str = "id pid port line column row count size length job task attempt";
+/// Words that stand right before an exit code, and words that show it to be one.
+const BEFORE_EXIT_CODE: &str = "code status with exit exited exitcode returncode signal errno";
+const ABOUT_EXIT: &str = "exit exited exits exitcode return returncode signal errno";
+/// Parts of words that show `name:1234` to be an address, and not a place in a source file.
+const ABOUT_NETWORK: [&str; 8] =
+    ["conn", "dial", "listen", "bind", "addr", "reach", "refused", "://"];
+const SOURCE_FILES: &str = "py js mjs cjs ts tsx jsx rs go java kt rb php c cc cpp h sh ex exs";
+/// From here on, the system picks a new port for each connection.
+const FIRST_EPHEMERAL_PORT: u16 = 32_768;
+const CONTEXT_KEYS: [&str; 5] = ["status", "status_code", "http_status", "exit_code", "port"];
 
-/// The source, the message, the line of the traceback that names the exception, and any status.
+/// The source, the message, the line of the traceback that names the exception, and the context's codes.
 pub(crate) fn of(entry: &ErrorEntry) -> Digest {
     let cause = entry.traceback.trim_end().lines().next_back().unwrap_or_default();
     let mut digest = Digest::EMPTY;
     for text in [&entry.source, &entry.message, cause] {
         digest = lasting_words(text).fold(digest, |all, word| all.with(word).with(" ")).with("\n");
     }
-    let statuses = ["status", "status_code", "http_status"].map(|key| entry.context.get(key));
-    let statuses = statuses.into_iter().flatten().filter_map(|status| status.as_u64());
-    statuses.fold(digest, |digest, status| digest.with(status.to_string()))
+    let codes = CONTEXT_KEYS.iter().filter_map(|&key| entry.context.get(key)?.as_i64());
+    codes.fold(digest, |digest, code| digest.with(code.to_string()))
 }
 
 struct Word<'a> {
@@ -38,10 +50,17 @@ struct Word<'a> {
 
 fn lasting_words(text: &str) -> impl Iterator<Item = &str> {
     let words = words(text);
+    let is_about_network = LazyCell::new(move || {
+        let text = text.to_ascii_lowercase();
+        ABOUT_NETWORK.iter().any(|cue| text.contains(cue))
+    });
     (0..words.len()).filter_map(move |index| {
         let (before, word, after) = (&words[..index], &words[index], words.get(index + 1));
         if has_digit(word.text) {
-            return if is_status(before, word, after) { Some(word.text) } else { stem(word.text) };
+            if is_status(before, word, after) || is_exit_code(before, word) {
+                return Some(word.text);
+            }
+            return port(before, word, || *is_about_network).or_else(|| stem(word.text));
         }
         let follows_number = before.last().is_some_and(|word| has_digit(word.text));
         let is_by_number =
@@ -89,6 +108,37 @@ fn is_status(before: &[Word], word: &Word, after: Option<&Word>) -> bool {
     (is_set_off || is_announced || is_in(AFTER_STATUS, next))
         && !is_in(BEFORE_NUMBER, last_part)
         && !is_quantity
+}
+
+/// The number in `exited with code 137`, `exit_code=2` or `signal 9`.
+fn is_exit_code(before: &[Word], word: &Word) -> bool {
+    let parts = || before.iter().rev().flat_map(|word| word.text.rsplit(['_', '-']));
+    word.text.parse::<u8>().is_ok()
+        && parts().next().is_some_and(|part| is_in(BEFORE_EXIT_CODE, part))
+        && parts().take(4).any(|part| is_in(ABOUT_EXIT, part))
+}
+
+/// The port in `port 5432`, `10.0.0.1:443`, `('::1', 8000)` or `cannot connect to db:5432`.
+fn port<'a>(
+    before: &[Word],
+    word: &Word<'a>,
+    is_about_network: impl Fn() -> bool,
+) -> Option<&'a str> {
+    let (host, digits) = word.text.rsplit_once(':').unwrap_or(("", word.text));
+    digits.parse::<u16>().ok().filter(|&port| port < FIRST_EPHEMERAL_PORT)?;
+    let previous = before.last().map_or("", |word| word.text);
+    let is_host = |name: &str| name == "localhost" || name.parse::<Ipv4Addr>().is_ok();
+    let is_network_name = |name: &str| {
+        name.starts_with(char::is_alphabetic) && !is_in(SOURCE_FILES, name) && is_about_network()
+    };
+    let is_port = match (host, word.gap) {
+        (_, gap) if gap.ends_with("::") || gap.ends_with("]:") => true,
+        ("", ":") => is_host(previous) || is_network_name(previous) || is_in("port", previous),
+        ("", "', ") => is_host(previous) || before.last().is_some_and(|it| it.gap.ends_with("::")),
+        ("", _) => previous.rsplit('_').next().is_some_and(|part| is_in("port", part)),
+        _ => is_host(host) || is_network_name(host),
+    };
+    is_port.then_some(digits)
 }
 
 /// The name in `worker-7`, `gpt-4o` or `req_011CX`.

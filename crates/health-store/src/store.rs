@@ -7,7 +7,7 @@ use std::{
 };
 
 use health_core::{
-    BoxError, Clock, ErrorSink, NewError, Redactor, SystemClock,
+    BoxError, Clock, ErrorSink, NewError, Redactor, Report, Scope, SystemClock,
     support::{digest::Digest, lock},
 };
 
@@ -140,7 +140,9 @@ impl ErrorStore {
         let mut grouper = Grouper::new();
         let segments = snapshot(self.path())?;
         let damaged = self.scan(&segments, query, usize::MAX, |entry| grouper.add(entry))?;
-        Ok(Groups { damaged, ..grouper.finish(query.limit) })
+        let mut found = grouper.finish(query.offset.saturating_add(query.limit));
+        found.groups.drain(..query.offset.min(found.groups.len()));
+        Ok(Groups { damaged, ..found })
     }
 
     /// Removes every entry, with the rotated files.
@@ -148,9 +150,17 @@ impl ErrorStore {
         lock(&self.0.writer).clear(self.path())
     }
 
+    /// What to run after a clear, if `report` has a result that was drawn from the entries.
+    #[doc(hidden)]
+    pub fn dependent_check(report: &Report) -> Option<Scope> {
+        let result = report.get("recent_errors")?;
+        Some(Scope::all().category(result.category.clone()).ids([&result.check_id]))
+    }
+
     fn page(&self, segments: &[Segment], query: &Query) -> Result<Page, StoreError> {
-        let mut entries = Vec::new();
-        let damaged = self.scan(segments, query, query.limit, |entry| entries.push(entry))?;
+        let (mut entries, mut to_skip) = (Vec::new(), query.offset);
+        let keep = |entry| if to_skip > 0 { to_skip -= 1 } else { entries.push(entry) };
+        let damaged = self.scan(segments, query, query.offset.saturating_add(query.limit), keep)?;
         Ok(Page { entries, damaged })
     }
 

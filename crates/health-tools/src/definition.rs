@@ -77,7 +77,7 @@ impl Tool {
                 },
                 "search": {
                     "type": "string",
-                    "description": "Only errors whose message, source or traceback holds this exact text, in any case.",
+                    "description": "Only errors whose message, source or traceback holds all these words, in any case.",
                     "default": "",
                 },
             }),

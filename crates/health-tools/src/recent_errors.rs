@@ -9,7 +9,7 @@ use std::{
 
 use chrono::{DateTime, TimeDelta, Utc};
 use health_core::{
-    Category, Check, CheckInfo, CheckSource, Context, Outcome, Severity,
+    Category, Check, CheckInfo, CheckSource, Context, Listing, Outcome, Severity,
     alert::LOG_SOURCE,
     async_trait,
     support::{text::error_chain, time},
@@ -196,6 +196,12 @@ impl CheckSource for RecentErrors {
         let failed = |error| Some((Outcome::skipped(format!("The log was not read: {error}")), ""));
         let Some((outcome, section)) = found.unwrap_or_else(failed) else { return Vec::new() };
         let info = CheckInfo::new("recent_errors", "Recent Errors", self.category());
-        vec![Arc::new(sync_check(info.section(section), move |_| outcome.clone()))]
+        let info = info.section(section).defined_in(self.errors.path());
+        vec![Arc::new(sync_check(info, move |_| outcome.clone()))]
+    }
+
+    /// Naming the log lets one observer's look end the issue for all, as after it is cleared.
+    async fn list(&self, cx: &Context) -> Listing {
+        Listing::new(self.checks(cx).await).read([self.errors.path()])
     }
 }

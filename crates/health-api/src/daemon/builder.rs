@@ -11,7 +11,7 @@ use health_monitor::{TeamManager, jobs::Jobs};
 use health_playbooks::Playbooks;
 use health_store::ErrorStore;
 
-use crate::{Access, Daemon};
+use crate::{Access, Daemon, EditFinder};
 
 type Fixer = Arc<dyn Fn() -> BoxFuture<'static, io::Result<Vec<String>>> + Send + Sync>;
 type AlertStep = Arc<dyn Fn(Round) -> BoxFuture<'static, Dispatch> + Send + Sync>;
@@ -26,6 +26,7 @@ pub(crate) struct Parts {
     pub(crate) alerter: Option<Alerter>,
     pub(crate) alert_step: Option<AlertStep>,
     pub(crate) fixer: Option<Fixer>,
+    pub(crate) edit_finder: Option<Arc<dyn EditFinder>>,
     pub(crate) before_forced_round: Option<Preparation>,
     pub(crate) access: Access,
     pub(crate) interval: Duration,
@@ -60,6 +61,7 @@ impl DaemonBuilder {
             alerter: None,
             alert_step: None,
             fixer: None,
+            edit_finder: None,
             before_forced_round: None,
             access: Access::default(),
             interval: Duration::from_secs(300),
@@ -122,6 +124,13 @@ impl DaemonBuilder {
         F: Future<Output = io::Result<Vec<String>>> + Send + 'static,
     {
         self.parts.fixer = Some(Arc::new(move || Box::pin(fix())));
+        self
+    }
+
+    /// Lets the dashboard show the edits that would mend a client's config.
+    #[doc(hidden)]
+    pub fn edit_finder(mut self, finder: impl EditFinder) -> Self {
+        self.parts.edit_finder = Some(Arc::new(finder));
         self
     }
 

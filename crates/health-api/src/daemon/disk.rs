@@ -10,6 +10,7 @@ use std::{
 
 use health_core::{
     StateError,
+    alert::Alerter,
     support::{lock, state::Stamp},
 };
 use health_monitor::{Registry, TeamsSnapshot};
@@ -28,6 +29,7 @@ pub(crate) struct Disk {
     /// The error log as it was last seen. Held through each save, so that an older one cannot land
     /// on a newer.
     errors_seen: Mutex<Stamp>,
+    alerts_seen: Mutex<[Stamp; 2]>,
 }
 
 impl Disk {
@@ -75,6 +77,10 @@ impl Daemon {
             parts.errors.as_ref().map(|errors| Stamp::of(errors.path())).unwrap_or_default();
         if std::mem::replace(&mut *errors_seen, errors) != errors {
             self.announce(Topic::Errors);
+        }
+        let alerts = parts.alerter.as_ref().map(Alerter::stamps).unwrap_or_default();
+        if std::mem::replace(&mut *lock(&disk.alerts_seen), alerts) != alerts {
+            self.announce(Topic::Checks);
         }
         parts.engine.results().sync();
 

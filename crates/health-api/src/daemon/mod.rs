@@ -10,12 +10,14 @@ mod rounds;
 mod view;
 
 use std::{
+    collections::HashMap,
     convert::Infallible,
     fmt,
     sync::{Arc, Mutex, atomic::AtomicU64},
     time::Duration,
 };
 
+use chrono::{DateTime, Utc};
 use health_core::{Engine, Report, ResultStore, Summary, support::lock};
 use serde_json::value::RawValue;
 use tokio::{sync::watch, task::JoinSet};
@@ -45,6 +47,8 @@ pub(crate) struct Shared {
     /// Held through each round of all checks.
     turn: tokio::sync::Mutex<()>,
     pub(crate) disk: Disk,
+    /// By key: whether an issue had an edit to try, and the time of the result that this holds for.
+    pub(crate) editable: Mutex<HashMap<String, (DateTime<Utc>, bool)>>,
     pub(crate) fleet: Mutex<Option<Arc<RawValue>>>,
     pub(crate) news: watch::Sender<News>,
     pub(crate) quotas: Quotas,
@@ -84,6 +88,7 @@ impl Daemon {
             tasks: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
             disk,
+            editable: Mutex::default(),
             fleet: Mutex::default(),
             news: watch::Sender::default(),
             quotas: Quotas::default(),

@@ -8,7 +8,7 @@ use serde::Serialize;
 pub(crate) enum Topic {
     /// The status or the issues.
     Summary,
-    /// Any result, the history, or whether a round is under way.
+    /// Any result, the history, the mutes and acknowledgements, or whether a round is under way.
     Checks,
     Teams,
     Errors,

@@ -133,6 +133,11 @@ impl Daemon {
         after
     }
 
+    /// Whether the daemon's own runs judge this check. They leave out a server that is `manual`.
+    pub(crate) fn judges(&self, result: &CheckResult) -> bool {
+        lock(&self.0.view).verdicts.contains_key(&result.key())
+    }
+
     /// Notes that the startup checks or a whole round have ended.
     pub(super) fn note_checked(&self, always_broadcast: bool) {
         let before = lock(&self.0.view).shown.last_check.replace(self.now().wall);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::input::{self, Path};
-use crate::{Daemon, refusal::Refusal};
+use crate::{Daemon, daemon::Topic, refusal::Refusal};
 
 const MAX_BODY_BYTES: usize = 16 << 10;
 
@@ -23,6 +23,7 @@ async fn change<T: Send + 'static>(
     let changed =
         daemon.0.quotas.write(move || change(alerter.mutes()).inspect(|_| store.sync())).await;
     daemon.shown();
+    daemon.announce(Topic::Checks);
     changed
 }
 
@@ -84,6 +85,7 @@ pub(super) async fn acknowledge(
 ) -> Result<Json<Value>, Refusal> {
     let id = id?.0;
     if alerter(&daemon)?.acknowledge(&id).await.map_err(Refusal::internal)? {
+        daemon.announce(Topic::Checks);
         return Ok(Json(json!({ "acknowledged": id })));
     }
     Err(match daemon.report().get(&id) {

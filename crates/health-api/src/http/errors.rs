@@ -1,10 +1,11 @@
 //! The routes of the error log.
 
 use axum::{Json, body::Body, extract::State};
+use chrono::{DateTime, Utc};
 use health_core::{ErrorSeverity, NewError};
 use health_playbooks::{LoggedError, Playbooks};
-use health_store::{ErrorEntry, ErrorGroup, ErrorStore, StoreError};
-use serde::Deserialize;
+use health_store::{ErrorEntry, ErrorStore, Query as LogQuery, StoreError};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -18,24 +19,44 @@ const MAX_BODY_BYTES: usize = 1 << 20;
 #[derive(Deserialize)]
 pub(super) struct Search {
     limit: Option<usize>,
+    offset: Option<usize>,
     search: Option<String>,
+    since: Option<String>,
+    until: Option<String>,
+    source: Option<String>,
+    severity: Option<String>,
+    fingerprint: Option<String>,
 }
 
 impl Search {
-    pub(super) async fn entries(self, daemon: &Daemon) -> Result<Vec<ErrorEntry>, Refusal> {
-        Ok(self.scan(daemon, ErrorStore::read).await?.entries)
+    pub(super) async fn entries(self, daemon: &Daemon) -> Result<Vec<Value>, Refusal> {
+        let read = |store: &ErrorStore, query: &LogQuery, playbooks: &Playbooks| {
+            Ok(store.read(query)?.entries.iter().map(|it| diagnosed(it, it, playbooks)).collect())
+        };
+        self.scan(daemon, read).await
     }
 
-    async fn scan<T: Send + 'static>(
+    async fn scan(
         self,
         daemon: &Daemon,
-        read: impl FnOnce(&ErrorStore, &health_store::Query) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let query = health_store::Query::new()
+        read: fn(&ErrorStore, &LogQuery, &Playbooks) -> Result<Vec<Value>, StoreError>,
+    ) -> Result<Vec<Value>, Refusal> {
+        let (store, parts) = (store(daemon)?, daemon.parts());
+        let query = self.into_query(parts.engine.context().now())?;
+        daemon.0.quotas.read(move || Ok(read(&store, &query, &parts.playbooks)?)).await
+    }
+
+    fn into_query(self, now: DateTime<Utc>) -> Result<LogQuery, Refusal> {
+        let given = |text: Option<String>| text.into_iter().filter(|text| !text.is_empty());
+        let mut query = LogQuery::new()
             .limit(input::limit(self.limit, 20, 1_000)?)
+            .offset(self.offset.unwrap_or(0))
             .search(self.search.unwrap_or_default());
-        let store = store(daemon)?;
-        daemon.0.quotas.read(move || Ok(read(&store, &query)?)).await
+        query = input::time("since", self.since, now)?.into_iter().fold(query, LogQuery::since);
+        query = input::time("until", self.until, now)?.into_iter().fold(query, LogQuery::until);
+        query = given(self.source).fold(query, LogQuery::source);
+        query = given(self.severity).fold(query, LogQuery::severity);
+        Ok(given(self.fingerprint).fold(query, LogQuery::fingerprint))
     }
 }
 
@@ -46,7 +67,7 @@ fn store(daemon: &Daemon) -> Result<ErrorStore, Refusal> {
 pub(super) async fn list(
     State(daemon): State<Daemon>,
     search: Query<Search>,
-) -> Result<Json<Vec<ErrorEntry>>, Refusal> {
+) -> Result<Json<Vec<Value>>, Refusal> {
     search?.0.entries(&daemon).await.map(Json)
 }
 
@@ -54,18 +75,20 @@ pub(super) async fn groups(
     State(daemon): State<Daemon>,
     search: Query<Search>,
 ) -> Result<Json<Vec<Value>>, Refusal> {
-    let playbooks = daemon.parts().playbooks.clone();
-    let read = move |store: &ErrorStore, query: &health_store::Query| {
-        Ok(store.group(query)?.groups.iter().map(|group| diagnosed(group, &playbooks)).collect())
+    let read = |store: &ErrorStore, query: &LogQuery, playbooks: &Playbooks| {
+        let groups = store.group(query)?.groups;
+        Ok(groups.iter().map(|group| diagnosed(group, &group.latest, playbooks)).collect())
     };
     search?.0.scan(&daemon, read).await.map(Json)
 }
 
-fn diagnosed(group: &ErrorGroup, playbooks: &Playbooks) -> Value {
-    let ErrorEntry { message, source, traceback, context, .. } = &group.latest;
+/// `item` with the diagnosis of `entry`, unless its writer has used that field for something else.
+fn diagnosed(item: &impl Serialize, entry: &ErrorEntry, playbooks: &Playbooks) -> Value {
+    let ErrorEntry { message, source, traceback, context, .. } = entry;
     let error = LoggedError::new(message).source(source).traceback(traceback).context(context);
-    let mut fields = json!(group);
-    if let Some(diagnosis) = playbooks.explain(error) {
+    let mut fields = json!(item);
+    if let Some(diagnosis) = playbooks.explain(error).filter(|_| fields.get("diagnosis").is_none())
+    {
         fields["diagnosis"] = json!(diagnosis);
         fields["diagnosis"]["fix"] = diagnosis.fix_hint().into();
     }
@@ -104,5 +127,8 @@ pub(super) async fn clear(State(daemon): State<Daemon>) -> Result<Json<Value>, R
     let store = store(&daemon)?;
     daemon.0.quotas.write(move || Ok(store.clear()?)).await?;
     daemon.announce(Topic::Errors);
+    if let Some(scope) = ErrorStore::dependent_check(&daemon.report()) {
+        daemon.check(scope).await;
+    }
     Ok(Json(json!({ "cleared": true })))
 }

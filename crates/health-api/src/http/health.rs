@@ -10,16 +10,14 @@ use axum::{
 };
 use health_core::{
     CheckResult, HealthStatus, Scope, Summary,
+    alert::Alerter,
     support::{lock, time},
 };
 use health_playbooks::Playbook;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{
-    Refusal,
-    input::{self, Query},
-};
+use super::{Refusal, edits, input::Query};
 use crate::Daemon;
 
 pub(super) async fn summary(State(daemon): State<Daemon>) -> Json<Summary> {
@@ -31,21 +29,45 @@ pub(super) async fn check(State(daemon): State<Daemon>) -> Result<Json<Summary>,
     Ok(Json(daemon.check_all().await))
 }
 
-pub(super) async fn checks(State(daemon): State<Daemon>) -> Response {
-    #[derive(Serialize)]
-    struct Explained<'a> {
-        #[serde(flatten)]
-        result: &'a CheckResult,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        playbook: Option<&'a Playbook>,
-    }
+/// A result, with what a person needs in order to act on it.
+#[derive(Serialize)]
+struct Explained<'a> {
+    #[serde(flatten)]
+    result: &'a CheckResult,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    playbook: Option<&'a Playbook>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    acknowledged: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fix_command: Option<&'a String>,
+}
+
+pub(super) async fn checks(State(daemon): State<Daemon>) -> Result<Response, Refusal> {
+    // Not behind the quota of reads, where a long search of the error log would hold it up.
+    let explain = tokio::task::spawn_blocking(move || explained_checks(&daemon));
+    explain.await.map_err(Refusal::internal)
+}
+
+fn explained_checks(daemon: &Daemon) -> Response {
     let (report, parts) = (daemon.report(), daemon.parts());
-    let others = report.checks().iter().filter(|result| !result.is_issue());
-    let explained = report.issues().into_iter().chain(others).map(|result| {
-        let playbook = result.is_issue().then(|| parts.playbooks.for_result(result)).flatten();
-        Explained { result, playbook }
+    let issues = report.issues();
+    let alerter = parts.alerter.as_ref().filter(|_| !issues.is_empty());
+    let acknowledged = alerter.map(Alerter::acknowledged).unwrap_or_default();
+    let fix_commands = edits::fix_commands(daemon, &report);
+    let issues = issues.into_iter().map(|result| Explained {
+        result,
+        playbook: parts.playbooks.for_result(result),
+        acknowledged: acknowledged.contains(&result.key()),
+        fix_command: fix_commands.get(&result.key()),
     });
-    Json(explained.collect::<Vec<_>>()).into_response()
+    let others = report.checks().iter().filter(|result| !result.is_issue());
+    let others = others.map(|result| Explained {
+        result,
+        playbook: None,
+        acknowledged: false,
+        fix_command: None,
+    });
+    Json(issues.chain(others).collect::<Vec<_>>()).into_response()
 }
 
 pub(super) async fn fix(State(daemon): State<Daemon>) -> Result<Json<Value>, Refusal> {
@@ -75,26 +97,6 @@ pub(super) async fn prompt(
     Ok(daemon.report().for_folder(&folder).prompt_block())
 }
 
-#[derive(Deserialize)]
-pub(super) struct HistoryQuery {
-    check_id: Option<String>,
-    limit: Option<usize>,
-}
-
-pub(super) async fn history(
-    State(daemon): State<Daemon>,
-    query: Query<HistoryQuery>,
-) -> Result<Response, Refusal> {
-    let HistoryQuery { check_id, limit } = query?.0;
-    let limit = input::limit(limit, 1_000, 20_000)?;
-    let engine = daemon.parts().engine.clone();
-    let show = move || {
-        let history = engine.results().history(check_id.as_deref(), limit, engine.context().now());
-        Ok(Json(history.map_err(Refusal::internal)?).into_response())
-    };
-    daemon.0.quotas.read(show).await
-}
-
 pub(super) async fn fleet(State(daemon): State<Daemon>) -> Result<Response, Refusal> {
     let fleet = lock(&daemon.0.fleet).clone().ok_or_else(|| Refusal::lacks("fleet"))?;
     Ok(Json(fleet).into_response())
@@ -105,6 +107,7 @@ pub(super) async fn about(State(daemon): State<Daemon>) -> Json<Value> {
     let features = [
         ("errors", parts.errors.is_some()),
         ("teams", parts.teams.is_some()),
+        ("jobs", parts.jobs.is_some()),
         ("alerts", parts.alerter.is_some()),
         ("fix", parts.fixer.is_some()),
         ("fleet", lock(&daemon.0.fleet).is_some()),

@@ -7,7 +7,9 @@ use axum::{
     extract::rejection::{PathRejection, QueryRejection},
     http::StatusCode,
 };
+use chrono::{DateTime, Utc};
 use futures_util::StreamExt;
+use health_store::parse_time_or_age;
 use serde::de::DeserializeOwned;
 
 use super::Refusal;
@@ -62,4 +64,14 @@ pub(super) async fn end_of(body: Body, kept_bytes: usize, max_bytes: usize) -> V
 pub(super) fn limit(asked: Option<usize>, default: usize, max: usize) -> Result<usize, Refusal> {
     let limit = Some(asked.unwrap_or(default)).filter(|&limit| limit <= max);
     limit.ok_or_else(|| Refusal::bad_request(format!("limit must be from 0 to {max}")))
+}
+
+/// The parameter `name`, which holds an age or a time. A blank one counts as none.
+pub(super) fn time(
+    name: &str,
+    text: Option<String>,
+    now: DateTime<Utc>,
+) -> Result<Option<DateTime<Utc>>, Refusal> {
+    let time = text.filter(|text| !text.is_empty()).map(|text| parse_time_or_age(&text, now));
+    time.transpose().map_err(|why| Refusal::bad_request(format!("{name}: {why}")))
 }

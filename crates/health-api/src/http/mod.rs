@@ -2,9 +2,11 @@
 
 mod alerts;
 mod assets;
+mod edits;
 mod errors;
 mod guard;
 mod health;
+mod history;
 mod input;
 mod jobs;
 mod metrics;
@@ -46,9 +48,11 @@ fn guarded_routes() -> Routes {
         ("/api/health/check", post(health::check)),
         ("/api/health/checks", get(health::checks)),
         ("/api/health/checks/{id}/ack", post(alerts::acknowledge)),
+        ("/api/health/checks/{id}/edit-preview", post(edits::preview)),
         ("/api/health/fix", post(health::fix)),
         ("/api/health/prompt", get(health::prompt)),
-        ("/api/health/history", get(health::history)),
+        ("/api/health/history", get(history::changes)),
+        ("/api/health/incidents", get(history::incidents)),
         ("/api/health/errors", get(errors::list).post(errors::record).delete(errors::clear)),
         ("/api/health/errors/groups", get(errors::groups)),
         ("/api/mutes", get(alerts::mutes).post(alerts::mute)),
@@ -59,6 +63,7 @@ fn guarded_routes() -> Routes {
         ("/api/teams/{team}/members/{id}/heartbeat", post(teams::heartbeat)),
         ("/api/teams/{team}/members/{id}/progress", post(teams::progress)),
         ("/api/jobs", get(jobs::all)),
+        ("/api/jobs/{name}/runs", get(jobs::runs)),
         ("/ping/{name}", get(pings::success).post(pings::success)),
         ("/ping/{name}/{signal}", get(pings::signal).post(pings::signal)),
         ("/api/fleet", get(health::fleet)),

@@ -1,6 +1,7 @@
 //! What the routes answer, and what they refuse.
 
 use axum::Router;
+use chrono::{DateTime, Utc};
 use health_api::Daemon;
 use health_core::Status;
 use proptest::prelude::*;
@@ -29,6 +30,49 @@ async fn the_summary_is_always_200_and_readyz_follows_it() {
     assert!(prompt.contains("- [CRITICAL] Probe: as told"), "{prompt}");
     let history = call(&daemon, "GET /api/health/history?limit=1", "").await.json();
     assert_eq!([&history[0]["from"], &history[0]["to"]], ["warning", "critical"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_incident_has_its_start_end_and_cause() {
+    let rig = Rig::new();
+    let daemon = rig.parts().build();
+    for status in [Status::Critical, Status::Ok, Status::Warning] {
+        rig.probe.set(status, 0);
+        daemon.check_all().await;
+        pass(60).await;
+    }
+    let incidents = call(&daemon, "GET /api/health/incidents", "").await.json();
+    let [open, over] = &incidents.as_array().unwrap()[..] else { panic!("{incidents}") };
+    assert_eq!([&open["severity"], &open["end"]], [&json!("warning"), &json!(null)]);
+    assert_eq!([&over["message"], &over["ending"]], ["as told", "passed again"]);
+    let time = |key: &str| over[key].as_str().unwrap().parse::<DateTime<Utc>>().unwrap();
+    assert_eq!((time("end") - time("start")).num_seconds(), 60);
+    assert_eq!(
+        call(&daemon, "GET /api/health/incidents?since=90s", "").await.json(),
+        json!([open])
+    );
+}
+
+#[tokio::test]
+async fn errors_are_filtered_and_paged_and_each_has_its_cause() {
+    let rig = Rig::new();
+    let daemon = rig.parts().build();
+    for (source, message) in
+        [("a", "Job 1 failed"), ("a", "Job 2 failed"), ("b", "Error code: 429")]
+    {
+        let body = json!({ "message": message, "source": source }).to_string();
+        call(&daemon, "POST /api/health/errors", &body).await;
+    }
+    let get =
+        async |rest: &str| call(&daemon, &format!("GET /api/health/errors{rest}"), "").await.json();
+    assert_eq!(get("").await[0]["diagnosis"]["kind"], "rate_limit");
+    assert_eq!(get("?source=a&offset=1&since=1h&until=").await[0]["message"], "Job 1 failed");
+    assert_eq!(get("?search=failed+2+").await[0]["message"], "Job 2 failed");
+    let group = get("/groups?offset=1").await[0]["fingerprint"].as_str().unwrap().to_owned();
+    assert_eq!(get(&format!("?fingerprint={group}")).await, get("?source=a").await);
+    for nothing in ["?until=1h", "?severity=info", "/groups?since=2999-01-01"] {
+        assert_eq!(get(nothing).await, json!([]), "{nothing}");
+    }
 }
 
 #[tokio::test]
@@ -104,6 +148,7 @@ async fn each_limit_has_a_clear_refusal() {
         ("GET /api/health/errors?limit=1001".into(), String::new(), 400, "0 to 1000"),
         ("GET /api/health/errors?limit=-1".into(), String::new(), 400, "limit"),
         (format!("GET /api/health/errors?search={}", long(9_000)), String::new(), 400, "search"),
+        ("GET /api/health/errors?until=yesterday".into(), String::new(), 400, "until: expected"),
         ("GET /api/teams/nobody".into(), String::new(), 404, "no team"),
         ("DELETE /api/teams/crew/members/nobody".into(), String::new(), 404, "no member"),
         ("GET /api/fleet".into(), String::new(), 404, "no fleet"),

@@ -12,15 +12,15 @@ use std::{
 
 use agent_health::{
     AgentHealth, Clock, SystemClock,
-    store::{ErrorEntry, ErrorSeverity, ErrorStore, NewError, Query},
+    store::{ErrorEntry, ErrorSeverity, ErrorStore, NewError, Query, parse_time_or_age},
 };
 use anyhow::{Result, ensure};
-use chrono::TimeDelta;
+use chrono::{DateTime, Utc};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use health_core::support::text::count;
 use serde_json::{Map, Value, json};
 
-use crate::{invocation::Invocation, output};
+use crate::{invocation::Invocation, output, runtime};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const FOLLOW_BATCH: usize = 500;
@@ -38,12 +38,27 @@ struct View {
     /// At most this many entries or groups [default: 20]
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
-    /// Only entries whose message, source or traceback holds this text, in any case
+    /// Skip this many of the newest entries or groups, to read the next page
+    #[arg(long, value_name = "N", conflicts_with = "follow")]
+    offset: Option<usize>,
+    /// Only entries that hold all these words in their message, source or traceback, in any case
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     search: Option<String>,
-    /// Only entries of the last 90s, 2h, 7d...
-    #[arg(long, value_name = "DUR", value_parser = parse_span)]
-    since: Option<Duration>,
+    /// Only entries of this age (90s, 2h, 7d) or time (2026-03-15T22:00Z), or newer
+    #[arg(long, value_name = "WHEN", value_parser = parse_bound)]
+    since: Option<DateTime<Utc>>,
+    /// Only entries older than this age or time
+    #[arg(long, value_name = "WHEN", value_parser = parse_bound, conflicts_with = "follow")]
+    until: Option<DateTime<Utc>>,
+    /// Only entries of exactly this source
+    #[arg(long, value_name = "S")]
+    source: Option<String>,
+    /// Only entries of this severity, such as error, warning or info
+    #[arg(long, value_name = "S")]
+    severity: Option<String>,
+    /// Only the entries of one group, as --group names it
+    #[arg(long, value_name = "HEX")]
+    fingerprint: Option<String>,
     /// Fold repeats together
     #[arg(long, conflicts_with = "follow")]
     group: bool,
@@ -91,8 +106,8 @@ fn severity_parser() -> impl TypedValueParser<Value = ErrorSeverity> {
         .try_map(|word| serde_json::from_value::<ErrorSeverity>(word.into()))
 }
 
-fn parse_span(text: &str) -> Result<Duration, humantime::DurationError> {
-    text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text))
+fn parse_bound(text: &str) -> Result<DateTime<Utc>, String> {
+    parse_time_or_age(text, SystemClock.now())
 }
 
 pub(crate) fn run(Args { action, view }: Args, invocation: &Invocation) -> Result<ExitCode> {
@@ -110,6 +125,9 @@ pub(crate) fn run(Args { action, view }: Args, invocation: &Invocation) -> Resul
         }
         Some(Action::Clear) => {
             store.clear()?;
+            if let Some(scope) = ErrorStore::dependent_check(&health.current()) {
+                runtime::block_on(health.check(scope))?;
+            }
             confirm(json, &json!({ "cleared": true }), "Cleared the error log.")?;
         }
         #[cfg(feature = "fleet")]
@@ -139,14 +157,19 @@ impl Record {
 }
 
 impl View {
+    fn filters(&self) -> Query {
+        let mut query = Query::new();
+        query = self.search.iter().fold(query, Query::search);
+        query = self.since.into_iter().fold(query, Query::since);
+        query = self.until.into_iter().fold(query, Query::until);
+        query = self.source.iter().fold(query, Query::source);
+        query = self.severity.iter().fold(query, Query::severity);
+        self.fingerprint.iter().fold(query, Query::fingerprint)
+    }
+
     fn query(&self) -> Query {
-        let mut query = Query::new().search(self.search.clone().unwrap_or_default());
-        if let Some(limit) = self.limit {
-            query = query.limit(limit);
-        }
-        // A span that reaches back before the calendar leaves nothing out.
-        let start = |span| SystemClock.now().checked_sub_signed(TimeDelta::from_std(span).ok()?);
-        self.since.and_then(start).into_iter().fold(query, Query::since)
+        let query = self.filters().offset(self.offset.unwrap_or(0));
+        self.limit.into_iter().fold(query, Query::limit)
     }
 
     fn show_entries(&self, health: &AgentHealth, json: bool) -> Result<()> {
@@ -178,7 +201,7 @@ impl View {
 
     fn print_list(&self, text: String, damaged: usize, store: &ErrorStore) -> io::Result<()> {
         if text.is_empty() && damaged == 0 && self.limit != Some(0) {
-            let is_filtered = self.search.is_some() || self.since.is_some();
+            let is_filtered = self.filters() != Query::new() || self.offset.is_some();
             let which = if is_filtered { "matching errors" } else { "errors" };
             output::note(format_args!("No {which} in {}.", store.path().display()));
         }

@@ -127,6 +127,13 @@ fn flags_choose_the_entries() {
     assert_eq!(messages(&["--since", "1h"]), ["Job 4: HTTP 429"]);
     assert_eq!(messages(&["--since", "3600"]), ["Job 4: HTTP 429"]);
     assert_eq!(messages(&["--since", "999999999y"]).len(), 5);
+    assert_eq!(messages(&["--search", "401 job "]), ["Job 2: HTTP 401"]);
+    let window = ["--since", "2020-03-15 10:15", "--until", "2020-03-15T10:30Z"];
+    assert_eq!(messages(&window), ["Job 2: HTTP 401"]);
+    assert_eq!(messages(&["--source", "cli"]), ["Job 4: HTTP 429"]);
+    assert_eq!(messages(&["--severity", "warning", "--offset", "1"]), ["Job 1: HTTP 429"]);
+    let group = &listed(&sandbox, &["--group", "--until", "1h"], "fingerprint")[0];
+    assert_eq!(messages(&["--fingerprint", group]), ["Job 3: HTTP 429", "Job 1: HTTP 429"]);
 
     let groups = errors(&sandbox, &["--group", "--json", "--search", "llm"]).run().exits(0).json();
     let seen = ["count", "first_seen", "last_seen"].map(|key| &groups[0][key]);
@@ -309,4 +316,15 @@ while not store.path.with_suffix(".jsonl.2").exists():
         found.sort_unstable();
         assert_eq!(found, written);
     }
+}
+
+#[test]
+fn clearing_ends_the_issue_that_was_seen_in_the_log() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "OSError: [Errno 28] No space left on device");
+    let text_of = |command: &str| sandbox.command(BINARY).arg(command).run().stdout;
+    text_of("watchdog");
+    assert!(text_of("status").contains("Seen in the log"));
+    errors(&sandbox, &["clear"]).run().exits(0);
+    assert!(!text_of("status").contains("Seen in the log"), "{}", text_of("status"));
 }

@@ -1,6 +1,10 @@
 //! The shell around the pipeline: it logs what is due, saves it, and only then sends it.
 
-use std::{collections::HashSet, fmt, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    fmt,
+    sync::Arc,
+};
 
 use tokio::task::spawn_blocking;
 
@@ -12,7 +16,7 @@ use super::{
     pipeline::Input,
     shared::{Inner, Job},
 };
-use crate::{BoxError, CheckInfo, CheckSource, Mutes, Outcome, Severity};
+use crate::{BoxError, CheckInfo, CheckSource, Mutes, Outcome, Severity, support::state::Stamp};
 
 /// Turns results into delivered alerts. Clones share one alerter.
 ///
@@ -68,6 +72,19 @@ impl Alerter {
             inner.ledger.unsaved().map_or(Ok(found > 0), |cause| Err(cause.into()))
         };
         spawn_blocking(acknowledge).await?
+    }
+
+    /// The [keys](crate::CheckResult::key) of the failures that are acknowledged. It blocks.
+    #[doc(hidden)]
+    pub fn acknowledged(&self) -> BTreeSet<String> {
+        let state = self.0.ledger.read().ok().flatten();
+        state.map(|state| state.pipeline.acknowledged()).unwrap_or_default()
+    }
+
+    /// Differs once any process may have changed the mutes or the acknowledgements.
+    #[doc(hidden)]
+    pub fn stamps(&self) -> [Stamp; 2] {
+        [self.0.mutes.path(), self.0.ledger.path()].map(Stamp::of)
     }
 
     /// The checks of alerting itself, for the engine: `alert_channel:<name>` and `alert_state`.

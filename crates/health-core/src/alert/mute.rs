@@ -21,6 +21,10 @@ impl Suppressed {
         self.acknowledged.insert(key);
     }
 
+    pub(super) fn acknowledged(&self) -> &BTreeSet<String> {
+        &self.acknowledged
+    }
+
     pub(super) fn is_muted(&self, key: &str) -> bool {
         self.muted.contains_key(key)
     }

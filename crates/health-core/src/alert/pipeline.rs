@@ -68,6 +68,11 @@ impl Pipeline {
         self.suppressed.keys().cloned().chain(self.damper.flapping().map(Alert::key)).collect()
     }
 
+    /// The keys of the failures that a person has acknowledged.
+    pub(super) fn acknowledged(&self) -> BTreeSet<String> {
+        self.suppressed.acknowledged().clone()
+    }
+
     /// Stops the reminders of the failing checks with this id, and returns how many there are.
     pub(super) fn acknowledge(&mut self, check_id: &str) -> usize {
         let flapping = self.damper.flapping().filter(|it| it.check_id == check_id).map(Alert::key);

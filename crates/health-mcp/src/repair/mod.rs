@@ -75,7 +75,8 @@ impl McpServers {
 
     /// The server of a result that calls for a repair, and the text of its file.
     fn editable(&self, result: &CheckResult, cx: &Context) -> Option<(Server, Arc<String>)> {
-        let server = self.discovered(None, cx).into_iter().find(|it| {
+        let folder = result.project.as_deref().map(Path::new);
+        let server = self.discovered(folder, None, cx).into_iter().find(|it| {
             let project = it.project.as_deref().map(Path::to_string_lossy);
             (&it.id, project.as_deref()) == (&result.check_id, result.project.as_deref())
                 && it.standing == Standing::Enabled
@@ -124,8 +125,9 @@ impl McpServers {
     fn attempt<'a>(&self, before: &Attempt<'a>, guess: Guess, cx: &Context) -> Option<Attempt<'a>> {
         let Server { file, keys, project, .. } = &before.server;
         let document = before.document.changed(&guess.changes).ok()?;
-        let mut servers =
-            self.discovered(Some((file.clone(), document.to_string().into())), cx).into_iter();
+        let mut servers = self
+            .discovered(project.as_deref(), Some((file.clone(), document.to_string().into())), cx)
+            .into_iter();
         let server =
             servers.find(|it| (&it.file, &it.keys, &it.project) == (file, keys, project))?;
         let guesses = [&before.guesses[..], &[guess.what]].concat();
@@ -133,9 +135,20 @@ impl McpServers {
         Some(Attempt { guesses, changes, document, server, diagnosis: None })
     }
 
-    fn discovered(&self, replaced: Option<(PathBuf, Arc<str>)>, cx: &Context) -> Vec<Server> {
-        config::discover(&Search { replaced, ..self.search.clone() }, cx.env(), cx.redactor())
-            .servers
+    /// The project is named, since a daemon works in another folder.
+    fn discovered(
+        &self,
+        project: Option<&Path>,
+        replaced: Option<(PathBuf, Arc<str>)>,
+        cx: &Context,
+    ) -> Vec<Server> {
+        let projects = project.into_iter().map(Into::into).collect();
+        config::discover(
+            &Search { projects, replaced, ..self.search.clone() },
+            cx.env(),
+            cx.redactor(),
+        )
+        .servers
     }
 
     /// A probe as the check makes it, which leaves the server's history alone.

@@ -28,7 +28,11 @@ fn ids_numbers_and_times_do_not_count() {
         ("Commit deadbeefcafe", "Commit 0a1b2c3d4e5f"),
         ("Error: 2026-03-15T10:30:00.401Z", "Error: 2026-04-01T23:01:09.429Z"),
         ("Expired Sun, 15 Mar 2026 10:30:00 GMT", "Expired Mon, 06 Apr 2026 01:00:00 GMT"),
-        ("10.0.0.1:443 refused", "192.168.1.20:8080 refused"),
+        ("10.0.0.1:443 refused", "192.168.1.20:443 refused"),
+        ("read tcp 10.0.0.1:54321: reset", "read tcp 10.0.0.1:40112: reset"),
+        ("Lost the connection at db.py:120", "Lost the connection at db.py:88"),
+        ("Cannot connect at 10:30:15", "Cannot connect at 11:02:59"),
+        ("Import failed with 3 errors", "Import failed with 12 errors"),
         ("任务12失败", "任务345失败"),
     ] {
         assert_eq!(fingerprint(one), fingerprint(other), "{one}");
@@ -56,6 +60,37 @@ fn statuses_and_words_do() {
 }
 
 #[test]
+fn so_do_exit_codes_and_ports() {
+    let exits = [
+        "Worker exited with code {}",
+        "It exited with status {}: no such file",
+        "Command 'x' returned non-zero exit status {}.",
+        "exit_code={}",
+        "Killed by signal {}",
+        "[Errno {}]",
+    ];
+    let ports = [
+        "connect ECONNREFUSED 127.0.0.1:{}",
+        "connect ECONNREFUSED ::1:{}",
+        "dial tcp [::1]:{}: refused",
+        "listen EADDRINUSE :::{}",
+        "localhost:{} is down",
+        "Cannot connect to db:{}",
+        "Cannot connect to db1:{}",
+        "GET http://api.example.com:{}/v1 failed",
+        "HTTPConnectionPool(host='db', port={})",
+        "Port {} is in use",
+        "Connect call failed ('10.0.0.1', {})",
+    ];
+    for (layouts, one, other) in [(&exits[..], "1", "137"), (&ports[..], "5432", "6379")] {
+        for layout in layouts {
+            let with = |number| fingerprint(&layout.replace("{}", number));
+            assert_ne!(with(one), with(other), "{layout}");
+        }
+    }
+}
+
+#[test]
 fn so_do_the_source_the_exception_and_a_status_in_the_context() {
     let failed = || NewError::new("Job failed");
     let mut grouper = Grouper::new();
@@ -66,10 +101,11 @@ fn so_do_the_source_the_exception_and_a_status_in_the_context() {
         failed().source("cron"),
         failed().context("status_code", 401),
         failed().context("status_code", 429),
+        failed().context("exit_code", 137),
     ];
     grouper.extend(errors.map(|error| entry(0, error)));
     let counts: Vec<_> = grouper.finish(10).groups.iter().map(|group| group.count).collect();
-    assert_eq!(counts, [2, 1, 1, 1, 1]);
+    assert_eq!(counts, [2, 1, 1, 1, 1, 1]);
 }
 
 #[test]

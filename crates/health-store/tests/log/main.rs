@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod filtering;
 mod following;
 mod grouping;
 mod reading;

@@ -8,7 +8,7 @@ use health_core::support::text::{count, one_line};
 
 use super::{
     View,
-    text::{advice, time_text},
+    text::{advice, group_remark},
 };
 use crate::{
     commands::fleet::{advise, connect},
@@ -23,21 +23,25 @@ pub(super) fn run(view: &View, health: &AgentHealth, json: bool) -> Result<ExitC
         view.text(entry, &format!("{remark} on {host}")) + &advice(entry, health.playbooks())
     };
     let entry_text = |entry: &ErrorEntry| text(entry, &one_line(&entry.id));
-    let query = view.query();
+    // The server cannot skip, so the pages before the wanted one are read too.
+    let skipped = view.offset.unwrap_or(0);
+    let query = view.filters().limit(view.query().most().saturating_add(skipped));
     runtime::run(async {
         let reader = connect(health).await?;
         if view.group {
-            let found = reader.error_groups(&query).await.map_err(advise)?;
-            let texts = found.groups.iter().map(|group| {
-                let (times, since) = (count(group.count, "time"), time_text(group.first_seen));
-                text(&group.latest, &format!("{times} since {since}, last"))
-            });
+            let mut found = reader.error_groups(&query).await.map_err(advise)?;
+            found.groups.drain(..skipped.min(found.groups.len()));
+            let texts = found
+                .groups
+                .iter()
+                .map(|group| text(&group.latest, &format!("{}, last", group_remark(group))));
             print(json, &found.groups, texts)?;
             super::note_left_out(found.left_out);
             note_damage(found.damaged);
             return Ok(ExitCode::SUCCESS);
         }
-        let found = reader.errors(&query).await.map_err(advise)?;
+        let mut found = reader.errors(&query).await.map_err(advise)?;
+        found.entries.drain(..skipped.min(found.entries.len()));
         note_damage(found.damaged);
         if view.follow {
             return follow(found, |entry| match json {

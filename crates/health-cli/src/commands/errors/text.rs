@@ -16,8 +16,7 @@ const INDENT: &str = "    ";
 
 impl View {
     pub(super) fn group_text(&self, group: &ErrorGroup, playbooks: &Playbooks) -> String {
-        let since = format!("{} since {}", count(group.count, "time"), time_text(group.first_seen));
-        self.text(&group.latest, &since) + &advice(&group.latest, playbooks)
+        self.text(&group.latest, &group_remark(group)) + &advice(&group.latest, playbooks)
     }
 
     pub(super) fn entry_text(&self, entry: &ErrorEntry, playbooks: &Playbooks) -> String {
@@ -27,7 +26,11 @@ impl View {
     /// Only the heading starts at the margin, so no text in an entry can pass for another entry.
     pub(super) fn text(&self, entry: &ErrorEntry, remark: &str) -> String {
         let (time, source) = (time_text(entry.time()), one_line(&entry.source));
-        let style = if entry.severity == "warning" { WARN } else { BAD };
+        let style = match entry.severity.to_lowercase().as_str() {
+            "warning" | "warn" => WARN,
+            "info" | "notice" | "debug" | "trace" => DIM,
+            _ => BAD,
+        };
         let severity = one_line(&entry.severity).to_uppercase();
         let mut text =
             format!("{time} {style}[{severity}]{style:#} {source} {DIM}({remark}){DIM:#}\n");
@@ -51,6 +54,11 @@ impl View {
     }
 }
 
+pub(super) fn group_remark(group: &ErrorGroup) -> String {
+    let (times, since) = (count(group.count, "time"), time_text(group.first_seen));
+    format!("group {}, {times} since {since}", group.fingerprint)
+}
+
 /// Less indented than any logged text, which therefore cannot pass for it.
 pub(super) fn advice(entry: &ErrorEntry, playbooks: &Playbooks) -> String {
     explain(entry, playbooks)
@@ -58,6 +66,6 @@ pub(super) fn advice(entry: &ErrorEntry, playbooks: &Playbooks) -> String {
         .unwrap_or_default()
 }
 
-pub(super) fn time_text(time: Option<DateTime<Utc>>) -> String {
+fn time_text(time: Option<DateTime<Utc>>) -> String {
     time.map_or("(no time)".into(), |time| time.format("%Y-%m-%d %H:%M:%SZ").to_string())
 }

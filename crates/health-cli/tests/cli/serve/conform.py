@@ -25,6 +25,7 @@ BODIES = {
 first_mute = json.dumps({"pattern": "mcp:*", "for": 600}).encode()
 IDS = {
     "acknowledge": "switch",
+    "previewEdit": "switch",
     "unmute": json.load(urlopen(f"{base}/api/mutes", first_mute))["id"],
 }
 urlopen(f"{base}/ping/digest/1", b"Error: invalid x-api-key (401)")
