@@ -1,4 +1,4 @@
-//! Hands the wired parts to the agent's tools.
+//! Builds the agent's tools from an [`AgentHealth`].
 
 use std::{io, sync::Arc};
 
@@ -8,7 +8,7 @@ use health_tools::{Checker, Recorder, Tools};
 use crate::AgentHealth;
 
 impl AgentHealth {
-    /// The agent's tools. What they find is saved, and so reaches the next prompt.
+    /// Returns the agent's tools. Their results are saved, so the next prompt includes them.
     pub fn tools(&self) -> Tools {
         Tools::new(Saving(self.clone()), self.errors.clone(), self.playbooks.clone())
     }

@@ -94,14 +94,15 @@ impl AgentHealthBuilder {
         Self { clock: Arc::new(clock), ..self }
     }
 
-    /// Names this program among those that share the home. A run takes back only its own observer's
-    /// results, so programs with different checks or variables need different names.
+    /// Names this program among those that share the home folder. A run removes only results that
+    /// were submitted under its own name, so programs with different checks or variables need
+    /// different names.
     pub fn observer(self, name: impl Into<String>) -> Self {
         Self { engine: self.engine.observer(name), ..self }
     }
 
-    /// Sets how long a result lasts. By default that is what the home's last writer set, else two
-    /// days.
+    /// Sets how long a result stays valid. The default is the value that the last process to save
+    /// results used, or else two days.
     pub fn results_ttl(self, ttl: Duration) -> Self {
         Self { results_ttl: Some(ttl), ..self }
     }
@@ -128,8 +129,8 @@ impl AgentHealthBuilder {
         Self { provider_timeout: Some(timeout), ..self }
     }
 
-    /// Also sends each provider one request of a token or so at every run. That is billed, and so
-    /// shows spent credit.
+    /// Also sends each provider a request of about one token at every run. The request is billed,
+    /// so it detects exhausted credit.
     #[cfg(feature = "llm")]
     pub fn inference(self, inference: bool) -> Self {
         Self { inference, ..self }
@@ -171,21 +172,21 @@ impl AgentHealthBuilder {
         self
     }
 
-    /// Says that while the check `cause` is critical, a failure of `effect` is probably due to it.
-    /// An id that ends in `*` stands for all that start so.
+    /// Declares that while the check `cause` is critical, a failure of `effect` is probably due to
+    /// it. A trailing `*` matches any id with that prefix.
     pub fn cause(self, cause: impl Into<String>, effect: impl Into<String>) -> Self {
         Self { engine: self.engine.cause(cause, effect), ..self }
     }
 
-    /// Makes this host part of a fleet. It gets the check `fleet_connection`, and reports from
-    /// [`AgentHealth::join_fleet`] on.
+    /// Makes this host part of a fleet. This adds the check `fleet_connection`. Reporting starts
+    /// when [`AgentHealth::join_fleet`] is called.
     #[cfg(feature = "fleet")]
     pub fn fleet(self, config: health_fleet::FleetConfig) -> Self {
         config.teach(&self.redactor);
         Self { fleet: Some(crate::fleet_host::FleetHost::new(config)), ..self }
     }
 
-    /// Adds a check of the host's own.
+    /// Adds a custom check.
     pub fn check(mut self, check: impl Check + 'static) -> Self {
         self.checks.push(Arc::new(check));
         self
@@ -211,7 +212,7 @@ impl AgentHealthBuilder {
         self
     }
 
-    /// Does so for the secrets on a command line or in an address.
+    /// Redacts the secrets found in a command line or a URL, as [`secret`](Self::secret) does.
     #[doc(hidden)]
     pub fn secrets_in<'a>(self, words: impl IntoIterator<Item = &'a str>) -> Self {
         self.redactor.learn_arguments(words);
@@ -228,13 +229,15 @@ impl AgentHealthBuilder {
         Self { fsync, ..self }
     }
 
-    /// The error log alone, with all secrets known to it, for a process that has little time.
+    /// Builds only the error log, with redaction set up. This is faster than
+    /// [`build`](Self::build).
     #[doc(hidden)]
     pub fn error_log(mut self) -> ErrorStore {
         self.log_and_alerter().0
     }
 
-    /// The MCP configs hold secrets too, and are read for them only once there is text to store.
+    /// MCP configs hold secrets too. Reading them is slow, so it waits until there is text to
+    /// store.
     fn redactor_for_the_log(&self) -> impl FnOnce() -> Redactor + Send + use<> {
         let cx = Context::new(self.env.clone()).with_redactor(self.redactor.clone());
         #[cfg(feature = "mcp")]
@@ -246,12 +249,12 @@ impl AgentHealthBuilder {
         }
     }
 
-    /// Also finds the app, and teaches the redactor the secrets of the setup and the channels.
+    /// Also finds the app, and registers the secrets of the setup and the channels for redaction.
     fn log_and_alerter(&mut self) -> (ErrorStore, Alerter) {
         let redactor = self.redactor_for_the_log();
         let Self { env, home, clock, setup, .. } = self;
 
-        // An app that we merely found is not ours to write into.
+        // Write into the app's folder only if the user configured the app, not if we discovered it.
         let log_dir = setup.app().map_or(home.dir(), App::dir);
         let errors = ErrorStore::builder(log_dir.join("health/errors.jsonl"))
             .redactor_from(redactor)
@@ -353,7 +356,7 @@ impl AgentHealthBuilder {
     }
 }
 
-/// A broken playbook file is a finding, and no reason to stop checking.
+/// Loads the user's playbooks. A broken file is reported as an issue, and checking continues.
 fn load_playbooks(chosen: Option<&Path>, home: &Home, own: &OwnFindings) -> Playbooks {
     let usual = home.dir().join("playbooks.toml");
     let Some(path) = chosen.or(usual.symlink_metadata().is_ok().then_some(&usual)) else {

@@ -1,9 +1,9 @@
-//! Which failure explains which, so that one cause is told as one incident.
+//! The built-in dependencies between checks, so that one root cause makes one incident.
 
 use health_core::EngineBuilder;
 
-/// Each cause with its effects, the deepest cause first. A second provider is no cause: nothing
-/// says who uses it.
+/// Each check with its dependents, root causes first. Secondary providers are not listed, because
+/// we cannot know what depends on them.
 const CAUSES: [(&str, &[&str]); 4] = [
     ("api_key_primary", &["llm_reachable", "recent_errors", "team:*"]),
     ("llm_reachable", &["recent_errors", "team:*"]),

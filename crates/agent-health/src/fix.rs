@@ -1,4 +1,4 @@
-//! Finds the repair of an issue, and applies it. Every fix that agent-health makes goes through here.
+//! Finds and applies the repair for an issue. Every fix that agent-health makes goes through here.
 
 use std::io;
 
@@ -29,7 +29,7 @@ impl AgentHealth {
                 continue;
             };
             match repair.apply(&mut transaction) {
-                // A full disk must not keep a file of keys open to all.
+                // Tighten the permissions even if the disk is too full to write the undo journal.
                 Err(EditError::Journal(_)) => {
                     FileEdit::apply_all(std::slice::from_ref(repair.edit()))
                 }
@@ -44,8 +44,8 @@ impl AgentHealth {
         Ok(changes)
     }
 
-    /// The edit that mends what this result found, if there is one. It changes no file, but it may
-    /// start a server several times to try edits.
+    /// Returns the edit that fixes this result's issue, if there is one. It changes no file, but it
+    /// may start a server several times to try edits.
     #[doc(hidden)]
     pub async fn repair(&self, result: &CheckResult) -> Option<Repair> {
         match result.check_id.as_str() {
@@ -77,7 +77,7 @@ impl AgentHealth {
 
     fn closed_config(&self, result: &CheckResult) -> Option<Repair> {
         let (file, mode) = self.setup.app()?.open_config()?;
-        // A playbook of the user's may have taken that leave back.
+        // A user's playbook can turn `auto_fixable` off.
         let is_safe = self.playbooks.for_result(result).is_some_and(|it| it.auto_fixable);
         let what = format!(
             "the mode of {} from {mode:#o} to 0o600",

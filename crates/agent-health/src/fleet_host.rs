@@ -1,4 +1,4 @@
-//! Joins the daemon and the fleet, which know nothing of each other.
+//! Connects the daemon to the fleet. Neither crate depends on the other.
 
 use std::sync::{Arc, Mutex};
 

@@ -1,4 +1,4 @@
-//! The wired parts, and the few operations that span them.
+//! [`AgentHealth`], and the operations that involve more than one crate.
 
 use std::sync::Arc;
 
@@ -37,13 +37,13 @@ impl AgentHealth {
         AgentHealthBuilder::new(env)
     }
 
-    /// Runs the checks in `scope`, submits their results to the home's store and returns them.
-    /// If they cannot be saved, they say so, as `state_writable`.
+    /// Runs the checks in `scope`, saves their results and returns them. If saving fails, the
+    /// report includes a `state_writable` warning.
     pub async fn check(&self, scope: Scope) -> Arc<Report> {
         self.engine.run(scope).await
     }
 
-    /// What is known now of every check, whichever process ran it. Runs nothing.
+    /// Returns the latest result of every check, whichever process ran it. Runs no checks.
     pub fn current(&self) -> Arc<Report> {
         let current = self.engine.results().current(self.engine.context().now());
         current.unwrap_or_else(|_| self.engine.report())
@@ -69,7 +69,7 @@ impl AgentHealth {
         dispatch
     }
 
-    /// Gives results from a schedule of the host's own to the alert rule, and sends what is due.
+    /// Evaluates results that the caller obtained on its own schedule, and sends any alerts due.
     pub async fn observe(&self, round: Round) -> Dispatch {
         #[cfg(feature = "fleet")]
         if let Some(member) = self.fleet_member() {
@@ -78,7 +78,7 @@ impl AgentHealth {
         self.alerter.observe(round).await
     }
 
-    /// Sends an alert that has no check behind it.
+    /// Sends a one-off alert that does not come from a check.
     pub async fn raise(&self, about: &CheckInfo, outcome: Outcome) -> Dispatch {
         #[cfg(feature = "fleet")]
         if let Some(member) = self.fleet_member() {

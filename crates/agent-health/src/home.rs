@@ -14,7 +14,7 @@ impl Home {
         Self(env.resolve(env.var("AGENT_HEALTH_HOME").unwrap_or("~/.agent-health")))
     }
 
-    /// A folder of the host's choosing.
+    /// Uses `dir` as the home folder.
     pub fn at(dir: impl Into<PathBuf>) -> Self {
         Self(dir.into())
     }
@@ -34,7 +34,7 @@ impl Home {
         ResultStore::in_dir(self.state_dir())
     }
 
-    /// The last report, as it stands in its file.
+    /// The file that holds the saved report.
     pub fn report_file(&self) -> ReportFile {
         ReportFile::in_dir(self.state_dir())
     }

@@ -1,4 +1,4 @@
-//! Scheduled jobs, with the wired parts.
+//! The operations of [`AgentHealth`] on scheduled jobs.
 
 use health_core::{Category, Scope, alert::Dispatch};
 use health_monitor::jobs::{Job, Jobs, OBSERVER};
@@ -17,7 +17,8 @@ impl AgentHealth {
         self.watch_in(scope, OBSERVER).await
     }
 
-    /// Sends the one message about the runs that were missed in the last sleep, unless that is done.
+    /// Sends one alert that lists the runs missed while the machine last slept, unless already
+    /// sent.
     pub(crate) async fn report_missed_runs(&self, so_far: Dispatch) -> Dispatch {
         match self.jobs.missed_while_asleep(self.engine.context()) {
             Some((about, outcome)) => so_far.followed_by(self.raise(&about, outcome).await),

@@ -1,4 +1,4 @@
-//! Findings on agent-health's own files. They are listed only while something is wrong.
+//! Checks on agent-health's own files. They are listed only while something is wrong.
 
 use std::{
     collections::BTreeMap,
@@ -48,7 +48,8 @@ impl OwnFindings {
         Self { raised: Arc::default(), error_log: error_log.into() }
     }
 
-    /// Recording an error never fails its host, so nothing else would tell. It creates nothing.
+    /// Tests whether the error log is writable, without creating it. Logging ignores write
+    /// failures, so only this check reveals them.
     fn log_fault(&self, cx: &Context) -> Option<String> {
         let opened = files::open(&self.error_log, File::options().read(true).append(true));
         let error = match files::optional(opened) {

@@ -1,4 +1,4 @@
-//! The file that a host's settings came from, and the check `settings_valid` on it.
+//! The `settings_valid` check.
 
 use std::{
     path::{Path, PathBuf},
@@ -12,8 +12,8 @@ use health_core::{
 
 const ID: &str = "settings_valid";
 
-/// A settings file as a source of checks. It lists `settings_valid` while the file is invalid, and
-/// once more to say that it is mended. Clones share what was found.
+/// Lists the check `settings_valid` while a settings file is invalid, and once more to report that
+/// it is fixed. Clones share their state.
 #[derive(Clone, Debug)]
 #[doc(hidden)]
 pub struct SettingsFile {
@@ -23,17 +23,17 @@ pub struct SettingsFile {
 }
 
 impl SettingsFile {
-    /// The file at `path`, which was read without fault.
+    /// Watches the file at `path`, which is valid so far.
     pub fn new(path: &Path, results: ResultStore) -> Self {
         Self { path: path.into(), fault: Arc::default(), results }
     }
 
-    /// Says what is wrong with the file as it is now.
+    /// Records why the file is now invalid.
     pub fn set_fault(&self, fault: String) {
         *lock(&self.fault) = Some(fault);
     }
 
-    /// The result that says so, for a process that can run no check.
+    /// Builds the failed `settings_valid` result, for a process that cannot start an engine.
     pub fn failure(path: &Path, fault: &str, cx: &Context) -> CheckResult {
         failure(path, fault).into_result(&info(), cx)
     }

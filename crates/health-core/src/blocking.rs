@@ -37,7 +37,7 @@ impl<F: Fn(&Context) -> Outcome + Send + Sync + 'static> Check for SyncCheck<F> 
         let (sender, receiver) = oneshot::channel();
         let cx = cx.clone();
         std::thread::Builder::new().name("health-check".into()).spawn(move || {
-            // Nobody listens after a timeout.
+            // After a timeout the receiver is gone, which is fine.
             let _ = sender.send(catch_unwind(AssertUnwindSafe(|| run(&cx))));
         })?;
         Ok(receiver.await?.unwrap_or_else(|panic| resume_unwind(panic)))

@@ -1,4 +1,4 @@
-//! Which failure may explain which, so that one cause is one incident.
+//! Dependencies between checks, so that one root cause makes one incident.
 
 use crate::CheckResult;
 

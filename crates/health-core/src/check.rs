@@ -1,4 +1,4 @@
-//! The trait that everything with a health implements.
+//! The [`Check`] trait, and the types that describe a check.
 
 use std::{collections::HashSet, path::Path, sync::Arc, time::Duration};
 
@@ -13,15 +13,14 @@ use crate::{
 /// Any error that a check, a sink or a handler may return.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Something that has a health. For one that needs no `await`, see
-/// [`sync_check`](crate::sync_check).
+/// A health check. For one that needs no `await`, see [`sync_check`](crate::sync_check).
 #[async_trait]
 pub trait Check: Send + Sync {
-    /// The check's id, name and way of running.
+    /// The check's id, name and options.
     fn info(&self) -> CheckInfo;
 
-    /// Looks, and says what it found. An error, a panic or a timeout becomes a failed result.
-    /// At the timeout the future is dropped, so clean up in `Drop`.
+    /// Runs the check. An error, a panic or a timeout becomes a failed result. On timeout the
+    /// future is dropped, so clean up in `Drop`.
     async fn run(&self, cx: &Context) -> Result<Outcome, BoxError>;
 }
 
@@ -53,8 +52,8 @@ pub trait CheckSource: Send + Sync {
     }
 }
 
-/// A source's checks, and what it looked at. From that the store tells a check that was removed
-/// from one that this run could not see.
+/// A source's checks, and the files that it read. The store uses the files to distinguish a check
+/// that was removed from one that this run could not see.
 #[must_use]
 pub struct Listing {
     pub(crate) checks: Vec<Arc<dyn Check>>,
@@ -66,36 +65,36 @@ pub(crate) struct Files {
     pub(crate) read: HashSet<String>,
     pub(crate) unreadable: HashSet<String>,
     pub(crate) projects: HashSet<String>,
-    /// The keys of checks that exist, and are out of sight from here.
+    /// The keys of checks that exist but that this process cannot run.
     pub(crate) unseen: HashSet<String>,
 }
 
 impl Listing {
-    /// These checks, of no file and no project.
+    /// A listing of checks that belong to no file or project.
     pub fn new(checks: Vec<Arc<dyn Check>>) -> Self {
         Self { checks, files: Files::default() }
     }
 
-    /// Names files that were read whole. A check that one of them defined, and that is not listed,
-    /// is gone for every observer.
+    /// Adds files that were read completely. If a check was defined in one of them and is no longer
+    /// listed, its result is removed for every observer.
     pub fn read(mut self, files: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         self.files.read.extend(files.into_iter().map(path_text));
         self
     }
 
-    /// Names files that are there and could not be read. The results of their checks stay.
+    /// Adds files that exist but could not be read. The results of their checks are kept.
     pub fn unreadable(mut self, files: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         self.files.unreadable.extend(files.into_iter().map(path_text));
         self
     }
 
-    /// Names the projects that were looked at. The results of all others stay.
+    /// Adds the projects that were searched. The results of other projects are kept.
     pub fn projects(mut self, folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         self.files.projects.extend(folders.into_iter().map(path_text));
         self
     }
 
-    /// Names checks that exist, but cannot be run from here. Their results stay.
+    /// Adds checks that exist but that this process cannot run. Their results are kept.
     pub fn unseen(mut self, checks: impl IntoIterator<Item = CheckInfo>) -> Self {
         self.files.unseen.extend(checks.into_iter().map(|info| info.key()));
         self
@@ -122,9 +121,9 @@ impl Files {
 pub struct CheckInfo {
     /// Stable and unique; scripts, playbooks and alerts know the check by it.
     pub id: String,
-    /// For people.
+    /// The display name.
     pub name: String,
-    /// The check's group.
+    /// The check's category.
     pub category: Category,
     /// A second name that [`Scope::section`](crate::Scope::section) finds it by.
     pub section: Option<String>,
@@ -132,7 +131,7 @@ pub struct CheckInfo {
     pub startup: bool,
     /// How long it may take.
     pub timeout: Duration,
-    /// What it fails as when it errs, panics or hangs.
+    /// The severity to report if the check returns an error, panics or times out.
     pub severity: Severity,
     pub(crate) project: Option<String>,
     pub(crate) file: Option<String>,
@@ -154,7 +153,7 @@ impl CheckInfo {
         }
     }
 
-    /// As much as a result tells of its check.
+    /// Reconstructs the fields that a result also has.
     pub(crate) fn of(result: &CheckResult) -> Self {
         let info = Self::new(&result.check_id, &result.name, result.category.clone());
         Self { project: result.project.clone(), ..info }
@@ -193,7 +192,7 @@ impl CheckInfo {
         self
     }
 
-    /// Sets what the check fails as when it errs, panics or hangs.
+    /// Sets the severity to report if the check returns an error, panics or times out.
     #[must_use]
     pub fn severity(mut self, severity: Severity) -> Self {
         self.severity = severity;
@@ -208,7 +207,7 @@ impl CheckInfo {
     }
 }
 
-/// What a check may know of the world.
+/// What a check is given: the environment, a clock, a redactor and a diagnoser.
 #[derive(Clone, Debug)]
 pub struct Context {
     pub(crate) env: Environment,
@@ -249,7 +248,7 @@ impl Context {
         self.clock.now()
     }
 
-    /// The redactor that results pass through. Teach it each secret that the check reads.
+    /// The redactor for results. Pass each secret that the check reads to [`Redactor::learn`].
     pub fn redactor(&self) -> &Redactor {
         &self.redactor
     }
@@ -260,7 +259,7 @@ impl Context {
         self.diagnoser.as_deref()
     }
 
-    /// Whether this run takes in the other [`Projects`](crate::Projects) that are in use.
+    /// Whether this run also covers the other recently used [`Projects`](crate::Projects).
     pub fn takes_all_projects(&self) -> bool {
         self.all_projects
     }

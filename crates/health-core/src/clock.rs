@@ -1,4 +1,4 @@
-//! Wall-clock time as an argument.
+//! The wall clock, as a trait that tests can replace.
 
 use std::{
     fmt::Debug,
@@ -21,7 +21,7 @@ impl<C: Clock + ?Sized> Clock for Arc<C> {
     }
 }
 
-/// The system's clock, to the microsecond, which is as fine as Python reads.
+/// The system clock, truncated to microseconds so that Python can parse the timestamps.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SystemClock;
 

@@ -20,7 +20,7 @@ pub struct CommandCheck {
 }
 
 impl CommandCheck {
-    /// A check that runs `program`. Nobody knows what it does, so it is never a startup check.
+    /// A check that runs `program`. It may be slow or use the network, so it never runs at startup.
     pub fn new(
         info: CheckInfo,
         program: impl Into<String>,

@@ -1,4 +1,4 @@
-//! What a result turns into by itself, if no newer one comes in time.
+//! The failure that replaces a result if no newer result arrives by `time`.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};

@@ -83,7 +83,7 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// Who wrote a text. A bare `401` means a refused model key only if a provider said it.
+/// Who wrote a text. This matters because a bare `401` means a bad API key only from a provider.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Origin {
@@ -101,16 +101,16 @@ pub enum Origin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Exit {
-    /// By itself, with this code.
+    /// It exited with this code.
     Code(i32),
-    /// By this signal.
+    /// It was killed by this signal.
     Signal(i32),
-    /// It stopped answering, and was ended for that.
+    /// It stopped responding, and was killed.
     Hung,
 }
 
 impl Exit {
-    /// Reads a code as a shell gives it, where 128 and a signal's number stand for that signal.
+    /// Interprets a shell's exit code, in which 128 + N means that signal N killed the process.
     pub fn from_shell(code: i32) -> Self {
         if (129..160).contains(&code) { Self::Signal(code - 128) } else { Self::Code(code) }
     }
@@ -138,14 +138,14 @@ pub struct Diagnosis {
     pub restart: Option<Restart>,
 }
 
-/// What a restart does about a cause.
+/// Whether restarting the program can fix a cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Restart {
-    /// Nothing, until a person has acted: a refused key, a missing module.
+    /// A restart cannot help until a person acts, as with a rejected key or a missing module.
     Never,
-    /// It helps once the cause has passed: an overload, a rate limit.
+    /// A restart helps after a wait, as with an overload or a rate limit.
     Later,
 }
 
@@ -187,7 +187,7 @@ impl Diagnosis {
         self.fixes.iter().map(Fix::to_string).collect::<Vec<_>>().join(" ")
     }
 
-    /// This with each text redacted, bounded and on one line.
+    /// Redacts and truncates every text field, and puts each on one line.
     #[doc(hidden)]
     #[must_use]
     pub fn cleaned(mut self, redactor: &Redactor) -> Self {
@@ -256,9 +256,9 @@ impl fmt::Display for Fix {
 pub enum Safety {
     /// It cannot do harm, so `doctor --fix` applies it.
     Safe,
-    /// It edits a user's file, so it is shown first and applied on a yes.
+    /// It edits a user's file, so it is shown first and applied only after confirmation.
     Confirm,
-    /// Only a person does it. A safety that a later release wrote is read as this.
+    /// A person must apply it. Unknown values from later releases are read as this.
     #[serde(other)]
     Manual,
 }

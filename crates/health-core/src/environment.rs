@@ -1,4 +1,4 @@
-//! Variables, home and working folder as an argument.
+//! Environment variables, home folder and working folder, as a value that tests can replace.
 
 use std::{
     collections::BTreeMap,
@@ -9,7 +9,7 @@ use std::{
 
 use crate::support::text::shell_word;
 
-/// The surroundings that checks look at. Cheap to clone.
+/// The variables and folders that checks see. Cheap to clone.
 #[derive(Clone)]
 pub struct Environment {
     vars: Arc<BTreeMap<String, String>>,
@@ -55,7 +55,7 @@ impl Environment {
         self.vars.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    /// Whether a variable that is a switch is on.
+    /// Whether a variable is set to `1`, `true`, `yes` or `on`.
     #[doc(hidden)]
     pub fn is_on(&self, name: &str) -> bool {
         let value = self.var(name).unwrap_or_default().to_lowercase();

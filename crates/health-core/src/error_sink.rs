@@ -1,4 +1,4 @@
-//! Errors on their way to a log.
+//! The trait for logging errors, and the error type that it takes.
 
 use std::{fmt, sync::Arc};
 

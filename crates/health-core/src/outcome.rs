@@ -1,4 +1,4 @@
-//! What a check says, and how that becomes a result that is fit to show.
+//! What a check returns, and its conversion to a redacted result.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ const MAX_DETAIL_CHARS: usize = 4_000;
 const MAX_PARTS: usize = 1_000;
 const MAX_MEMBERS: usize = 100;
 
-/// What a check says. The engine makes a [`CheckResult`] of it.
+/// What a check returns. The engine converts it to a [`CheckResult`].
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Outcome {
@@ -39,7 +39,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Any verdict, with what was seen.
+    /// An outcome with any status.
     pub fn new(status: impl Into<Status>, message: impl Into<String>) -> Self {
         Self {
             status: status.into(),
@@ -76,7 +76,7 @@ impl Outcome {
         Self::new(Status::Critical, message)
     }
 
-    /// Could not be verified, for this reason. An earlier failure of the check stands.
+    /// The check could not be run, for this reason. An earlier failure of the check is kept.
     pub fn skipped(reason: impl Into<String>) -> Self {
         Self::new(Status::Skipped, reason)
     }
@@ -99,14 +99,14 @@ impl Outcome {
         self
     }
 
-    /// Marks a failure that silence does not mend, such as a refused key. It has recovered only
-    /// once a pass [`saw`](Self::saw) this success.
+    /// Marks a failure that is not over just because the errors stop, such as a rejected key. It
+    /// counts as recovered only after a pass that [`saw`](Self::saw) this kind of success.
     pub fn until_success(mut self, success: Success) -> Self {
         self.until_success = Some(success);
         self
     }
 
-    /// Says what the check saw work.
+    /// Records what kind of success the check observed.
     pub fn saw(mut self, success: Success) -> Self {
         self.success = Some(success);
         self
@@ -118,14 +118,14 @@ impl Outcome {
         self
     }
 
-    /// Marks a failure that cannot be a passing blip, so that it is alerted at first sight.
+    /// Marks a failure that cannot be transient, so that it is alerted on its first occurrence.
     pub fn confirmed(mut self) -> Self {
         self.confirmed = true;
         self
     }
 
-    /// Marks a message whose figures move from run to run. While nothing else in it changes, the
-    /// prompt keeps the first wording, and a cached prompt stays cached.
+    /// Marks a message whose numbers change from run to run. While only the numbers change, the
+    /// prompt keeps the first wording, so that prompt caching keeps working.
     pub fn drifting(mut self) -> Self {
         self.drifting = true;
         self
@@ -138,15 +138,15 @@ impl Outcome {
         self
     }
 
-    /// Confines a failure to these members of teams, so that it explains no other's.
+    /// Limits a failure to these team members, so that it is not blamed for failures of others.
     #[doc(hidden)]
     pub fn members(mut self, members: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.members = members.into_iter().take(MAX_MEMBERS).map(Into::into).collect();
         self
     }
 
-    /// Marks a skip or a pass after which an earlier failure no longer applies, though nothing was
-    /// mended: a server was disabled, or a dead member forgotten. Its alert is closed.
+    /// Marks a skip or a pass that makes an earlier failure irrelevant without fixing it, as when a
+    /// server is disabled or a dead member is removed. The failure's alert is closed.
     pub fn clears_failure(mut self) -> Self {
         self.clears_failure = true;
         self
@@ -159,22 +159,22 @@ impl Outcome {
         self
     }
 
-    /// Names the parts that fail, such as a team's members. While the check fails, each further
-    /// part is news, and so is one that gets worse.
+    /// Names the parts that fail, such as team members. While the check keeps failing, another
+    /// alert is sent when a new part fails or one gets worse.
     pub fn failing_parts(mut self, parts: impl IntoIterator<Item = (String, Severity)>) -> Self {
         self.hints.parts = parts.into_iter().take(MAX_PARTS).collect();
         self
     }
 
-    /// Has a daemon hold this result's alert until none like it has come for this long, so that
-    /// what fails together makes one message.
+    /// Makes a daemon delay this result's alert until no similar alert has arrived for this long,
+    /// so that simultaneous failures are sent as one message.
     pub fn group_wait(mut self, wait: Duration) -> Self {
         self.hints.group_wait = wait;
         self
     }
 
-    /// Has a result store show this failure from `time` on, unless a newer result has come. So a
-    /// reader that runs no check still sees what is overdue.
+    /// Makes the result store report this failure from `time` on, unless a newer result arrives.
+    /// This lets a command that runs no checks still see that something is overdue.
     #[doc(hidden)]
     pub fn fails_at(
         mut self,
@@ -188,7 +188,7 @@ impl Outcome {
         self
     }
 
-    /// Marks what was read from a record that all observers share, so that none can see otherwise.
+    /// Marks an outcome that was read from a shared record, so observers cannot disagree about it.
     #[doc(hidden)]
     pub fn recorded(mut self) -> Self {
         self.hints.is_recorded = true;
@@ -199,12 +199,12 @@ impl Outcome {
         self.status
     }
 
-    /// The result of a finding in our own words, made outside any run.
+    /// Converts to a result outside a run. Only for our own text, since no secrets are known here.
     pub(crate) fn into_own(self, info: &CheckInfo, timestamp: DateTime<Utc>) -> CheckResult {
         CheckResult { timestamp, ..self.into_result(info, &Context::new(Environment::new("/"))) }
     }
 
-    /// Stamps, redacts and bounds this as the result of the check `info`.
+    /// Converts to the result of the check `info`: adds a timestamp, redacts and truncates.
     pub fn into_result(mut self, info: &CheckInfo, cx: &Context) -> CheckResult {
         let line = |raw: &str, max| text::safe_line(raw, max, &cx.redactor);
         cx.redactor.redact_object(&mut self.details);

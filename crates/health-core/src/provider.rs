@@ -11,7 +11,7 @@ use crate::Environment;
 
 const AZURE_ENDPOINT: &str = "AZURE_OPENAI_ENDPOINT";
 const AZURE_KEYS: [&str; 2] = ["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"];
-/// Either turns Google's SDKs to Vertex AI. The first that is set decides.
+/// Either variable switches Google's SDKs to Vertex AI. The first that is set decides.
 const VERTEX_SWITCHES: [&str; 2] = ["GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI"];
 
 /// Which API a provider speaks.
@@ -43,7 +43,7 @@ struct Facts {
 }
 
 impl ProviderKind {
-    /// Those that a variable can name, in the order in which one becomes the primary.
+    /// The providers that are detected from variables. The first one found is the primary.
     const WELL_KNOWN: [Self; 5] =
         [Self::Anthropic, Self::OpenAi, Self::Gemini, Self::OpenRouter, Self::Ollama];
 
@@ -158,7 +158,7 @@ pub enum Credential {
     NotNeeded,
     /// One is needed, and this variable should hold it.
     Missing(String),
-    /// There may be one where we do not look, for this reason.
+    /// A key may exist in a place that we do not read. The string says why.
     Unseen(String),
 }
 
@@ -289,7 +289,7 @@ impl Provider {
         }
     }
 
-    /// The other key, where both of its usual variables are set. Clients differ in which they take.
+    /// The second key, if both standard variables are set. Clients differ in which one they use.
     #[doc(hidden)]
     pub fn second_key(&self, env: &Environment) -> Option<ApiKey> {
         let (KeySetting::Usual, Credential::Key(first)) = (&self.key, self.credential(env)) else {

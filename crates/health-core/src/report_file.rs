@@ -1,4 +1,4 @@
-//! The saved results as they stand in their file.
+//! Direct access to the file of saved results.
 
 use std::{path::Path, time::Duration};
 

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::{Diagnosis, deadline::Deadline, support::time};
 
-/// A check's verdict.
+/// The status of a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
@@ -77,7 +77,7 @@ impl fmt::Display for Severity {
     }
 }
 
-/// The group that a check belongs to: one of the constants, or a host's own name.
+/// The category of a check: one of the constants, or a custom name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Category(Cow<'static, str>);
@@ -98,7 +98,7 @@ impl Category {
     /// Other hosts.
     pub const FLEET: Self = Self(Cow::Borrowed("fleet"));
 
-    /// A host's own category.
+    /// A custom category.
     pub fn new(name: impl Into<Cow<'static, str>>) -> Self {
         Self(name.into())
     }
@@ -108,7 +108,7 @@ impl Category {
         *self == Self::TEAM || *self == Self::FLEET
     }
 
-    /// Whether its results come from records that all observers share, so that none sees otherwise.
+    /// Whether its results come from shared records, so that observers cannot disagree about them.
     pub(crate) fn is_recorded(&self) -> bool {
         *self == Self::JOB
     }
@@ -125,7 +125,7 @@ impl fmt::Display for Category {
     }
 }
 
-/// What a check saw work. A later one includes those before it.
+/// The kind of success that a check observed. Each variant implies the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -145,14 +145,14 @@ pub enum Success {
 pub struct CheckResult {
     /// The check's stable id, such as `config_permissions`.
     pub check_id: String,
-    /// The folder of the project that the check belongs to, unless it is the user's own.
+    /// The check's project folder, or `None` for a check that belongs to no project.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
-    /// The check's name for people.
+    /// The check's display name.
     pub name: String,
-    /// The check's group.
+    /// The check's category.
     pub category: Category,
-    /// The verdict.
+    /// The check's status.
     pub status: Status,
     /// What was seen.
     pub message: String,
@@ -167,10 +167,10 @@ pub struct CheckResult {
     /// The cause of a failure and its fixes, if they are known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diagnosis: Option<Diagnosis>,
-    /// On a failure: it has recovered only once this is seen. If it ends otherwise, it is closed.
+    /// The kind of success needed for this failure to count as recovered, rather than just closed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until_success: Option<Success>,
-    /// What the check saw work.
+    /// The kind of success that the check observed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub success: Option<Success>,
     /// The id of another failing check that probably explains this one.
@@ -179,30 +179,30 @@ pub struct CheckResult {
     /// The line that an alert about this result opens with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub headline: Option<String>,
-    /// The failure needs no second look before it is alerted.
+    /// The failure is alerted on its first occurrence.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub confirmed: bool,
     /// It fails, and its alerts are muted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub muted: bool,
-    /// Who found it, where it is shown beside another observer's own results.
+    /// The observer that found it, when it is shown among another observer's results.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub found_by: Option<String>,
     /// What was checked, where the id alone does not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) subject: Option<String>,
-    /// An earlier failure no longer applies, though nothing was mended.
+    /// An earlier failure no longer applies, although it was not fixed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) clears_failure: bool,
     #[serde(skip)]
     pub(crate) hints: AlertHints,
-    /// On its way to the store, which keeps it apart.
+    /// Only carried to the store, which saves it separately.
     #[serde(skip)]
     pub(crate) deadline: Option<Box<Deadline>>,
-    /// The wording that the prompt keeps while only the figures in `message` move.
+    /// The wording that the prompt keeps while only the numbers in `message` change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) first_message: Option<String>,
-    /// The members of teams that the failure is confined to. Empty if it could touch any.
+    /// The team members that the failure is limited to. Empty if it could affect any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) members: Vec<String>,
     /// No other failure explains this one.
@@ -210,12 +210,12 @@ pub struct CheckResult {
     pub(crate) is_root: bool,
 }
 
-/// What a result tells the alerts of its own process, and nobody else.
+/// Information for the alerter in the same process. It is never saved or served.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct AlertHints {
     /// The parts that fail, such as a team's members.
     pub(crate) parts: Vec<(String, Severity)>,
-    /// How long to wait for more alerts of the same event.
+    /// How long to wait for related alerts before sending.
     pub(crate) group_wait: Duration,
     /// It was read from a record that all observers share.
     pub(crate) is_recorded: bool,
@@ -225,23 +225,23 @@ pub(crate) fn key(check_id: &str, project: Option<&str>) -> String {
     project.map_or_else(|| check_id.into(), |project| format!("{check_id} in {project}"))
 }
 
-/// A path as results hold it.
+/// Converts a path to the text that results store.
 pub(crate) fn path_text(path: impl AsRef<Path>) -> String {
     path.as_ref().to_string_lossy().replace(char::is_control, "\u{fffd}")
 }
 
 impl CheckResult {
-    /// What tells it from every other check's result: its id, and its project if it has one.
+    /// The result's unique key: the check id, plus the project if it has one.
     pub fn key(&self) -> String {
         key(&self.check_id, self.project.as_deref())
     }
 
-    /// Whether it is the user's own, or of a project that holds this folder.
+    /// Whether the result belongs to no project, or to a project that contains this folder.
     pub fn applies_in(&self, folder: &Path) -> bool {
         self.project.as_ref().is_none_or(|it| Path::new(&path_text(folder)).starts_with(it))
     }
 
-    /// Whether this comes from a run that did not look at what `earlier` found.
+    /// Whether this result says nothing about the failure in `earlier`, because it did not test it.
     pub(crate) fn leaves_open(&self, earlier: &Self) -> bool {
         match self.status {
             Status::Skipped => !self.clears_failure,
@@ -261,13 +261,13 @@ impl CheckResult {
         self.status == Status::Ok && self.success >= until_success
     }
 
-    /// Whether this failure reaches all that `effect` is about: one member's error does not
-    /// explain another's death.
+    /// Whether this failure affects every member that `effect` is about. One member's error does
+    /// not explain another member's death.
     pub(crate) fn reaches(&self, effect: &Self) -> bool {
         self.members.is_empty() || effect.members.iter().all(|it| self.members.contains(it))
     }
 
-    /// The message in a wording that stays the same for as long as the issue does.
+    /// The message without changes in drifting numbers, so that it stays the same between runs.
     #[doc(hidden)]
     pub fn steady_message(&self) -> &str {
         self.first_message.as_deref().unwrap_or(&self.message)

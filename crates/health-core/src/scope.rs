@@ -1,4 +1,4 @@
-//! Which checks a run takes.
+//! Selects which checks run.
 
 use std::collections::BTreeSet;
 
@@ -56,14 +56,14 @@ impl Scope {
     }
 
     /// Marks a run that a timer or an agent started. Checks that could disturb something when
-    /// nobody is watching then report themselves as skipped. It also takes in the other
-    /// [`Projects`](crate::Projects) that are in use.
+    /// nobody is watching are skipped. The run also covers other recently used
+    /// [`Projects`](crate::Projects).
     pub fn unattended(mut self) -> Self {
         self.attended = false;
         self
     }
 
-    /// Keeps an unattended run to the user's own checks and the working folder's.
+    /// Limits an unattended run to the working folder's project and the checks of no project.
     pub fn this_project(mut self) -> Self {
         self.this_project = true;
         self
@@ -87,7 +87,7 @@ impl Scope {
             && self.ids.is_none()
     }
 
-    /// What the checks of such a run are given.
+    /// The context for the checks of a run with this scope.
     pub(crate) fn context(&self, base: &Context) -> Context {
         let all_projects = !self.attended && !self.this_project;
         Context { attended: self.attended, all_projects, ..base.clone() }
@@ -97,7 +97,7 @@ impl Scope {
         self.category.as_ref().is_none_or(|wanted| wanted == category)
     }
 
-    /// Whether a run of this scope takes the check.
+    /// Whether the scope includes this check.
     #[doc(hidden)]
     pub fn takes(&self, check: &CheckInfo) -> bool {
         let in_section =

@@ -12,7 +12,7 @@ pub enum StateError {
     Read {
         /// The file.
         path: PathBuf,
-        /// What the system said.
+        /// The underlying I/O error.
         source: io::Error,
     },
     /// The file could not be written.
@@ -21,16 +21,16 @@ pub enum StateError {
     Write {
         /// The file.
         path: PathBuf,
-        /// What the system said.
+        /// The underlying I/O error.
         source: io::Error,
     },
-    /// The content is not what we write.
+    /// The content is not in the expected format.
     #[error("{path} is damaged: {source}")]
     #[non_exhaustive]
     Damaged {
         /// The file.
         path: PathBuf,
-        /// Where reading stopped.
+        /// The parse error.
         source: serde_json::Error,
     },
     /// Another release wrote the file, in a format that this one does not know.

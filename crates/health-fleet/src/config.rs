@@ -1,4 +1,4 @@
-//! Where the server is, and who this host is.
+//! A host's fleet settings: the server's address, the credentials and the host's name.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -63,7 +63,7 @@ impl FleetConfig {
         &self.host
     }
 
-    /// Teaches the redactor the token, and any secret in the address.
+    /// Registers the token, and any password in the address, for redaction.
     #[doc(hidden)]
     pub fn teach(&self, redactor: &Redactor) {
         self.token.iter().for_each(|token| redactor.learn(token.expose_secret()));
@@ -82,7 +82,7 @@ impl FleetConfig {
     pub(crate) fn servers(&self) -> Result<Vec<ServerAddr>, FleetError> {
         let parse = |url: &str| url.trim().parse().ok().filter(|it: &ServerAddr| is_nats(it));
         let servers: Option<_> = self.url.expose_secret().split(',').map(parse).collect();
-        // It is not repeated, as it may hold a password.
+        // Do not quote the URL, since it may hold a password.
         let reason =
             "must be like nats://host:4222 or tls://host:4222, with commas between servers";
         servers.ok_or_else(|| FleetError::Setting { key: "url", reason: reason.into() })
@@ -109,12 +109,14 @@ impl FleetConfigBuilder {
         Self(FleetConfig { host: host.into(), ..self.0 })
     }
 
-    /// Sets how often this host reports. It is silent after three. The default is 10 s.
+    /// Sets how often this host reports. It counts as silent after three missed reports. The
+    /// default is 10 s.
     pub fn report_interval(self, interval: Duration) -> Self {
         Self(FleetConfig { pace: Pace(interval), ..self.0 })
     }
 
-    /// Sets whether this host follows all reports, which it must to be elected. The default is on.
+    /// Sets whether this host reads all hosts' reports, which is required to become the leader. The
+    /// default is on.
     pub fn observe(self, observe: bool) -> Self {
         Self(FleetConfig { observe, ..self.0 })
     }
@@ -124,8 +126,8 @@ impl FleetConfigBuilder {
         Self(FleetConfig { token: Some(token.as_ref().trim().into()), ..self.0 })
     }
 
-    /// Says why the token or the address could not be had. No connection is tried, and the cause
-    /// becomes a finding.
+    /// Records why the token or the address could not be read. No connection is attempted, and
+    /// `fleet_connection` reports this cause.
     #[doc(hidden)]
     pub fn unusable(self, cause: impl Into<String>) -> Self {
         Self(FleetConfig { unusable: Some(cause.into()), ..self.0 })
@@ -136,12 +138,13 @@ impl FleetConfigBuilder {
         Self(FleetConfig { credentials: Some(path.into()), ..self.0 })
     }
 
-    /// Requires TLS, and trusts the authorities in this PEM file in place of the system's.
+    /// Requires TLS, and trusts the certificate authorities in this PEM file instead of the
+    /// system's.
     pub fn ca(self, path: impl Into<PathBuf>) -> Self {
         Self(FleetConfig { ca: Some(path.into()), ..self.0 })
     }
 
-    /// Requires TLS, and shows the server this certificate. Both files are PEM.
+    /// Requires TLS, and presents this client certificate. Both files are PEM.
     pub fn client_certificate(self, cert: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
         Self(FleetConfig { identity: Some((cert.into(), key.into())), ..self.0 })
     }
@@ -161,7 +164,7 @@ impl FleetConfigBuilder {
         Self(FleetConfig { max_bytes: Some(bytes), ..self.0 })
     }
 
-    /// The settings, or the first reason why they cannot work.
+    /// Validates the settings, and returns the first error if there is one.
     pub fn build(self) -> Result<FleetConfig, FleetError> {
         let config = self.0;
         let require = |holds: bool, key, reason: &str| match holds {

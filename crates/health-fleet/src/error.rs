@@ -1,10 +1,10 @@
-//! What can go wrong between a host and the server, and what to do about each.
+//! Fleet errors, each with a suggested fix.
 
 /// Why the fleet could not be reached or used. The text holds no secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum FleetError {
-    /// A setting cannot work.
+    /// A setting is invalid.
     #[error("`{key}` {reason}")]
     #[non_exhaustive]
     Setting {
@@ -19,7 +19,7 @@ pub enum FleetError {
     /// The credentials could not be read.
     #[error("cannot log in to NATS: {0}")]
     Credentials(String),
-    /// The server does not accept the credentials, or wants some.
+    /// The server rejected the credentials, or requires credentials and got none.
     #[error("NATS refused this host's credentials")]
     Refused,
     /// The handshake or a certificate failed.
@@ -50,14 +50,14 @@ pub enum FleetError {
     /// A message is over the server's `max_payload`.
     #[error("a message is larger than the server's max_payload")]
     TooLarge,
-    /// Any other refusal, in the server's words.
+    /// Any other error from the server, with its message.
     #[error("JetStream refused: {0}")]
     Server(String),
-    /// The record of alerts is in a format that this release does not know.
+    /// The alert ledger was written by a later release, in a format that this one cannot read.
     #[error("a later release has written the record of alerts")]
     #[doc(hidden)]
     LaterRelease,
-    /// The text cannot be searched for.
+    /// The search text is invalid, for example too long.
     #[error("{0}")]
     Search(String),
     /// The fleet has no host of this name.

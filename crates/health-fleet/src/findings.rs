@@ -1,4 +1,4 @@
-//! The health of this host's place in the fleet, as checks.
+//! Checks on this host's fleet membership, such as `fleet_connection`.
 
 use std::{
     collections::BTreeMap,
@@ -17,7 +17,7 @@ use crate::{
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// What a finding is about.
+/// The fleet's checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Topic {
     Connection,
@@ -46,7 +46,8 @@ impl Topic {
     }
 }
 
-/// What a member has found. Without a member it is empty, and the connection is tried instead.
+/// The latest outcome of each check, as set by the member's tasks. If this host has not joined, it
+/// is empty and `fleet_connection` probes the server instead.
 #[derive(Clone, Debug)]
 pub(crate) struct Findings {
     pub(crate) config: Arc<FleetConfig>,
@@ -58,8 +59,8 @@ impl Findings {
         Self { config: Arc::new(config), found: Arc::default() }
     }
 
-    /// Sets a finding. A good one is listed only after a bad one, so that its alert can end.
-    /// Returns whether this is news.
+    /// Sets a check's outcome, and returns whether it changed. A passing check is listed only if it
+    /// failed before, so that its alert can close.
     pub(crate) fn set(&self, topic: Topic, outcome: Outcome, is_good: bool) -> bool {
         let mut found = lock(&self.found);
         if is_good && topic != Topic::Connection && !found.contains_key(&topic) {

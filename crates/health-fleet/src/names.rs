@@ -2,7 +2,7 @@
 
 use health_core::support::{digest::Digest, text};
 
-/// The check id of a host's silence.
+/// The id of the check that a host has stopped reporting.
 pub(crate) const SILENT: &str = "fleet_silent";
 pub(crate) const LEASE: &str = "leader";
 pub(crate) const LEDGER: &str = "alerts";
@@ -20,8 +20,8 @@ pub(crate) fn is_host(name: &str) -> bool {
     (1..=100).contains(&name.len()) && text::one_line(name) == name
 }
 
-/// The name under which a daemon reports while another has its own. `place` tells the two apart,
-/// and is the same after a restart.
+/// The fallback name that a daemon uses when another daemon has its name. `place` distinguishes the
+/// two, and stays the same across restarts.
 pub(crate) fn second_name(host: &str, place: &[&str]) -> String {
     format!("{}~{:04x}", &host[..host.floor_char_boundary(95)], digest(place) >> 48)
 }
@@ -50,7 +50,7 @@ pub(crate) fn host_of(subject: &str) -> Option<String> {
     String::from_utf8(bytes).ok().filter(|host| is_host(host) && token(host) == spelled)
 }
 
-/// No text holds the byte that parts them.
+/// Hashes `parts`, separated by a byte that cannot occur in UTF-8.
 pub(crate) fn digest(parts: &[&str]) -> u64 {
     parts.iter().fold(Digest::EMPTY, |hash, part| hash.with(part).with([0xff])).0
 }

@@ -1,16 +1,16 @@
-//! The spans of time that follow from the report interval.
+//! Timeouts and delays that are derived from the report interval.
 
 use std::time::Duration;
 
 pub(crate) const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 pub(crate) const LONGEST_INTERVAL: Duration = Duration::from_secs(3_600);
 
-/// The report interval, and every span that is a multiple of it.
+/// The report interval. Its methods give the durations that scale with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Pace(pub(crate) Duration);
 
 impl Pace {
-    /// The pace that another host says it keeps.
+    /// The interval that another host reports, clamped to the allowed range.
     pub(crate) fn of_millis(millis: u64) -> Self {
         Self(Duration::from_millis(millis).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL))
     }
@@ -24,33 +24,33 @@ impl Pace {
         (self.0 / 4).min(Duration::from_secs(1))
     }
 
-    /// How long a request may take. A lost one must not make its host silent.
+    /// The request timeout. It is short enough that one lost request does not make a host silent.
     pub(crate) fn timeout(self) -> Duration {
         self.0.clamp(Duration::from_secs(1), Duration::from_secs(5))
     }
 
-    /// Makes a host silent, a lease void, and a host without a connection cut off.
+    /// How long until a host counts as silent, a lease expires, or a disconnected host is cut off.
     pub(crate) fn silence(self) -> Duration {
         self.0 * 3
     }
 
-    /// How long an incident must have gained no host before it is told.
+    /// How long an incident waits for more hosts to join before its alert is sent.
     pub(crate) fn quiet(self) -> Duration {
         self.0 * 2
     }
 
-    /// The longest that an incident gathers hosts.
+    /// The longest that an incident's alert is delayed while hosts keep joining.
     pub(crate) fn gathering(self) -> Duration {
         self.0 * 6
     }
 
-    /// How long a host waits for a leader to take its alert. An election fits in twice.
+    /// How long a host waits for a leader to accept its alert. This allows for two elections.
     pub(crate) fn patience(self) -> Duration {
         self.0 * 8
     }
 
-    /// The least time between two alerts that add hosts to one incident. It is also how long a
-    /// mishap that has healed stays a finding.
+    /// The minimum time between two alerts that add hosts to one incident. A transient problem is
+    /// also reported for this long after it ends.
     pub(crate) fn follow_up(self) -> Duration {
         self.0 * 30
     }

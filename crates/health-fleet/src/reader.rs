@@ -1,4 +1,4 @@
-//! A look at a fleet from anywhere, with no daemon and no waiting.
+//! Reads a fleet's state from any machine, without a daemon.
 
 use std::{sync::Arc, time::Duration};
 
@@ -18,10 +18,10 @@ use crate::{
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_CLAIM_BYTES: usize = 4 << 10;
-/// A reading takes place at one moment, the one at which its feed was opened.
+/// A reader takes one snapshot, as of the moment when its feed was opened.
 const NOW: Duration = Duration::ZERO;
 
-/// Reads a fleet without joining it. It makes no stream or bucket.
+/// Reads a fleet without joining it. It creates no stream or bucket.
 #[derive(Clone, Debug)]
 pub struct Reader(pub(crate) Bus);
 
@@ -43,8 +43,8 @@ impl Reader {
         Ok(roster.view(true, leader, NOW))
     }
 
-    /// Takes a silent or stopped host off the list, which closes its incidents. Its errors stay.
-    /// If it reports again, it is back.
+    /// Removes a silent or stopped host from the fleet, which closes its incidents. Its errors are
+    /// kept. If it reports again, it rejoins.
     pub async fn retire(&self, host: &str) -> Result<(), FleetError> {
         let unknown = || FleetError::UnknownHost(health_core::support::text::one_line(host));
         let key = names::is_host(host).then(|| names::host_key(host)).ok_or_else(unknown)?;
@@ -53,7 +53,7 @@ impl Reader {
         let revision = match roster.hosts().next() {
             Some((.., Presence::Reporting)) => return Err(still_reporting),
             Some((_, found, _)) => found.revision,
-            // Its last report may be damaged, and an observer may know it from the one before.
+            // Its last report may be damaged, while observers still list it from an earlier one.
             None => {
                 let stored = self.0.get(&key).await?.filter(|item| !item.payload.is_empty());
                 stored.ok_or_else(unknown)?.revision

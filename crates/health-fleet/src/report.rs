@@ -1,4 +1,4 @@
-//! What a host says of itself, made to fit on the way out and cleaned on the way in.
+//! A host's status report. It is truncated before it is sent, and sanitised when it is received.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ const MAX_NOTICES: usize = 50;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct HostReport {
-    /// Random for each process, which tells two hosts of one name apart.
+    /// Random for each process, to distinguish two daemons that use the same name.
     pub(crate) instance: String,
     pub(crate) release: String,
     pub(crate) interval_ms: u64,
@@ -32,17 +32,18 @@ pub(crate) struct HostReport {
     /// The checks that have an open incident on this host.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) open: BTreeSet<String>,
-    /// Those of them that the leader sends no reminder of: the host has sent them itself, or they
-    /// are muted, acknowledged or flapping.
+    /// The open incidents that the leader must not send reminders for, because the host sent them
+    /// itself or they are muted, acknowledged or flapping.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) alone: BTreeSet<String>,
-    /// For how many seconds from this report on the host has muted the alert of its own silence.
+    /// For how many seconds after this report `fleet_silent` is muted for this host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) silence_muted_for: Option<u64>,
-    /// The same for every host's silence, since a host that is down can mute nothing.
+    /// For how many seconds `fleet_silent` is muted for all hosts. A host that is down cannot mute
+    /// itself, so another must do it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) all_silence_muted_for: Option<u64>,
-    /// The alerts that no leader is known to have taken, oldest first.
+    /// The alerts that no leader has acknowledged yet, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) notices: Vec<Notice>,
 }
@@ -51,9 +52,9 @@ pub(crate) struct HostReport {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Notice {
     pub(crate) alert: Alert,
-    /// Of the first report that carried it. Absent in that report itself.
+    /// The revision of the first report that carried it. `None` in that first report.
     pub(crate) revision: Option<u64>,
-    /// The host has sent it, and the leader need only know.
+    /// The host has already sent this alert, so the leader only records it.
     pub(crate) sent: bool,
 }
 
@@ -66,8 +67,8 @@ impl HostReport {
         self.summary.as_ref().map_or(&[], |summary| &summary.issues)
     }
 
-    /// Sheds issues, and then notices, until it is at most `room` bytes long. A notice that was
-    /// left out goes in a later report.
+    /// Encodes the report in at most `room` bytes, by dropping issues and then notices. A dropped
+    /// notice is sent in a later report.
     pub(crate) fn fit(&mut self, room: usize) -> Vec<u8> {
         self.notices.truncate(MAX_NOTICES);
         let mut keep = MAX_ISSUES;
@@ -116,7 +117,7 @@ impl HostReport {
     }
 }
 
-/// Builds the issue anew from the fields that are shown, so that no other text comes along.
+/// Rebuilds the issue from its displayed fields only, so that no unsanitised text gets through.
 fn clean_issue(mut issue: CheckResult, redactor: &Redactor) -> Option<CheckResult> {
     for label in [&mut issue.check_id, &mut issue.name]
         .into_iter()

@@ -1,6 +1,6 @@
 //! The errors of all hosts, each once, in the order in which they reached the server.
 //!
-//! The server knows a repeat only for two minutes, so every read drops repeats itself.
+//! The server deduplicates only within two minutes, so readers also drop duplicates.
 
 use std::{
     collections::{HashSet, VecDeque},
@@ -16,9 +16,9 @@ use crate::{
     shipment,
 };
 
-/// How many messages the first look back covers.
+/// How many of the newest messages are read first.
 const FIRST_WINDOW: u64 = 256;
-/// How many entries are remembered in order to know their repeats.
+/// How many entries are remembered in order to detect duplicates.
 const MAX_REMEMBERED: usize = 2_000_000;
 const POLL: Duration = Duration::from_secs(1);
 
@@ -28,9 +28,9 @@ const POLL: Duration = Duration::from_secs(1);
 pub struct Found {
     /// The last to arrive comes first. Each has its host in the field `host`.
     pub entries: Vec<ErrorEntry>,
-    /// The messages met on the way that were damaged or of an unknown version.
+    /// How many of the messages read were damaged or of an unknown version.
     pub damaged: usize,
-    /// The entries that match from here on.
+    /// A feed of the matching entries that arrive after the search.
     pub later: ErrorFeed,
 }
 
@@ -40,13 +40,13 @@ pub struct ErrorFeed {
     is_wanted: Box<dyn Fn(&ErrorEntry) -> bool + Send + Sync>,
     seen: HashSet<u64>,
     damaged: usize,
-    /// The last message that was dealt with.
+    /// The sequence number of the last message processed.
     position: u64,
     feed: Option<Feed>,
 }
 
 impl Reader {
-    /// The last entries to arrive that the query asks for.
+    /// Returns the newest entries that match the query.
     pub async fn errors(&self, query: &Query) -> Result<Found, FleetError> {
         let mut sieve = ErrorFeed::new(&self.0, query)?;
         let stored = self.0.info(Stream::Errors).await?.state;
@@ -67,12 +67,12 @@ impl Reader {
         Ok(Found { entries, damaged: sieve.damaged, later: sieve })
     }
 
-    /// Every entry that passes the query's search and time, with repeats on any host folded
-    /// together, in as many groups as its limit allows.
+    /// Groups the matching entries of all hosts, so that repeats count as one. The query's limit
+    /// applies to the number of groups.
     pub async fn error_groups(&self, query: &Query) -> Result<Groups, FleetError> {
         let (mut sieve, mut grouper) = (ErrorFeed::new(&self.0, query)?, Grouper::new());
         let stored = self.0.info(Stream::Errors).await?.state;
-        // Newest window first, because a grouper keeps the kinds that it meets first.
+        // Newest window first, because a full grouper ignores new groups.
         for (start, end) in windows(stored.first_seq, stored.last_seq) {
             sieve.scan(start, end, |entry| grouper.add(entry)).await?;
         }
@@ -82,7 +82,7 @@ impl Reader {
     }
 }
 
-/// A stream can only be read forwards, so it is read in growing pieces, the newest first.
+/// Splits the stream into growing windows, newest first, since it can only be read forwards.
 fn windows(first: u64, last: u64) -> impl Iterator<Item = (u64, u64)> {
     let ending = move |end: u64, size: u64| {
         (end >= first.max(1)).then(|| (end.saturating_sub(size) + 1, end))
@@ -100,12 +100,12 @@ impl ErrorFeed {
         Ok(Self { bus: bus.clone(), is_wanted, seen, damaged: 0, position: 0, feed: None })
     }
 
-    /// Waits for the next entry. After an error it can be asked again, and misses nothing.
+    /// Waits for the next entry. It can be called again after an error, and misses nothing.
     pub async fn next(&mut self) -> Result<ErrorEntry, FleetError> {
         let mut feed = match self.feed.take() {
             Some(feed) => feed,
             None => {
-                // A stream that was made anew counts from one again.
+                // A recreated stream numbers its messages from one again.
                 if self.bus.info(Stream::Errors).await?.state.last_seq < self.position {
                     self.position = 0;
                 }

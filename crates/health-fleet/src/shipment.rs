@@ -10,8 +10,8 @@ use crate::{names, wire};
 /// Above the largest entry that a store reads, even if every character needs an escape.
 const MAX_BYTES: usize = 1 << 20;
 
-/// What JetStream knows a repeat by: the entry's id. Another writer's ids need not be random, or
-/// fit for a header, so those are replaced by a digest.
+/// The id by which JetStream detects duplicates. Entry ids from other programs may not be unique or
+/// valid in a header, so those are hashed.
 pub(crate) fn message_id(host: &str, entry: &ErrorEntry) -> String {
     if entry.id.len() == 12 && entry.id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return entry.id.clone();
@@ -19,7 +19,7 @@ pub(crate) fn message_id(host: &str, entry: &ErrorEntry) -> String {
     format!("{:016x}", names::digest(&[host, &entry.id, &entry.timestamp, &entry.message]))
 }
 
-/// At most `room` bytes, so that one large entry cannot hold up all that follow it.
+/// Encodes the entry in at most `room` bytes, so that a large one cannot block those after it.
 pub(crate) fn encode(mut entry: ErrorEntry, room: usize) -> Vec<u8> {
     let mut keep = entry.message.len().max(entry.traceback.len());
     loop {
@@ -37,7 +37,7 @@ pub(crate) fn encode(mut entry: ErrorEntry, room: usize) -> Vec<u8> {
     }
 }
 
-/// The entry, redacted, with its host as the field `host`; and what tells its repeats.
+/// Returns a hash for detecting duplicates, and the redacted entry with its `host` field added.
 pub(crate) fn decode(
     subject: &str,
     bytes: &[u8],

@@ -5,7 +5,7 @@ use std::fmt;
 use health_core::{CheckResult, HealthStatus};
 use serde::Serialize;
 
-/// How a host is. Worse sorts higher.
+/// A host's status. Worse sorts higher.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -14,7 +14,7 @@ pub enum HostStatus {
     Healthy,
     /// Its daemon was ended on purpose.
     Stopped,
-    /// It reports, but has run no check yet, or speaks a later version.
+    /// It reports, but has run no check yet or uses a newer report format.
     Unknown,
     /// It reports a warning.
     Degraded,
@@ -54,19 +54,19 @@ impl fmt::Display for HostStatus {
     }
 }
 
-/// One host, by its last report. All text is redacted, bounded and on one line.
+/// One host, as of its last report. All text is redacted, truncated and on one line.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct HostView {
     /// Its name.
     pub host: String,
-    /// How it is.
+    /// Its status.
     pub status: HostStatus,
     /// How many checks it has.
     pub check_count: usize,
     /// How many of them fail.
     pub issue_count: usize,
-    /// The worst of those, without their details.
+    /// The most severe failures, without their details.
     pub issues: Vec<CheckResult>,
     /// The age of its last report, by the server's clock.
     pub seconds_since_report: u64,
@@ -85,13 +85,13 @@ pub struct FleetView {
     /// Unhealthy with a silent or unhealthy host. Else degraded with a degraded host, a name
     /// clash, or no connection.
     pub status: HealthStatus,
-    /// Whether reports are coming in. If not, the hosts are as they were last heard.
+    /// Whether reports are arriving. If not, each host is shown as of its last report.
     pub connected: bool,
     /// The host that sends the alerts, if one does.
     pub leader: Option<String>,
     /// How many reports were damaged, of an unknown version, or over the limit of hosts.
     pub passed_over: u64,
-    /// By name.
+    /// The hosts, sorted by name.
     pub hosts: Vec<HostView>,
 }
 

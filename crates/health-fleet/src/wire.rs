@@ -1,4 +1,4 @@
-//! The version of every message, and the cleaning of its text.
+//! Encodes and decodes versioned messages, and sanitises their text.
 
 use health_core::{
     Category, Redactor,
@@ -14,7 +14,7 @@ const VERSION: u32 = 1;
 pub(crate) const LABEL_CHARS: usize = 200;
 pub(crate) const MESSAGE_CHARS: usize = 1_000;
 
-/// Why a message is passed over.
+/// Why a message is ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unreadable {
     Damaged,
@@ -48,7 +48,7 @@ pub(crate) fn clean_category(category: &mut Category, redactor: &Redactor) {
 }
 
 pub(crate) fn clean_alert(alert: &mut Alert, message_chars: usize, redactor: &Redactor) {
-    // This bounds the list.
+    // Adding nothing still truncates the list.
     alert.add_newly_failing(&[]);
     let labels = [&mut alert.check_id, &mut alert.name].into_iter();
     let labels = labels.chain(&mut alert.headline).chain(&mut alert.caused_by);

@@ -1,4 +1,4 @@
-//! Puts an alerter together.
+//! The builder for [`Alerter`].
 
 use std::{
     path::Path,
@@ -49,8 +49,8 @@ impl AlerterBuilder {
         self.named_channel(&kind, channel)
     }
 
-    /// Adds a channel under a name, by which its undelivered alerts are kept. A name that is taken
-    /// is numbered: `slack`, `slack-2`.
+    /// Adds a channel with a name, which identifies its queue of undelivered alerts. A duplicate
+    /// name gets a number: `slack`, `slack-2`.
     pub fn named_channel(self, name: &str, channel: impl Channel + 'static) -> Self {
         self.routed_channel(name, channel, Route::default())
     }
@@ -72,7 +72,7 @@ impl AlerterBuilder {
         self
     }
 
-    /// Sets the log that each alert also goes in.
+    /// Sets an error log in which each alert is also recorded.
     pub fn error_sink(mut self, sink: impl ErrorSink + 'static) -> Self {
         self.0.sink = Some(Arc::new(sink));
         self
@@ -84,19 +84,19 @@ impl AlerterBuilder {
         self
     }
 
-    /// Replaces the system's clock. It must be the one that stamps the results.
+    /// Replaces the system clock. Use the same clock that timestamps the results.
     pub fn clock(mut self, clock: impl Clock + 'static) -> Self {
         self.0.context.clock = Arc::new(clock);
         self
     }
 
-    /// Replaces the redactor. Give it the engine's, which then learns the channels' secrets.
+    /// Replaces the redactor. Pass the engine's, so that results hide the channels' secrets too.
     pub fn redactor(mut self, redactor: Redactor) -> Self {
         self.0.context.redactor = redactor;
         self
     }
 
-    /// The alerter. It touches nothing until asked.
+    /// Builds the alerter. This does no I/O.
     pub fn build(self) -> Alerter {
         self.0.channels.iter().for_each(|named| named.channel.teach(&self.0.context.redactor));
         Alerter(Arc::new(self.0))

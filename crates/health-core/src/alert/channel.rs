@@ -1,4 +1,4 @@
-//! The trait for a way to reach a person.
+//! The trait that alert channels implement.
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,26 +14,26 @@ pub trait Channel: Send + Sync {
     /// A short name for its kind, such as `telegram`. It is shown and saved, so it holds no secret.
     fn kind(&self) -> &str;
 
-    /// Delivers one message. `Ok` means that the other side has it.
+    /// Delivers one message. `Ok` means that the service accepted it.
     async fn send(&self, message: &Message) -> Result<(), ChannelError>;
 
-    /// Whether it is set up well enough to try. Uses no network.
+    /// Validates the channel's settings, without using the network.
     fn ready(&self) -> Result<(), ChannelError> {
         Ok(())
     }
 
-    /// For a receiver that forgets: how often it must hear [what is firing](Message::firing).
+    /// How often to resend the [firing alerts](Message::firing), for a receiver that expires them.
     fn resend(&self) -> Option<Duration> {
         None
     }
 
-    /// A digest of its settings. After a [final](ChannelError::is_final) refusal it is not tried
-    /// again until this changes. It is saved, so it holds no secret.
+    /// A hash of the channel's settings. After a [permanent error](ChannelError::is_final), the
+    /// channel is not tried again until this changes. It is saved, so it must hold no secret.
     fn fingerprint(&self) -> String {
         String::new()
     }
 
-    /// Teaches the redactor the secrets that this channel holds.
+    /// Registers this channel's secrets with the redactor.
     fn teach(&self, _redactor: &Redactor) {}
 }
 
@@ -69,14 +69,14 @@ impl<C: Channel + ?Sized> Channel for Arc<C> {
 #[error("{cause}")]
 #[non_exhaustive]
 pub struct ChannelError {
-    /// What was seen.
+    /// What went wrong.
     pub cause: String,
     /// What to do about it; may be empty.
     pub fix_hint: String,
-    /// How long the other side asked to be left alone.
+    /// How long the service asked us to wait before retrying.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_after: Option<Duration>,
-    /// The service has said that these settings will never work, so the channel is stopped.
+    /// The error is permanent for these settings, so the channel is stopped.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_final: bool,
 }
@@ -99,13 +99,13 @@ impl ChannelError {
         Self { retry_after: Some(wait), ..self }
     }
 
-    /// Marks a refusal that the service documents as [final](Self::is_final).
+    /// Marks an error that the service documents as [permanent](Self::is_final).
     #[must_use]
     pub fn for_good(self) -> Self {
         Self { is_final: true, ..self }
     }
 
-    /// The warning that tells of it, after `what` has not happened.
+    /// Converts the error to a warning whose message starts with `what`.
     #[doc(hidden)]
     pub fn to_outcome(&self, what: &str) -> Outcome {
         let first = if self.fix_hint.is_empty() { "Check the channel" } else { &self.fix_hint };
@@ -113,7 +113,7 @@ impl ChannelError {
             .fix(format!("{first}, then run: agent-health alerts test"))
     }
 
-    /// Fit to be shown and saved.
+    /// Redacts and truncates the text, so that it is safe to show and save.
     pub(super) fn cleaned(self, redactor: &Redactor) -> Self {
         let clean = |raw| text::safe_line(raw, 500, redactor);
         Self { cause: clean(&self.cause), fix_hint: clean(&self.fix_hint), ..self }

@@ -1,5 +1,5 @@
-//! Stage 2: replaces the alerts of a check that keeps failing and passing with two messages, one
-//! when that begins and one when it has settled.
+//! Stage 2, flap detection: a check that keeps failing and passing sends only two alerts, one when
+//! it starts flapping and one when it stops.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 use super::{Alert, Incidents, Policy, Reason, clock::within};
 use crate::support::time;
 
-/// A check is flapping from this many failures in the window on.
+/// A check is flapping once it has this many failures within `WINDOW`.
 const FAILURES: usize = 3;
 const WINDOW: Duration = Duration::from_secs(3_600);
-/// It has settled once its status has stayed the same for this long.
+/// A check has stopped flapping once its status has stayed the same for this long.
 const SETTLED_AFTER: Duration = Duration::from_secs(1_800);
 const MAX_PARTS: usize = 1_000;
 
@@ -33,7 +33,7 @@ struct Track {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Flapping {
-    /// The last alert that went on, and the last that came in.
+    /// The last alert that was let through. `latest` is the last one received, sent or not.
     sent: Alert,
     latest: Alert,
     changed: DateTime<Utc>,
@@ -52,7 +52,7 @@ impl Damper {
             !track.failures.is_empty() || track.flapping.is_some()
         });
         let damp = |alert: Alert| match (self.0.get_mut(&alert.key()), alert.reason) {
-            // Nobody has heard of these, so they are no reason to pause the next.
+            // Muted alerts reach nobody, so they do not count toward flapping.
             (track, _)
                 if is_muted(&alert) && track.as_ref().is_none_or(|it| it.flapping.is_none()) =>
             {
@@ -67,11 +67,11 @@ impl Damper {
         alerts.into_iter().filter_map(damp).collect()
     }
 
-    /// One alert for each check that has stopped flapping, which says how.
+    /// Returns an alert with the final status of each check that has stopped flapping.
     pub(super) fn settle(&mut self, incidents: &Incidents, now: DateTime<Utc>) -> Vec<Alert> {
         let settled = self.0.iter_mut().filter_map(|(key, track)| {
             let Flapping { sent, latest, .. } = track.flapping.take_if(|it| {
-                // A first strike may be the start of the next failure.
+                // A failure that is not alerted yet may mean that the check still flaps.
                 let is_in_doubt = it.latest.reason.is_closing() && incidents.is_failing(key);
                 !within(it.changed, SETTLED_AFTER, now) && !is_in_doubt
             })?;
@@ -86,7 +86,7 @@ impl Damper {
         settled.collect()
     }
 
-    /// The last alert of each check that is flapping. It is open whatever its status is now.
+    /// The last alert of each flapping check. Its incident stays open even while it passes.
     pub(super) fn flapping(&self) -> impl Iterator<Item = &Alert> {
         self.0.values().filter_map(|track| Some(&track.flapping.as_ref()?.sent))
     }
@@ -97,7 +97,7 @@ impl Track {
         let names_new_part = alert.newly_failing.iter().any(|part| !self.parts.contains(part));
         self.parts.extend(alert.newly_failing.iter().take(MAX_PARTS - self.parts.len()).cloned());
         let Some(flapping) = &mut self.flapping else {
-            // Another member's death is another failure, and not the same one again.
+            // A failure of a different part, such as another team member, is not flapping.
             if alert.reason == Reason::Failing && (self.failures.is_empty() || !names_new_part) {
                 self.failures.push(now);
             }
@@ -116,7 +116,7 @@ impl Track {
             reason if reason.is_closing() => return None,
             _ if alert.severity > flapping.sent.severity => Reason::Escalated,
             _ if names_new_part => Reason::Recurred,
-            // A reminder would come just before the word that it has settled.
+            // Remind only on a new failure. Otherwise the check may be about to settle.
             Reason::Failing
                 if !within(flapping.sent.timestamp, policy.repeat_after().max(WINDOW), now) =>
             {

@@ -11,12 +11,12 @@ use serde::{Deserialize, Serialize};
 use super::{Alert, Reason, Round, clock::within, observers::FailingObservers, round::Extent};
 use crate::{CheckResult, Severity, Status, Success};
 
-/// How many alerts a check may raise in one `repeat` on the strength of being confirmed.
+/// How many alerts per `repeat` interval may skip the failure threshold by being confirmed.
 const OCCURRENCES_PER_REPEAT: usize = 5;
-/// An incident that nobody has judged for this long is closed.
+/// An incident is closed if its check has neither passed nor failed for this long.
 const LAPSE: Duration = Duration::from_secs(86_400);
 const MAX_PARTS: usize = 2_000;
-/// Among an incident's observers: its check is in the store, and is gone when it leaves there.
+/// The observer name for results from the store. Such a check is gone once the store drops it.
 const STORE: &str = "";
 
 /// When to alert. The default is on the second failure in a row, and then hourly.
@@ -39,36 +39,36 @@ impl Policy {
         Self { strikes, ..self }
     }
 
-    /// Sets how long a lasting failure goes without a reminder.
+    /// Sets the interval between reminders while a check keeps failing.
     pub fn repeat(self, repeat: Duration) -> Self {
         Self { repeat, ..self }
     }
 
-    /// What [`repeat`](Self::repeat) has set.
+    /// The interval between reminders.
     #[doc(hidden)]
     pub fn repeat_after(&self) -> Duration {
         self.repeat
     }
 }
 
-/// What the rule remembers: the checks that fail or lately did, and what was sent of each.
+/// The checks that are failing or recently failed, and the last alert sent for each.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Incidents {
-    /// By key.
+    /// Indexed by [`CheckResult::key`].
     checks: BTreeMap<String, Incident>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct Incident {
-    /// Failures in a row. At zero the incident is over, and is kept to know old results by.
+    /// Consecutive failures. At zero the incident is over, but is kept to detect outdated results.
     strikes: u32,
     since: DateTime<Utc>,
-    /// The stamp of the last result that counted, and when it did.
+    /// The timestamp of the last result that counted. `judged` is when it was evaluated.
     stamp: DateTime<Utc>,
     judged: DateTime<Utc>,
-    /// Who has the check.
+    /// The observers that run this check.
     observers: BTreeSet<String>,
-    /// The last alert, and the event that it was about.
+    /// The last alert. `event` is the `details.event` of the result that caused it.
     #[serde(rename = "told")]
     sent: Option<Alert>,
     event: Option<String>,
@@ -80,7 +80,7 @@ struct Incident {
     failing: FailingObservers,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     until_success: Option<Success>,
-    /// The parts that alerts have named: as how bad, and when each was last seen failing.
+    /// The failing parts already alerted, each with its severity and when it was last seen failing.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     parts: BTreeMap<String, (Severity, DateTime<Utc>)>,
     #[serde(default, skip_serializing_if = "Duration::is_zero")]
@@ -88,14 +88,14 @@ struct Incident {
 }
 
 impl Incidents {
-    /// Takes in a round and returns the alerts that are due, which from now on count as sent.
+    /// Evaluates a round and returns the alerts that are due. They count as sent from then on.
     ///
     /// A result counts once, by its timestamp, which must come from the same clock as `now`.
     /// A skipped one is neither a failure nor a recovery.
     pub fn observe(&mut self, policy: &Policy, round: &Round, now: DateTime<Utc>) -> Vec<Alert> {
         self.checks.values_mut().for_each(|incident| incident.follow_clock(policy, now));
         let mut alerts = Vec::new();
-        // An effect that is alerted at first sight must not go out ahead of its cause.
+        // A confirmed failure alerts at once, so its cause must too, or the cause would come later.
         let urgent = round.report.checks().iter().filter(|result| result.confirmed);
         let causes: HashSet<_> = urgent.filter_map(|result| result.caused_by.as_ref()).collect();
         let observer = match round.extent {
@@ -157,8 +157,7 @@ impl Incidents {
         self.checks.values().filter_map(|incident| incident.sent.as_ref())
     }
 
-    /// The ids of the checks that have failed once and are not yet alerted: those worth a quick
-    /// second try.
+    /// The ids of the checks that have failed once and are not alerted yet. Recheck these soon.
     pub fn suspects(&self) -> impl Iterator<Item = &str> {
         let suspects = self.checks.iter().filter(|(_, it)| it.strikes == 1 && it.sent.is_none());
         suspects.map(|(key, incident)| incident.check_id.as_ref().unwrap_or(key).as_str())
@@ -176,7 +175,7 @@ impl Incidents {
         with_id.map(|(key, _)| key.clone())
     }
 
-    /// Takes the open incidents of `other` that are not open here.
+    /// Copies the open incidents of `other` that are not already open here.
     pub(super) fn absorb(&mut self, other: Self) {
         for (key, incident) in other.checks.into_iter().filter(|(_, it)| it.sent.is_some()) {
             if self.checks.get(&key).is_none_or(|own| own.sent.is_none()) {
@@ -187,7 +186,7 @@ impl Incidents {
 }
 
 impl Incident {
-    /// Brings times that lie in the future, after the clock was set back, to the present.
+    /// Clamps timestamps to `now`, in case the clock was set back.
     fn follow_clock(&mut self, policy: &Policy, now: DateTime<Utc>) {
         self.since = self.since.min(now);
         self.judged = self.judged.min(now);
@@ -272,8 +271,8 @@ impl Incident {
         )
     }
 
-    /// The parts that fail and were not named as this bad. One that comes and goes is named again
-    /// only after it has been well for a whole `repeat`.
+    /// Returns the failing parts not yet alerted at this severity. A flapping part is reported
+    /// again only after it has been healthy for a whole `repeat` interval.
     fn new_parts(
         &mut self,
         result: &CheckResult,

@@ -1,4 +1,4 @@
-//! Stage 6: tries the channels, all at once, so that a slow one delays no other.
+//! Stage 6: sends to all channels concurrently, so that a slow one does not delay the others.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,10 +8,10 @@ use tokio::task::JoinSet;
 use super::{Channel, ChannelError, Message, Route};
 use crate::{Redactor, support::time};
 
-/// Two requests, the wait that a service may ask for between them, and a margin.
+/// Long enough for two requests with a `Retry-After` wait between them, plus a margin.
 const SEND_TIMEOUT: Duration = Duration::from_secs(40);
 
-/// A channel as it was set up.
+/// A channel with its configured name and route.
 #[derive(Clone)]
 pub(super) struct Named {
     pub(super) name: String,
@@ -19,7 +19,7 @@ pub(super) struct Named {
     pub(super) route: Route,
 }
 
-/// One try of one channel.
+/// The outcome of one attempt to send to one channel.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Delivery {
@@ -30,9 +30,9 @@ pub struct Delivery {
 }
 
 impl Named {
-    /// One try, which may neither hang nor panic its caller.
+    /// Makes one attempt to send. A hang or a panic in the channel becomes an error.
     pub(super) async fn attempt(&self, message: Message, redactor: &Redactor) -> Delivery {
-        // A task of its own contains a panic, and the set ends it when dropped.
+        // A separate task catches panics, and dropping the `JoinSet` aborts it.
         let (mut task, channel) = (JoinSet::new(), Arc::clone(&self.channel));
         task.spawn(async move {
             channel.ready()?;
@@ -47,7 +47,7 @@ impl Named {
     }
 }
 
-/// Awaits all tries at once, and keeps their order.
+/// Awaits all attempts concurrently, and returns their outcomes in the original order.
 pub(super) async fn all<F>(tries: impl IntoIterator<Item = F>) -> Vec<Delivery>
 where
     F: Future<Output = Delivery> + Send + 'static,

@@ -1,4 +1,4 @@
-//! Alerting's own health: a channel that does not deliver, and state that is lost or not saved.
+//! Checks on alerting itself: channels that fail to deliver, and state that is lost or unsaved.
 
 use std::{io::Write, sync::Arc, time::Duration};
 
@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::{ChannelError, clock::within, deliver::Named, ledger::State, shared::Inner};
 use crate::{Category, Check, CheckInfo, CheckSource, Context, Outcome, support::time, sync_check};
 
-/// How long rebuilt state stays a finding, so that it is seen whoever rebuilt it.
+/// How long to warn after the state was rebuilt, so that other processes report it too.
 const REBUILT_SHOWS: Duration = Duration::from_secs(15 * 60);
 
 pub(super) fn category() -> Category {
@@ -30,7 +30,7 @@ impl CheckSource for Findings {
             let (inner, named) = (Arc::clone(&self.0), named.clone());
             checks.push(Arc::new(sync_check(info, move |_| channel(&inner, &named))));
         }
-        // Someone who does not use alerts is not told about their state.
+        // Omit this check for users who have never set up alerts.
         if !checks.is_empty() || self.0.ledger.path().symlink_metadata().is_ok() {
             let (inner, info) =
                 (self.0.clone(), CheckInfo::new("alert_state", "Alert State", category()));

@@ -1,4 +1,4 @@
-//! What a fleet's member asks of its host's alerter. None of it is public API.
+//! The alerter methods that health-fleet needs. They are not public API.
 
 use std::{
     path::Path,
@@ -19,12 +19,12 @@ use super::{
 
 #[doc(hidden)]
 impl Alerter {
-    /// While set, new incidents are [forwarded](Self::forwarded), and not sent from here.
+    /// While set, new incidents are [forwarded](Self::forwarded) to the fleet instead of sent.
     pub fn set_in_fleet(&self, in_fleet: bool) {
         self.0.in_fleet.store(in_fleet, Relaxed);
     }
 
-    /// Takes over the incidents that an earlier release decided on beside these. It blocks.
+    /// Imports the incidents that an earlier release tracked separately for the fleet. Blocks.
     pub fn adopt(&self, incidents: &Incidents) {
         self.0.ledger.update(&self.0.context.clock, |state, _, _| {
             state.pipeline.incidents.absorb(incidents.clone());
@@ -40,12 +40,12 @@ impl Alerter {
         self.0.ledger.path()
     }
 
-    /// Whether its state is newer than that file.
+    /// Whether the state in memory has changes that could not be saved.
     pub fn is_unsaved(&self) -> bool {
         self.0.ledger.unsaved().is_some()
     }
 
-    /// What there is for the fleet. It blocks.
+    /// Returns the alerts that are queued for the fleet. Blocks.
     pub fn forwarded(&self) -> Option<Forwarded> {
         let state = self.0.ledger.read().ok()??;
         let mut open = state.pipeline.firing();
@@ -55,25 +55,25 @@ impl Alerter {
         Some(Forwarded { alerts: state.fleet.alerts, open, quiet })
     }
 
-    /// The fleet has saved these. It blocks.
+    /// Removes these alerts from the queue, once the fleet has saved them. Blocks.
     pub fn forget_forwarded(&self, alerts: &[Alert]) {
         self.0.ledger.update(&self.0.context.clock, |state, _, _| {
             state.fleet.alerts.retain(|alert| !alerts.contains(alert));
         });
     }
 
-    /// When it alerts.
+    /// The alerter's policy.
     pub fn policy(&self) -> Policy {
         self.0.policy
     }
 
-    /// The channels that are set up well enough to try.
+    /// The name and route of each channel whose settings are valid.
     pub fn ready_routes(&self) -> Vec<(&str, &Route)> {
         let ready = self.0.channels.iter().filter(|named| named.channel.ready().is_ok());
         ready.map(|named| (named.name.as_str(), &named.route)).collect()
     }
 
-    /// Sends what is due in outboxes that are kept elsewhere, whose clock reads `time`.
+    /// Sends what is due in the fleet's outboxes. `time` is the current time by the fleet's clock.
     pub async fn send_from(
         &self,
         outboxes: &mut Outboxes,
@@ -93,7 +93,7 @@ impl Alerter {
             let message = message(sender, batch, firing, self.0.context.now());
             let (inner, to) = (Arc::clone(&self.0), to.clone());
             tries.push(async move {
-                // A refusal for good is kept on this host, where `alerts test` can lift it.
+                // Permanent errors are stored on this host, where `alerts test` can clear them.
                 let state = inner.ledger.read().ok().flatten().unwrap_or_default();
                 if let Some(own) = state.outboxes.0.get(&to.name).filter(|it| to.is_stopped(it)) {
                     return Delivery { channel: to.name, error: own.failure.clone() };

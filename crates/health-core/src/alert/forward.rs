@@ -1,7 +1,7 @@
-//! The alerts that a host in a fleet hands to the fleet, in place of its own channels.
+//! The queue of alerts that a fleet member forwards to the leader instead of sending itself.
 //!
-//! A cron job may share the daemon's home, and sends by itself. So an incident stays with whoever
-//! sent its first alert, and neither repeats the other.
+//! A cron job may share the daemon's home folder, and it sends alerts directly. To avoid
+//! duplicates, all alerts of an incident take the same path as its first one.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -19,7 +19,7 @@ use super::{
 };
 
 const MAX_QUEUED: usize = 500;
-/// An alert that the daemon has not picked up in this time shows that it is gone.
+/// If the daemon has not collected an alert within this time, assume that it has stopped.
 const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,14 +28,14 @@ pub(super) struct FleetQueue {
     pub(super) alerts: Vec<Alert>,
 }
 
-/// What the pipeline has for the fleet.
+/// The alerts and open incidents that this host has for the fleet.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Forwarded {
-    /// The alerts that it has yet to take, oldest first.
+    /// The alerts that the fleet has not saved yet, oldest first.
     pub alerts: Vec<Alert>,
-    /// The last alert of each incident that is the fleet's.
+    /// The last alert of each open incident that the fleet handles.
     pub open: Vec<Alert>,
-    /// The keys of those that get no reminders: muted, acknowledged or flapping.
+    /// The keys of the open incidents that get no reminders: muted, acknowledged or flapping.
     pub quiet: BTreeSet<String>,
 }
 
@@ -44,13 +44,13 @@ impl FleetQueue {
         self.routed.0.contains_key(&alert.key())
     }
 
-    /// Takes it that the fleet has these already.
+    /// Records these alerts as already forwarded.
     pub(super) fn assume_sent(&mut self, alerts: &[Alert]) {
         self.routed.0.extend(alerts.iter().map(|alert| (alert.key(), alert.severity)));
     }
 
-    /// Takes the fleet's share out of `alerts` and `firing`. `local` has the incidents that this
-    /// host's own channels were given.
+    /// Moves what the fleet handles out of `alerts` and `firing`. `local` has the keys of the
+    /// incidents that were already sent to this host's own channels.
     pub(super) fn divert(
         &mut self,
         alerts: &mut Vec<Alert>,
@@ -66,7 +66,8 @@ impl FleetQueue {
         self.alerts.drain(..self.alerts.len().saturating_sub(MAX_QUEUED));
     }
 
-    /// With the daemon gone, moves its incidents to this host's channels. Returns what it left.
+    /// If the daemon has stopped, moves its incidents to this host's channels and returns the
+    /// alerts that it never collected.
     pub(super) fn take_back(
         &mut self,
         outboxes: &mut Outboxes,

@@ -1,16 +1,17 @@
-//! Stage 5: what waits for one channel goes out as one message. An alert may ask to wait a moment
-//! for others of the same event.
+//! Stage 5, grouping: an alert can wait briefly for related alerts, so that a channel gets them all
+//! in one message.
 
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-/// Alerts that keep coming hold the first for this many of its waits, or for [`LONGEST_WAIT`].
+/// Each new alert extends the wait, up to this many times `group_wait` or [`LONGEST_WAIT`],
+/// whichever is longer.
 const WAITS: u32 = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-/// The wait of the alerts that are being grouped.
+/// The timer for the alerts that are being grouped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Group {
     first: DateTime<Utc>,
@@ -19,14 +20,14 @@ pub(super) struct Group {
 }
 
 impl Group {
-    /// The group, with one more alert in it.
+    /// Adds an alert to the group, or starts a group.
     pub(super) fn join(group: Option<Self>, wait: Duration, now: DateTime<Utc>) -> Self {
         let Self { first, wait: before, .. } =
             group.unwrap_or(Self { first: now, last: now, wait });
         Self { first, last: now, wait: wait.max(before) }
     }
 
-    /// How much longer it waits, if at all. A clock that was set back ends the wait.
+    /// The remaining wait, if any. Setting the clock back ends the wait.
     pub(super) fn left(&self, now: DateTime<Utc>) -> Option<Duration> {
         let left =
             |since: DateTime<Utc>, span: Duration| span.checked_sub((now - since).to_std().ok()?);

@@ -1,4 +1,4 @@
-//! The alert state on disk, and in memory for as long as the disk will not take it.
+//! Stores the alert state on disk, or in memory while the disk cannot be written.
 
 use std::{path::Path, sync::Mutex, time::Duration};
 
@@ -11,7 +11,7 @@ use crate::{
     support::{lock, state::StateFile},
 };
 
-/// How long to wait for another process. One that takes longer is stuck, and is passed over.
+/// How long to wait for another process's lock before continuing without it.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub(super) struct Rebuilt {
     pub(super) cause: String,
 }
 
-/// Whether a change will be there for the next run.
+/// Whether the state can be saved for the next run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Saving {
     Works,
@@ -45,7 +45,7 @@ pub(super) struct Ledger {
 #[derive(Default)]
 struct Memory {
     state: State,
-    /// Why `state` is newer than the file.
+    /// The error from the last save, if it failed. `state` is then newer than the file.
     unsaved: Option<String>,
 }
 
@@ -72,8 +72,8 @@ impl Ledger {
         if memory.unsaved.is_some() { Ok(Some(memory.state.clone())) } else { self.file.load() }
     }
 
-    /// Loads, changes and saves. If saving fails, `change` is run again on the state as it was,
-    /// and told so; what it makes of that is kept in memory.
+    /// Loads the state, applies `change` and saves it. If saving fails, `change` runs again on the
+    /// original state with [`Saving::Fails`], and the outcome is kept in memory.
     pub(super) fn update<T>(
         &self,
         clock: &dyn Clock,
@@ -84,7 +84,7 @@ impl Ledger {
         let now = clock.now();
         let (before, dirty) = match self.load(&memory) {
             Ok(Some(state)) => (state, memory.unsaved.is_some()),
-            // If the file was deleted under us, the alerts that are open must still be closed.
+            // If the file was deleted, restore it from memory so that open alerts still get closed.
             Ok(None) => (memory.state.clone(), memory.state != State::default()),
             Err(error) => {
                 let rebuilt = Some(Rebuilt { time: now, cause: error.to_string() });

@@ -1,4 +1,4 @@
-//! The one message that a round's alerts make.
+//! Formats several alerts as one message.
 
 use std::{
     cmp::Reverse,
@@ -14,10 +14,10 @@ use crate::{
 };
 
 const MAX_HEADLINES: usize = 3;
-/// What is kept of each alert's message when the whole does not fit.
+/// The length to which each alert is shortened when the full text does not fit.
 const BRIEF_CHARS: usize = 160;
 
-/// Alerts in the order in which to read them, and their text.
+/// A sorted batch of alerts, which a channel sends as one message.
 ///
 /// The text is plain: headlines, a line that counts the alerts, an empty line, and the alerts.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ impl Message {
         Self { host, timestamp: now, alerts: in_order(alerts), firing: Vec::new(), dropped: 0 }
     }
 
-    /// Adds every open incident, for a channel that [must hear them again](super::Channel::resend).
+    /// Attaches all open incidents, for a channel that needs [resends](super::Channel::resend).
     #[must_use]
     pub fn with_firing(self, firing: impl IntoIterator<Item = Alert>) -> Self {
         Self { firing: firing.into_iter().collect(), ..self }
@@ -52,12 +52,12 @@ impl Message {
         &self.host
     }
 
-    /// When it was put together.
+    /// When the message was created.
     pub fn timestamp(&self) -> DateTime<Utc> {
         self.timestamp
     }
 
-    /// The news. Empty when the message only repeats what is [firing](Self::firing).
+    /// The new alerts. Empty when the message only resends what is [firing](Self::firing).
     pub fn alerts(&self) -> &[Alert] {
         &self.alerts
     }
@@ -67,7 +67,7 @@ impl Message {
         &self.firing
     }
 
-    /// The worst of the failures, or `None` when all the news is good.
+    /// The highest severity among the failures, or `None` if the message has no failure.
     pub fn severity(&self) -> Option<Severity> {
         self.failures().map(|alert| alert.severity).max()
     }
@@ -82,8 +82,9 @@ impl Message {
         self.text_within(usize::MAX, |_| 1)
     }
 
-    /// The text in at most `limit` units, of which each character takes `width`: bytes, say, or
-    /// its length once escaped. The last alerts are shortened first, and then only counted.
+    /// Returns the text, cut to at most `limit` units. `width` gives the size of a character, such
+    /// as its bytes or its escaped length. The last alerts are shortened first, and then replaced
+    /// with a count.
     pub fn text_within(&self, limit: usize, width: impl Fn(char) -> usize) -> String {
         let size = |text: &str| text.chars().map(&width).sum::<usize>();
         let more = |shown: usize| match self.alerts.len() - shown + self.dropped {
@@ -126,7 +127,7 @@ impl Message {
     }
 
     fn head(&self) -> Vec<String> {
-        // A late message can hold a failure together with its end.
+        // A delayed message can contain both a failure and its recovery.
         let closing = self.alerts.iter().filter(|alert| alert.reason.is_closing());
         let over: HashSet<_> = closing.map(Alert::key).collect();
         let mut open: Vec<_> = self.failures().filter(|a| !over.contains(&a.key())).collect();
@@ -153,7 +154,7 @@ impl Message {
         lines
     }
 
-    /// The lines of each alert, every one after a line break.
+    /// Formats each alert. Every entry starts with a line break.
     fn entries(&self, brief: bool) -> Vec<String> {
         let mut leader = None;
         let mut previous_was_effect = false;
@@ -193,7 +194,7 @@ impl Message {
     }
 }
 
-/// What a person needs in order to act with nothing but the message at hand.
+/// The cause, fix and mute command, so that a reader can act on the message alone.
 fn advice(alert: &Alert) -> [Option<String>; 3] {
     let is_open = !alert.reason.is_closing() && alert.reason != Reason::OneOff;
     let (since, id) = (time::minute(alert.since), text::shell_word(&alert.check_id));

@@ -11,8 +11,8 @@
 //! | group | Are more alerts of the same event about to come? |
 //! | deliver | Did each [`Channel`] take its [`Message`]? |
 //!
-//! All but the last are pure functions of saved state and the time. A host that keeps its state
-//! elsewhere can use the first, [`Incidents`], alone.
+//! All stages but the last are pure functions of saved state and the time. A program that stores
+//! its own state can use the first stage, [`Incidents`], alone.
 //!
 //! ```
 //! use health_core::alert::{Incidents, Message, Policy, Round};

@@ -1,4 +1,4 @@
-//! One alert, and why it is sent now.
+//! The [`Alert`] type, and the reasons for sending one.
 
 use std::time::Duration;
 
@@ -20,17 +20,17 @@ const MAX_NAMED_PARTS: usize = 100;
 pub enum Reason {
     /// The check has failed often enough in a row, or its failure is confirmed.
     Failing,
-    /// It still fails, and the last alert is old.
+    /// The check still fails, and the reminder interval has passed.
     Reminder,
-    /// It is worse than the last alert said.
+    /// The severity has risen since the last alert.
     Escalated,
-    /// It failed anew: its `details.event` has changed, or a further part of it fails.
+    /// There is a new failure: `details.event` has changed, or another part of the check fails.
     Recurred,
-    /// It passes again.
+    /// The check passes again.
     Recovered,
-    /// It is no longer checked, or has merely gone quiet, so nobody knows whether it recovered.
+    /// The check was removed or its symptom stopped, without proof that it recovered.
     Gone,
-    /// Something happened that no check watches. No recovery will follow.
+    /// An event that does not come from a check. No recovery will follow.
     OneOff,
 }
 
@@ -41,38 +41,39 @@ impl Reason {
     }
 }
 
-/// News of one check.
+/// A notification about one check.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Alert {
     /// The check's id.
     pub check_id: String,
-    /// The check's project, unless it is the user's own.
+    /// The check's project folder, or `None` for a check that belongs to no project.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
-    /// The check's name for people.
+    /// The check's display name.
     pub name: String,
-    /// The check's group.
+    /// The check's category.
     pub category: Category,
     /// Why this is due.
     pub reason: Reason,
     /// How bad it is; in a closing alert, how bad it was.
     pub severity: Severity,
-    /// The severity that was sent before, if it was another.
+    /// The severity of the previous alert, if it was different.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub previous_severity: Option<Severity>,
     /// What was seen.
     pub message: String,
-    /// The diagnosed cause, where the message does not hold it.
+    /// The diagnosed cause, unless the message already states it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
-    /// The parts, such as a team's members, that no earlier alert has named as failing this badly.
+    /// The parts, such as team members, that have started failing or got worse since the last
+    /// alert.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub newly_failing: Vec<String>,
-    /// The check keeps failing and passing. Its next alert comes when it has settled.
+    /// The check is flapping. Its next alert is sent when it stops.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub flapping: bool,
-    /// It is about other hosts of a fleet, and a mute must be made on those.
+    /// The alert is about other hosts in a fleet, so it must be muted on those hosts.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub remote: bool,
@@ -90,11 +91,11 @@ pub struct Alert {
     /// When this became due.
     #[serde(serialize_with = "time::serialize")]
     pub timestamp: DateTime<Utc>,
-    /// How long it waits for others of the same event.
+    /// How long to wait for related alerts before sending.
     #[doc(hidden)]
     #[serde(skip)]
     pub group_wait: Duration,
-    /// It is open and muted, so a channel that lacks it is not given it.
+    /// The incident is muted, so it is not sent to a channel that has not had it yet.
     #[serde(skip)]
     pub(super) is_muted: bool,
 }
@@ -110,7 +111,7 @@ impl Alert {
         self.reason == Reason::OneOff && self.check_id == TEST_ID
     }
 
-    /// Also names the parts that an alert which this one replaces had named.
+    /// Adds to `newly_failing`, for when this alert replaces one that was never sent.
     #[doc(hidden)]
     pub fn add_newly_failing(&mut self, parts: &[String]) {
         self.newly_failing.extend_from_slice(parts);
@@ -119,7 +120,7 @@ impl Alert {
         self.newly_failing.truncate(MAX_NAMED_PARTS);
     }
 
-    /// An alert that no rule decides on, such as a supervisor giving up.
+    /// Creates a one-off alert, which skips the failure threshold. A supervisor giving up is one.
     pub fn one_off(result: &CheckResult) -> Self {
         Self::about(result, Reason::OneOff, result.timestamp, result.timestamp)
     }
@@ -156,7 +157,7 @@ impl Alert {
         }
     }
 
-    /// The notice that ends the incident which this alert was about.
+    /// Converts this alert to the one that closes its incident.
     pub(super) fn closed(self, reason: Reason, message: &str, now: DateTime<Utc>) -> Self {
         Self {
             reason,

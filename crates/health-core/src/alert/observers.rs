@@ -1,4 +1,4 @@
-//! The observers that see one check fail, and whether another's pass overrules them.
+//! Decides whether a check has recovered when observers disagree, such as a daemon and a cron job.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Round, clock::within};
 
-/// How long a timer's failure holds against another's pass: an hourly job's gap, and a margin.
+/// The least time for which a cron job's failure is remembered: one hour plus a margin.
 const SHORTEST_HOLD: Duration = Duration::from_secs(75 * 60);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct FailingObservers {
     by_name: BTreeMap<String, Streak>,
-    /// Who passes the check, once a failure has been seen on both sides of that pass.
+    /// The observer that sees a pass while another saw failures both before and after it.
     disputed_by: Option<String>,
 }
 
@@ -23,10 +23,10 @@ pub(super) struct FailingObservers {
 struct Streak {
     count: u32,
     last: DateTime<Utc>,
-    /// How long after `last` the observer is expected to have looked again.
+    /// How soon after `last` this observer is expected to run the check again.
     holds_for: Duration,
     is_daemon: bool,
-    /// Who has seen the check pass since.
+    /// The observer that has seen the check pass since `last`, if any.
     passed_for: Option<String>,
 }
 
@@ -43,9 +43,9 @@ impl FailingObservers {
         self.disputed_by.as_deref()
     }
 
-    /// Notes a failure, and returns how many this observer has seen in a row.
+    /// Records a failure, and returns how many this observer has seen in a row.
     pub(super) fn fail(&mut self, round: &Round, now: DateTime<Utc>) -> u32 {
-        // One that was overruled, and has not been heard from since, starts again.
+        // Forget a streak if another observer has since passed and this one has stopped reporting.
         self.by_name.retain(|_, it| it.passed_for.is_none() || within(it.last, it.holds_for, now));
         let streak =
             self.by_name.entry(name(round)).or_insert(Streak { last: now, ..Streak::default() });
@@ -57,10 +57,10 @@ impl FailingObservers {
         streak.count
     }
 
-    /// Notes a pass, and returns whether it ends the failure.
+    /// Records a pass, and returns whether it ends the incident.
     ///
-    /// It does if this observer saw the failure too. Otherwise it may simply see differently, and
-    /// those who are known to run beside it get to look again first.
+    /// It does if this observer also saw the failure. Otherwise its environment may simply differ,
+    /// so observers that are known to still be running get to recheck first.
     pub(super) fn pass(&mut self, round: &Round, now: DateTime<Utc>) -> bool {
         let saw_it_fail = self.by_name.remove(&name(round)).is_some();
         self.by_name.retain(|_, streak| within(streak.last, streak.holds_for, now));

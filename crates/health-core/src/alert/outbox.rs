@@ -1,4 +1,4 @@
-//! What one channel has yet to deliver, and how its last try went. No I/O and no clock.
+//! One channel's queue of undelivered alerts, and the outcome of its last attempt. Does no I/O.
 
 use std::{cmp::Reverse, time::Duration};
 
@@ -8,25 +8,25 @@ use serde::{Deserialize, Serialize};
 use super::{Alert, ChannelError, Reason, clock::within, group::Group, route::Routed};
 
 const MAX_WAITING: usize = 500;
-/// Longer than a try can take. After it, a sender that has not reported back is taken for stuck.
+/// Longer than any attempt can take. After this, another process may send the claimed alerts.
 const CLAIM: Duration = Duration::from_secs(60);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3_600);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Outbox {
     pub(super) waiting: Vec<Waiting>,
-    /// How many alerts there was no room for.
+    /// How many alerts were dropped because the queue was full.
     dropped: usize,
     pub(super) tried: Option<DateTime<Utc>>,
     pub(super) delivered: Option<DateTime<Utc>>,
     pub(super) failure: Option<ChannelError>,
-    /// `None` in an outbox from before routes, whose channel got every alert.
+    /// `None` in an outbox saved before routes existed, when every channel got every alert.
     #[serde(default)]
     pub(super) routed: Option<Routed>,
     /// Set while every waiting alert is being grouped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     group: Option<Group>,
-    /// The fingerprint of the channel's settings when its service refused them for good.
+    /// The fingerprint of the channel's settings at the time of a permanent error.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) stopped: Option<String>,
 }
@@ -44,7 +44,7 @@ pub(super) struct Waiting {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
     pub(super) pid: u32,
-    /// Tells the tries of one process apart.
+    /// Distinguishes the attempts of one process.
     pub(super) serial: u64,
     pub(super) time: DateTime<Utc>,
 }
@@ -52,34 +52,34 @@ pub struct Claim {
 /// When a channel is to be tried.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Timing {
-    /// The least time between tries of a failing channel, beside what its service asks for.
+    /// The minimum time between attempts on a failing channel. `Retry-After` can lengthen it.
     pub retry: Duration,
-    /// A try is due this often even when nothing waits.
+    /// Send at this interval even when the queue is empty.
     pub resend: Option<Duration>,
 }
 
-/// What one try is to deliver.
+/// The alerts that one attempt delivers.
 #[derive(Debug)]
 pub struct Batch {
-    /// The news.
+    /// The new alerts.
     pub alerts: Vec<Alert>,
     pub(super) dropped: usize,
 }
 
 impl Claim {
-    /// A try at this time by the only process that sends from its outboxes.
+    /// A claim for outboxes that only one process sends from.
     pub fn sole(time: DateTime<Utc>) -> Self {
         Self { time, ..Self::default() }
     }
 }
 
 impl Outbox {
-    /// That of a new channel, which has been given nothing.
+    /// The outbox of a new channel.
     pub(super) fn unrouted() -> Self {
         Self { routed: Some(Routed::default()), ..Self::default() }
     }
 
-    /// Queues an alert. Of each check it keeps the latest failure and, if there is one, its end.
+    /// Queues an alert. For each check, only the latest failure and its recovery are kept.
     pub(super) fn push(&mut self, mut new: Alert, now: DateTime<Utc>) {
         let is_all_grouped =
             self.group.is_some() || self.waiting.iter().all(|it| it.claim.is_some());
@@ -92,7 +92,7 @@ impl Outbox {
         };
         let mut was_sent = None;
         for Waiting { alert: old, claim, .. } in self.waiting.extract_if(.., outdated) {
-            // The oldest tells what the channel last heard of this check.
+            // The oldest queued alert shows whether the channel already knows of the failure.
             was_sent.get_or_insert(claim.is_some() || old.reason != Reason::Failing);
             if new.reason == Reason::Reminder && !old.reason.is_closing() {
                 new.reason = old.reason;
@@ -161,7 +161,7 @@ impl Outbox {
         })
     }
 
-    /// Records how the try under `claim` went, and returns what it delivered.
+    /// Records the outcome of the attempt under `claim`, and returns the alerts that it delivered.
     pub(super) fn settle(
         &mut self,
         claim: Claim,

@@ -1,4 +1,4 @@
-//! The outbox of each channel. A host keeps its own on disk, and a fleet's leader in the bucket.
+//! The outboxes of all channels. A host stores its own on disk, and a fleet stores its in NATS.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -11,10 +11,10 @@ use super::{
     route::Routed,
 };
 
-/// Channels by name, with what each wants.
+/// The name and route of each channel.
 pub type Routes<'a> = [(&'a str, &'a Route)];
 
-/// Alerts on their way to the channels. No I/O and no clock.
+/// The queued alerts of every channel. Does no I/O.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outboxes(pub(super) BTreeMap<String, Outbox>);
 
@@ -23,7 +23,7 @@ impl Outboxes {
         self.0.entry(channel.into()).or_insert_with(Outbox::unrouted)
     }
 
-    /// Queues each channel's share of `alerts`. `firing` is all that is open after them.
+    /// Queues `alerts` for the channels whose routes match. `firing` has all open incidents.
     pub fn route(
         &mut self,
         routes: &Routes<'_>,
@@ -38,8 +38,8 @@ impl Outboxes {
         }
     }
 
-    /// Takes it that the channels have these alerts from another sender, so that they get the ends.
-    /// One that was routed from here is left as it is.
+    /// Records that another sender delivered these alerts, so that the channels get the recoveries
+    /// from here. Alerts that were already routed here are skipped.
     pub fn assume_sent<'a>(
         &mut self,
         routes: &Routes<'_>,
@@ -53,7 +53,7 @@ impl Outboxes {
         }
     }
 
-    /// Gives each outbox from before routes the alerts that were open then.
+    /// Upgrades outboxes saved before routes existed, by marking all open alerts as routed to them.
     pub(super) fn migrate(&mut self, firing: &[Alert]) {
         let all = || Routed(firing.iter().map(|alert| (alert.key(), alert.severity)).collect());
         self.0.values_mut().for_each(|outbox| _ = outbox.routed.get_or_insert_with(all));
@@ -64,7 +64,7 @@ impl Outboxes {
         self.of(channel).push(alert, now);
     }
 
-    /// The open incidents that some channel was given.
+    /// The keys of the open incidents that were routed to at least one channel.
     pub(super) fn routed_keys(&self) -> HashSet<String> {
         self.0
             .values()
@@ -73,8 +73,8 @@ impl Outboxes {
             .collect()
     }
 
-    /// Hands the outboxes to a sender whose channels have other names. Each of its new channels
-    /// goes on where those that it lacks left off.
+    /// Moves the outboxes to a sender with different channels. Alerts queued for channels that the
+    /// new sender lacks are queued for its own channels instead.
     pub fn take_over(&mut self, routes: &Routes<'_>, now: DateTime<Utc>) {
         let is_foreign = |name: &String, _: &mut Outbox| routes.iter().all(|(own, _)| own != name);
         let foreign: Vec<_> = self.0.extract_if(.., is_foreign).map(|(_, outbox)| outbox).collect();
@@ -91,12 +91,12 @@ impl Outboxes {
         }
     }
 
-    /// Claims what is due for a channel, for the only process that sends from here.
+    /// Claims the alerts due for a channel. The caller must be the only process that sends them.
     pub fn take(&mut self, channel: &str, claim: Claim, timing: Timing) -> Option<Batch> {
         self.of(channel).take(claim, timing, |_| false)
     }
 
-    /// Records how a channel's try under `claim` went.
+    /// Records the outcome of a channel's attempt under `claim`.
     pub fn settle(
         &mut self,
         channel: &str,
@@ -112,13 +112,13 @@ impl Outboxes {
         }
     }
 
-    /// Whether a channel has failed to deliver an alert that has reached nobody.
+    /// Whether a failing channel holds an alert that no other channel has delivered.
     pub fn has_undelivered(&self) -> bool {
         let failing = self.0.values().filter(|outbox| outbox.failure.is_some());
         failing.flat_map(|outbox| &outbox.waiting).any(|it| !it.reached_someone)
     }
 
-    /// Takes back the alerts that have reached nobody.
+    /// Removes the queued alerts that no channel has delivered.
     pub fn withdraw_undelivered(&mut self) {
         for Outbox { waiting, routed, .. } in self.0.values_mut() {
             for withdrawn in waiting.extract_if(.., |it| !it.reached_someone) {
@@ -129,7 +129,8 @@ impl Outboxes {
         }
     }
 
-    /// Makes room by giving up one alert that some channel has delivered. Returns whether it could.
+    /// Frees space by dropping one alert that another channel has delivered. Returns whether it
+    /// did.
     pub fn shed(&mut self) -> bool {
         let shed = |outbox: &mut Outbox| {
             let oldest = outbox.waiting.iter().position(|it| it.reached_someone);
@@ -138,7 +139,7 @@ impl Outboxes {
         self.0.values_mut().any(shed)
     }
 
-    /// Lets `clean` at each waiting alert, whose text may have come from another host.
+    /// Calls `clean` on each queued alert, since its text may have come from another host.
     pub fn clean(&mut self, mut clean: impl FnMut(&mut Alert)) {
         self.0.values_mut().flat_map(|it| &mut it.waiting).for_each(|it| clean(&mut it.alert));
     }

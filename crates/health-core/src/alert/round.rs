@@ -1,10 +1,10 @@
-//! The pipeline's input: results, who got them, and what else is known to exist.
+//! The input of the alert pipeline.
 
 use std::{sync::Arc, time::Duration};
 
 use crate::{CheckResult, Progress, Report, Status};
 
-/// Results to judge, and who got them.
+/// The results of one run of checks, with the name of the observer that ran them.
 ///
 /// Several observers, such as a daemon and a cron job, can share one state. Each must keep its
 /// name from run to run.
@@ -13,20 +13,20 @@ pub struct Round {
     pub(super) observer: String,
     pub(super) report: Arc<Report>,
     pub(super) extent: Extent,
-    /// Set by a daemon: how long its verdict holds.
+    /// How long these results stay valid. Only a daemon sets it.
     pub(super) ttl: Option<Duration>,
-    /// Tells apart observers of one name that may see differently.
+    /// A hash that distinguishes observers with the same name but different environments.
     pub(super) environment: String,
 }
 
-/// What a round says of the checks that it has no result for.
+/// Whether checks that are missing from a round should be treated as removed.
 #[derive(Clone, Debug)]
 pub(super) enum Extent {
     Partial,
     Whole,
     /// More results of the same run are to come.
     Unfinished,
-    /// The store has these, and a check that it lacks is gone.
+    /// The store's full report. A check that is missing from it was removed.
     Stored {
         report: Arc<Report>,
         is_whole: bool,
@@ -34,8 +34,8 @@ pub(super) enum Extent {
 }
 
 impl Round {
-    /// Every check that `observer` has. One that it had before and now lacks is gone, unless
-    /// another observer has it too.
+    /// A round with results for all of `observer`'s checks. A check that is missing counts as
+    /// removed, unless another observer also runs it.
     pub fn whole(observer: impl Into<String>, report: impl Into<Arc<Report>>) -> Self {
         let round = Self::partial(observer, report);
         // A cancelled run has an empty report, which says nothing of what exists.
@@ -49,10 +49,10 @@ impl Round {
         Self { observer, report, extent: Extent::Partial, ttl: None, environment: String::new() }
     }
 
-    /// What a run has found so far, beside all that its store now has.
+    /// A round with a run's results so far, compared against the `stored` report.
     ///
-    /// The store has the last word. A result that a newer one contradicts does not count, another
-    /// observer's pass stands in for a skip, and a check that has left the store is gone.
+    /// The store takes precedence: a result that a newer one contradicts is ignored, another
+    /// observer's pass replaces a skip, and a check that is missing from the store was removed.
     pub fn of_run(observer: impl Into<String>, run: &Progress, stored: Arc<Report>) -> Self {
         let by_key = stored.by_key();
         let counted = run.report.checks().iter().filter_map(|own: &CheckResult| {
@@ -73,16 +73,16 @@ impl Round {
         Self { extent, ..Self::partial(observer, report) }
     }
 
-    /// Marks a round of a daemon, which looks again within `ttl` and calls
-    /// [`flush`](super::Alerter::flush) when [asked to](super::Dispatch::flush_after). Alerts may
-    /// then wait a moment for others of the same event.
+    /// Marks the round as coming from a daemon, which rechecks within `ttl` and calls
+    /// [`flush`](super::Alerter::flush) when [asked to](super::Dispatch::flush_after). This allows
+    /// alerts to wait briefly so that they can be grouped.
     #[must_use]
     pub fn of_daemon(self, ttl: Duration) -> Self {
         Self { ttl: Some(ttl), ..self }
     }
 
-    /// Says what the observer's sight depends on, such as its `PATH`. While one name fails in one
-    /// environment and passes in another, the failure is not taken to be over.
+    /// Sets what the observer's results depend on, such as its `PATH`. A pass in one environment
+    /// then does not end a failure that is still seen in another.
     #[must_use]
     pub fn environment(self, environment: &str) -> Self {
         let digest = crate::support::digest::Digest::EMPTY.with(environment);
@@ -93,7 +93,8 @@ impl Round {
         !matches!(self.extent, Extent::Unfinished)
     }
 
-    /// Whether a channel that has failed is worth another try at once.
+    /// Whether the round covered all checks. Failed channels are retried at once after such a
+    /// round.
     pub(super) fn is_whole(&self) -> bool {
         match self.extent {
             Extent::Whole => true,

@@ -1,4 +1,4 @@
-//! Stage 4: which alerts a channel gets. It gets the end of exactly those whose start it got.
+//! Stage 4: decides which alerts each channel gets. Recoveries go wherever the failure went.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -18,7 +18,7 @@ pub struct Route {
     checks: Vec<String>,
 }
 
-/// A pattern is no glob on check ids.
+/// The pattern is not a valid glob for check ids.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct InvalidPattern(String);
@@ -29,7 +29,7 @@ impl Route {
         Self { min_severity, ..self }
     }
 
-    /// Only checks whose id matches this glob, or another that was given.
+    /// Only checks whose id matches this glob. Call it again to allow more patterns.
     pub fn check(mut self, pattern: &str) -> Result<Self, InvalidPattern> {
         validate_glob(pattern).map_err(InvalidPattern)?;
         self.checks.push(pattern.into());
@@ -43,12 +43,13 @@ impl Route {
     }
 }
 
-/// The open incidents that were routed to one channel, and as how bad.
+/// The open incidents that were routed to one channel, with the severity last sent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Routed(pub(super) BTreeMap<String, Severity>);
 
 impl Routed {
-    /// The channel's share of `alerts`, and of `firing` what it has missed, as a new channel has.
+    /// Returns the `alerts` that match the route, plus any `firing` alert that the channel has not
+    /// had yet, for example because the channel is new.
     pub(super) fn select(
         &mut self,
         route: &Route,

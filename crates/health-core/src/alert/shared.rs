@@ -1,4 +1,4 @@
-//! What an alerter's clones share, and the step that it takes under the state's lock.
+//! The state that an alerter's clones share, and the step that runs while the state is locked.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -22,9 +22,10 @@ use super::{
 };
 use crate::{Context, ErrorSink, Mute, Mutes};
 
-/// How long the outbox of a channel is kept after the last process that knew it has tried it.
+/// How long to keep the outbox of a channel that is no longer configured.
 const ABANDONED: Duration = Duration::from_secs(7 * 86_400);
-/// The least time between tries of a failing channel, unless a whole round ends or there is news.
+/// The minimum time between attempts on a failing channel, unless there are new alerts or a full
+/// round has ended.
 const RETRY: Duration = Duration::from_secs(60);
 
 pub(super) struct Inner {
@@ -47,7 +48,7 @@ pub struct Dispatch {
     pub message: Option<Message>,
     /// One for each channel that was tried, whether with these alerts or with earlier ones.
     pub deliveries: Vec<Delivery>,
-    /// The checks that are [worth a quick second try](super::Incidents::suspects).
+    /// The checks that have [failed once and should be rechecked soon](super::Incidents::suspects).
     pub suspects: Vec<String>,
     /// Why the state could not be saved.
     pub unsaved: Option<String>,
@@ -56,7 +57,7 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
-    /// What this call and a later one did together.
+    /// Combines the outcome of this call with that of a later one.
     #[must_use]
     pub fn followed_by(self, later: Self) -> Self {
         let message = match (self.message, later.message) {
@@ -94,7 +95,7 @@ impl Inner {
         let mut local =
             if is_member { Vec::new() } else { fleet.take_back(outboxes, &routes, &before, now) };
 
-        // A strike that cannot be saved would never be followed by a second.
+        // Without saved state the failure count can never reach two, so alert on the first failure.
         let policy = if saving == Saving::Works { self.policy } else { self.policy.strikes(1) };
         let mut alerts = pipeline.step(input, &policy, mutes, now);
         let round = if let Input::Round(round) = input { Some(round) } else { None };
@@ -153,7 +154,7 @@ impl Inner {
         }
     }
 
-    /// Saves how a try went. It blocks.
+    /// Saves the outcome of an attempt. Blocks.
     pub(super) fn settle(&self, to: &Named, claim: Claim, error: Option<&ChannelError>) {
         self.ledger.update(&self.context.clock, |state, _, now| {
             state.outboxes.settle(&to.name, claim, error.cloned(), now);
@@ -164,13 +165,13 @@ impl Inner {
 }
 
 impl Named {
-    /// Whether its service has refused these very settings for good.
+    /// Whether the channel had a permanent error, and its settings have not changed since.
     pub(super) fn is_stopped(&self, outbox: &Outbox) -> bool {
         outbox.stopped.as_ref().is_some_and(|refused| *refused == self.channel.fingerprint())
     }
 }
 
-/// The open incidents that this outbox's channel was given, as bad as it knows them to be.
+/// The open incidents that were routed to this outbox, each with the severity last sent to it.
 pub(super) fn firing_for(outbox: &Outbox, firing: &[Alert]) -> Vec<Alert> {
     let known = |alert: &Alert| {
         Some(Alert { severity: *outbox.routed.as_ref()?.0.get(&alert.key())?, ..alert.clone() })

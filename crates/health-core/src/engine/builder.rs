@@ -1,4 +1,4 @@
-//! Puts an engine together.
+//! The builder for [`Engine`].
 
 use std::sync::{Arc, Mutex};
 
@@ -79,14 +79,14 @@ impl EngineBuilder {
         self
     }
 
-    /// Sets what checks ask for the cause of a failure, in place of the built-in playbooks.
+    /// Sets the diagnoser that checks use to find causes, instead of the built-in playbooks.
     pub fn diagnoser(mut self, diagnoser: impl crate::Diagnoser + 'static) -> Self {
         self.context.diagnoser = Some(Arc::new(diagnoser));
         self
     }
 
-    /// Says that while the check `cause` is critical, a failure of `effect` is probably due to it.
-    /// An id that ends in `*` stands for all that start so.
+    /// Declares that while the check `cause` is critical, a failure of `effect` is probably due to
+    /// it. A trailing `*` matches any id with that prefix.
     pub fn cause(mut self, cause: impl Into<String>, effect: impl Into<String>) -> Self {
         self.causes.add(cause.into(), effect.into());
         self
@@ -98,8 +98,9 @@ impl EngineBuilder {
         self
     }
 
-    /// Names this engine among those that share a store. A run takes back only its own observer's
-    /// results, so programs with different checks or variables need different names.
+    /// Names this engine among those that share a store. A run removes only results that were
+    /// submitted under its own name, so programs with different checks or variables need different
+    /// names.
     pub fn observer(mut self, name: impl Into<String>) -> Self {
         self.observer = name.into();
         self
@@ -112,7 +113,7 @@ impl EngineBuilder {
         self
     }
 
-    /// The engine. It runs nothing until asked.
+    /// Builds the engine. This runs no checks.
     pub fn build(self) -> Engine {
         let store = self.store.clock(Arc::clone(&self.context.clock));
         store.restore(&self.restored);

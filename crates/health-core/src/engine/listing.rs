@@ -16,9 +16,9 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub(super) struct Listed {
     pub(super) checks: Vec<(CheckInfo, Arc<dyn Check>)>,
-    /// The categories of the sources that were not asked, or gave no answer.
+    /// The categories of the sources that were out of scope, timed out or panicked.
     pub(super) unlisted: Vec<Category>,
-    /// A finding for each source that gave no answer.
+    /// A failed result for each source that timed out or panicked.
     pub(super) failures: Vec<(CheckInfo, Outcome)>,
     pub(super) files: Files,
 }

@@ -1,4 +1,4 @@
-//! Runs checks, submits their results to a store and tells subscribers what changed.
+//! Runs checks, submits their results to a store and notifies subscribers of changes.
 
 mod builder;
 mod listing;
@@ -72,7 +72,7 @@ impl Engine {
         }
     }
 
-    /// What the store knows of every check. Runs nothing, and reads no file.
+    /// Returns the store's cached report. Runs no checks and reads no files.
     pub fn report(&self) -> Arc<Report> {
         self.results().cached(self.0.context.now())
     }
@@ -82,7 +82,7 @@ impl Engine {
         lock(&self.0.state).store.clone()
     }
 
-    /// From now on results go to `store`, which takes over what is known if it is empty.
+    /// Switches to `store`. If it is empty, the current results are copied into it.
     #[doc(hidden)]
     pub fn move_to(&self, store: &ResultStore) {
         let store = store.set_up_like(&self.results());
@@ -90,14 +90,14 @@ impl Engine {
         lock(&self.0.state).store = store;
     }
 
-    /// From now on results are the daemon's, and its passes hold for `ttl`.
+    /// Submits all later results under the daemon's name, with passes that expire after `ttl`.
     #[doc(hidden)]
     pub fn submit_as_daemon(&self, ttl: Duration) {
         lock(&self.0.state).observer =
             Observer { name: crate::DAEMON_OBSERVER.into(), ttl: Some(ttl) };
     }
 
-    /// The checks that runs have come across, whether or not they have run.
+    /// The checks that earlier runs have listed, whether or not they ran.
     #[doc(hidden)]
     pub fn listed(&self) -> Vec<CheckInfo> {
         lock(&self.0.state).listed.clone()
@@ -108,7 +108,7 @@ impl Engine {
         lock(&self.0.pending).clone()
     }
 
-    /// Hears of each change from now on: to a check's status, or to what an issue says.
+    /// Subscribes to changes in a check's status or in an issue's message.
     pub fn subscribe(&self) -> Changes {
         Changes(self.0.changes.subscribe())
     }

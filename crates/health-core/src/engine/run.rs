@@ -24,14 +24,14 @@ use crate::{
     support::{lock, state, text},
 };
 
-/// How long a result waits for the others of its run, which then make one save and one message.
+/// How long a result waits for others in its run, so that they are saved and alerted together.
 const USUAL_WAIT: Duration = Duration::from_secs(3);
-/// Also long enough for every check to have taught the redactor its secrets.
+/// The wait for a critical result. It still gives every check time to register its secrets.
 const CRITICAL_WAIT: Duration = Duration::from_millis(500);
 /// A disk that hangs must not keep the results from the caller.
 const SUBMIT_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// Outcomes by their check's place in the listing.
+/// Outcomes, indexed by their check's position in the listing.
 type Arrived = BTreeMap<usize, Outcome>;
 
 struct Run<'a> {
@@ -120,7 +120,7 @@ fn start(
 }
 
 impl Run<'_> {
-    /// All but the failures whose possible cause is still being checked.
+    /// Takes the finished outcomes, except failures whose possible cause is still being checked.
     fn take_ready(&self, arrived: &mut Arrived, waiting: &HashSet<usize>) -> Arrived {
         let Coverage { listed, causes, .. } = &*self.coverage;
         let is_ready = |place: &usize, outcome: &mut Outcome| {
@@ -134,7 +134,7 @@ impl Run<'_> {
         let mut results = Vec::new();
         for (place, outcome) in outcomes {
             let mut result = outcome.into_result(&self.coverage.listed[place], &self.cx);
-            // Its source read the configs then, so it shows nothing later for certain.
+            // Configs were read when the run began, so the result may not reflect later edits.
             result.timestamp = self.coverage.began;
             results.push(result.clone());
             self.results.insert(place, result);
@@ -162,8 +162,8 @@ impl Run<'_> {
         }));
     }
 
-    /// This run's results, with the causes and the steady wording that the store has given them.
-    /// Where the run could not look, a known failure stands in for its result.
+    /// This run's results, with the causes and stable messages that the store added. If the run
+    /// skipped a check that is known to be failing, the stored failure is shown instead.
     fn own_report(&self, known: &Report) -> Report {
         let by_key = known.by_key();
         let shown = self.results.values().map(|own| match by_key.get(&own.key()) {

@@ -35,7 +35,7 @@ pub(super) struct State {
     pub(super) flights: Vec<Flight>,
 }
 
-/// In whose name results are submitted, and how long its passes hold.
+/// The name under which results are submitted, and how long its passes stay valid.
 #[derive(Clone)]
 pub(super) struct Observer {
     pub(super) name: String,
@@ -64,7 +64,7 @@ pub struct Progress {
     pub report: Arc<Report>,
     /// Whether these are all.
     pub is_last: bool,
-    /// Whether the run takes every check.
+    /// Whether the run covers every check.
     pub(crate) is_whole: bool,
 }
 
@@ -85,7 +85,7 @@ impl Observer {
 }
 
 impl State {
-    /// Takes in a run's listing.
+    /// Records the checks that a run has listed.
     pub(super) fn relist(&mut self, listed: &[CheckInfo], unlisted: &[Category]) -> Start {
         let keys: HashSet<_> = listed.iter().map(CheckInfo::key).collect();
         self.listed.retain(|info| !keys.contains(&info.key()));
@@ -97,7 +97,7 @@ impl State {
 }
 
 impl Inner {
-    /// Tells the subscribers, if there is anything to tell.
+    /// Notifies subscribers if anything changed.
     pub(super) fn announce(
         &self,
         before: &Report,

@@ -1,4 +1,4 @@
-//! Work with a deadline, whose every mishap becomes a sentence.
+//! Runs work with a timeout, and describes a panic or a timeout in words.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use crate::{
     support::{panic_message, time},
 };
 
-/// Stands in for a timeout too long to add to the present.
+/// The cap on timeouts, so that adding one to the current time cannot overflow.
 const FOREVER: Duration = Duration::from_secs(365 * 86_400);
 
 pub(super) fn mishap(info: &CheckInfo, what: &str) -> Outcome {
@@ -34,9 +34,9 @@ impl<T: Send + 'static> Task<T> {
         Self { handle, limit, deadline }
     }
 
-    /// The work's value, or what happened to it instead.
+    /// Returns the work's value, or a description of why there is none.
     pub(super) async fn finish(mut self) -> Result<T, String> {
-        // The task keeps its own deadline, unless it blocks its thread.
+        // The task enforces its own deadline, but cannot do so if it blocks its thread.
         let backstop = self.deadline + Duration::from_secs(1);
         match timeout_at(backstop, &mut self.handle).await {
             Ok(Ok(Some(value))) => Ok(value),

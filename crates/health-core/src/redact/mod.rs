@@ -18,7 +18,7 @@ use crate::{Environment, support::text::printable};
 const MARK: &str = "[REDACTED]";
 /// A shorter value would match ordinary words.
 const MIN_SECRET_BYTES: usize = 6;
-/// A shorter line of a secret is its structure, as in a JSON key file.
+/// Shorter lines of a multi-line secret are syntax, as in a JSON key file, and are not hidden.
 const MIN_LINE_BYTES: usize = 12;
 const URL_ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -71,7 +71,8 @@ impl Redactor {
         let login = logins::in_address(url)?;
         let password = login.split_once(':')?.1;
         self.learn(&STANDARD_NO_PAD.encode(percent_decode_str(login).collect::<Vec<_>>()));
-        // In `postgres://postgres:postgres@db` it is a word that many a cause needs.
+        // A plain word, as in `postgres://postgres:postgres@db`, would be hidden in useful errors
+        // too.
         if !password.bytes().all(|byte| byte.is_ascii_lowercase()) {
             self.learn(password);
             self.learn(&percent_decode_str(password).decode_utf8_lossy());
@@ -208,7 +209,8 @@ fn spellings(secret: &str) -> Vec<String> {
     [secret, &json[1..json.len() - 1], &in_url].into_iter().chain(lines).map(Into::into).collect()
 }
 
-/// A flag in a list of arguments, or a header in a pair. A list of tools may hold `get_token`.
+/// Whether the list item after `item` is a secret, as after `--token` or a header name. A tool name
+/// such as `get_token` does not count.
 fn names_the_next_item(item: &str) -> bool {
     let is_flag_or_header = ["--", "x-", "X-"].iter().any(|start| item.starts_with(start))
         || ["authorization", "cookie"].iter().any(|name| item.eq_ignore_ascii_case(name));

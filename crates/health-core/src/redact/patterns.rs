@@ -1,12 +1,12 @@
-//! Finds the secrets that give themselves away by their form, or by the name before them.
+//! Finds secrets by their format, or by the name that precedes them.
 
 use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::bytes::{Regex, RegexBuilder};
 
-/// A pattern whose first matching group is a secret. It is compiled and run only once one of its
-/// cues is seen, which keeps clean text and short-lived processes cheap.
+/// A pattern whose first matching group is a secret. It is compiled and run only if the text
+/// contains one of its `cues`, which keeps ordinary text and short-lived processes fast.
 struct Rule {
     cues: &'static [&'static str],
     pattern: &'static str,

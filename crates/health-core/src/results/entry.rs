@@ -17,9 +17,10 @@ pub(crate) struct Results {
     pub(super) entries: Vec<Entry>,
     pub(super) last_run: Option<Run>,
     pub(super) last_whole_run: Option<Run>,
-    /// When the run began that found each key gone, so that a slower one cannot bring it back.
+    /// For each removed key, the start of the run that removed it. A slower, older run cannot
+    /// restore the result.
     pub(super) removed: BTreeMap<String, DateTime<Utc>>,
-    /// The last writer's `results_ttl`, for those who have no settings to read.
+    /// The `results_ttl` of the last writer, for readers that do not load the settings.
     pub(super) ttl: Option<Duration>,
 }
 
@@ -45,13 +46,13 @@ pub(super) struct Source {
     pub(super) section: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) file: Option<String>,
-    /// The observers whose failure another's pass has replaced, and that have not passed.
+    /// The observers that last saw a failure, which another observer's pass has since replaced.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) overruled: BTreeSet<String>,
-    /// On a failure: one of those has found it again, so the other cannot see it.
+    /// An overruled observer found the failure again, so the observer that passed cannot see it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) disputed: bool,
-    /// On a skip: the stamp of the verdict that it replaced.
+    /// For a skipped result: the timestamp of the pass or failure that it replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) last_verdict: Option<DateTime<Utc>>,
     /// Patterns for the ids of the checks whose failure would explain this one.
@@ -74,20 +75,20 @@ impl Entry {
         (!self.source.expired).then_some(self.result.status)
     }
 
-    /// The last observer to hand it in, and when that was.
+    /// The last observer to submit this result, and when.
     pub(super) fn last_seen(&self) -> (&str, DateTime<Utc>) {
         let last = self.source.observers.iter().max_by_key(|(_, time)| **time);
         last.map_or(("", self.result.timestamp), |(name, time)| (name, *time))
     }
 
-    /// As much of its check's description as a scope asks about.
+    /// The fields of the check's description that a [`Scope`](crate::Scope) filters on.
     pub(super) fn info(&self) -> CheckInfo {
         let Source { startup, section, .. } = &self.source;
         CheckInfo { startup: *startup, section: section.clone(), ..CheckInfo::of(&self.result) }
     }
 }
 
-/// A bare report is this without the last four fields, so either reads as the other.
+/// The file format. A plain [`Report`] has only the first two fields, so each parses as the other.
 #[derive(Serialize, Deserialize)]
 struct Saved<R, S> {
     checks: Vec<R>,

@@ -52,8 +52,8 @@ impl History {
         self.trim(now);
     }
 
-    /// Ends the status of each check for which `is_known` is false. Its result went with no
-    /// transition, as when the report was deleted.
+    /// Ends the status of each check for which `is_known` is false. Such a result disappeared
+    /// without a transition, for example because the report file was deleted.
     pub(super) fn close_others(&mut self, is_known: impl Fn(&str) -> bool) {
         for (_, track) in self.checks.iter_mut().filter(|(key, _)| !is_known(key)) {
             if let Some(&Step(time, Some(_), _)) = track.changes.back() {
@@ -76,7 +76,7 @@ impl History {
     fn trim(&mut self, now: DateTime<Utc>) {
         let horizon = now - KEPT_FOR;
         self.checks.retain(|_, track| {
-            // The last change before the horizon tells the status at the horizon.
+            // Keep the last change before the cutoff, since it gives the status at the cutoff.
             while track.changes.get(1).is_some_and(|step| step.0 < horizon) {
                 track.changes.pop_front();
             }

@@ -1,4 +1,4 @@
-//! What a submission changes. No I/O and no clock.
+//! Merges a submission into the stored results. Does no I/O.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -15,11 +15,11 @@ use crate::{CheckInfo, CheckResult, Status};
 
 /// Longer than a run can take.
 const REMOVAL_KEPT: TimeDelta = TimeDelta::hours(2);
-/// How long a disputed failure stands without being found again: an hourly job's gap, and a margin.
+/// How long a disputed failure is kept without being seen again: one hour plus a margin.
 const DISPUTE_HOLDS: TimeDelta = TimeDelta::minutes(75);
 
 impl Results {
-    /// Takes in a submission. `deleted` holds the files and project folders that no longer exist.
+    /// Merges a submission. `deleted` has the files and project folders that no longer exist.
     pub(super) fn merge(
         &mut self,
         submission: Submission,
@@ -142,7 +142,7 @@ impl Entry {
             return false;
         }
         if self.source.observers.is_empty() {
-            // Of a bare report: anybody's, but only a daemon would have seen its teams.
+            // The observer is unknown. Any run may remove it, but only a daemon can see teams.
             return !result.category.is_live() || observer == super::submission::DAEMON_OBSERVER;
         }
         let is_recent = |seen: DateTime<Utc>| (now - seen).to_std().is_ok_and(|age| age <= ttl);
@@ -163,7 +163,7 @@ impl Entry {
         run: Option<&Coverage>,
         now: DateTime<Utc>,
     ) {
-        // A run that did not look says nothing against a slower one that did.
+        // A newer skip must not block an older pass or failure from a slower run.
         let newest =
             if new.is_verdict() { self.last_verdict() } else { Some(self.result.timestamp) };
         if newest.is_some_and(|newest| is_newer(newest, new.result.timestamp, now)) {
@@ -185,9 +185,10 @@ impl Entry {
         *self = new;
     }
 
-    /// A failure that one observer finds on both sides of another's pass is not over: the two
-    /// differ, say in their `PATH`. A person may break and mend a thing between two runs of
-    /// `doctor`, so only an unattended run shows that.
+    /// Tracks disagreement between observers. If one sees a failure both before and after another's
+    /// pass, their environments differ (in `PATH`, say) and the failure is not over. Only
+    /// unattended runs count, since a person may break and fix something between two runs of
+    /// `doctor`.
     fn pass_on_disagreement(&self, new: &mut Self, observer: &str, run: Option<&Coverage>) {
         let (old, source) = (&self.source, &mut new.source);
         if new.result.is_issue() {
@@ -210,7 +211,7 @@ impl Entry {
         if self.is_verdict() { Some(self.result.timestamp) } else { self.source.last_verdict }
     }
 
-    /// Whether this stays, as the newer result is from a run that could not see what it says.
+    /// Whether to keep this result, because the run behind `new` could not have seen what it found.
     fn outweighs(
         &self,
         new: &Self,
@@ -230,7 +231,7 @@ impl Entry {
         }
         match self.result.status {
             Status::Skipped => false,
-            // An observer that can no longer verify its own pass takes it back.
+            // A skip replaces the observer's own pass, but not another observer's.
             Status::Ok => is_others && new.result.leaves_open(&self.result),
             Status::Warning | Status::Critical => {
                 let sees_differently = self.source.disputed

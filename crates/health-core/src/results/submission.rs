@@ -1,4 +1,4 @@
-//! What an observer hands in: results, and what it looked at to get them.
+//! The input of the result store: results, and what the run covered.
 
 use std::{sync::Arc, time::Duration};
 
@@ -45,8 +45,9 @@ impl Coverage {
 }
 
 impl Submission {
-    /// All that `observer` has in `scope`, from a run that `began` then. What it had there before,
-    /// and now lacks, is gone. An observer must keep its name from run to run.
+    /// Results for all of `observer`'s checks in `scope`, from a run that started at `began`. Its
+    /// earlier results in that scope that are now missing are removed. An observer must keep its
+    /// name from run to run.
     pub fn whole(
         observer: impl Into<String>,
         scope: Scope,
@@ -70,8 +71,8 @@ impl Submission {
         Self { observer: observer.into(), scope: None, results, ttl: None, is_last: true }
     }
 
-    /// Says how long the passes hold, in place of the store's own time to live. An observer that
-    /// runs on a schedule gives a few of its intervals, so that its silence shows.
+    /// Sets how long the passes stay valid, instead of the store's TTL. A scheduled observer should
+    /// give a few of its intervals, so that its results go stale if it stops.
     pub fn ttl(self, ttl: Duration) -> Self {
         Self { ttl: Some(ttl), ..self }
     }

@@ -14,16 +14,16 @@ pub struct Transition {
     pub timestamp: DateTime<Utc>,
     /// The check.
     pub check_id: String,
-    /// The check's project, unless it is the user's own.
+    /// The check's project folder, or `None` for a check that belongs to no project.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
-    /// The check's name for people.
+    /// The check's display name.
     pub name: String,
     /// Its status before; `None` for a new check.
     pub from: Option<Status>,
     /// Its status now; `None` for one that is gone, or whose result has expired.
     pub to: Option<Status>,
-    /// What was seen, if it now fails, or if a failure has ended without being mended.
+    /// The result's message, if the check now fails or its failure was cleared without a fix.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }

@@ -44,7 +44,7 @@ impl App {
 
     /// The first of `~/.pocketpaw`, `~/.mudabbir` and `~/.Mudabbir` that is there.
     pub fn find(env: &Environment) -> Option<Self> {
-        // A link that leads nowhere is a broken app, and not the lack of one.
+        // A dangling symlink counts as an app, so that the checks report it as broken.
         let is_there = |dir: &PathBuf| dir.is_dir() || dir.is_symlink();
         USUAL_DIRS.iter().map(|name| env.home().join(name)).find(is_there).map(Self::at)
     }
@@ -111,7 +111,7 @@ impl App {
     }
 }
 
-/// Each reads on from the file's name.
+/// Each message is written to follow the file's name.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum ConfigError {
     #[error("cannot be read: {0}")]

@@ -87,7 +87,7 @@ fn selected<'a>(app: &App, env: &'a Environment) -> Result<(&'static Backend, Co
     }
 }
 
-/// Whose dependencies they are, and the list.
+/// Returns the name of the app or backend, and its dependencies.
 pub(super) fn dependencies(
     app: &App,
     env: &Environment,

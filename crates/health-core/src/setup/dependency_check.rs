@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{BoxError, Check, CheckInfo, Context, Environment, Outcome, support::process};
 
-/// Prints each module that the interpreter cannot find, without importing it. The working folder
-/// leaves the path first, or a folder there named `agents` would count as that module.
+/// Prints whether the interpreter can find each module, without importing it. It first removes the
+/// working folder from the path, or a folder there named `agents` would count as that module.
 const FIND_MODULES: &str = "\
 import sys
 sys.path = [entry for entry in sys.path if entry]

@@ -69,7 +69,7 @@ impl Setup {
         }
     }
 
-    /// The providers beside the primary.
+    /// The providers other than the primary.
     #[doc(hidden)]
     pub fn others(&self, env: &Environment) -> Vec<Provider> {
         self.listed(env).into_iter().skip(1).collect()
@@ -88,7 +88,7 @@ impl Setup {
         Provider::named_by(env)
     }
 
-    /// Teaches a redactor the providers' keys and the secrets in the app's config.
+    /// Registers the providers' keys and the secrets in the app's config for redaction.
     #[doc(hidden)]
     pub fn teach(&self, redactor: &Redactor, env: &Environment) {
         for provider in &self.providers {

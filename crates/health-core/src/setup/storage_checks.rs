@@ -131,7 +131,7 @@ pub(super) fn memory_dir(app: &App, cx: &Context) -> Outcome {
     }
 }
 
-/// Judges a path that is not there by the nearest folder above it that is.
+/// Checks whether a missing path could be created, by testing its nearest existing ancestor.
 fn creatable(path: &Path, cx: &Context) -> Outcome {
     let shown = cx.env().show(path);
     if path.is_symlink() {
@@ -146,7 +146,7 @@ fn creatable(path: &Path, cx: &Context) -> Outcome {
     }
 }
 
-/// The fix for an `error` on `path`. What is in the way may be a folder above it.
+/// The fix for an `error` on `path`. The real obstacle may be a parent folder.
 fn remedy(path: &Path, error: &io::Error, cx: &Context) -> String {
     let found = path.ancestors().find_map(|at| Some((at, fs::symlink_metadata(at).ok()?)));
     let Some((culprit, link)) = found else { return "Correct the app's folder".into() };

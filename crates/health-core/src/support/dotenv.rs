@@ -24,7 +24,7 @@ pub enum Dialect {
 /// The variables of a file of up to 1 MiB. A reference that it does not fill itself comes from `env`.
 pub fn read(path: &Path, dialect: Dialect, env: &Environment) -> io::Result<Variables> {
     let bytes = files::read(path, MAX_BYTES)?;
-    // One Latin-1 letter in a comment does not keep a client from the rest.
+    // Decode lossily: clients still load a file that has a Latin-1 letter in a comment.
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     parse(&text, dialect, |name| env.var(name))
 }

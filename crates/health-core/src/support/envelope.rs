@@ -1,4 +1,4 @@
-//! What is saved or sent is wrapped in its format's version: `{"version": N, "data": ...}`.
+//! Wraps saved or transmitted data with its format version: `{"version": N, "data": ...}`.
 
 use serde::{
     Deserialize, Serialize,
@@ -11,10 +11,10 @@ struct Envelope<T> {
     data: T,
 }
 
-/// Why an envelope was not opened.
+/// Why an envelope could not be decoded.
 #[derive(Debug)]
 pub enum Unopened {
-    /// It is not what we write.
+    /// The content is not in the expected format.
     Damaged(serde_json::Error),
     /// It states this version, and not the one that was asked for.
     OtherVersion(u32),
@@ -25,7 +25,7 @@ pub fn seal(version: u32, data: &impl Serialize) -> serde_json::Result<Vec<u8>> 
     serde_json::to_vec(&Envelope { version, data })
 }
 
-/// The data in an envelope of format `version`. A sound one is parsed only once.
+/// Decodes an envelope of format `version`. Valid input is parsed only once.
 pub fn open<T: DeserializeOwned>(version: u32, bytes: &[u8]) -> Result<T, Unopened> {
     match serde_json::from_slice::<Envelope<T>>(bytes) {
         Ok(found) if found.version == version => Ok(found.data),

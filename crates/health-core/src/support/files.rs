@@ -24,7 +24,7 @@ pub fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
 /// Opens a file that is there only to be locked, creating it and its folder if need be.
 pub fn open_lock(path: &Path) -> io::Result<File> {
     create_private_dir(path.parent().unwrap_or(Path::new(".")))?;
-    // Whatever else has its name would keep every process from the lock for good.
+    // A symlink or FIFO with the lock's name would block every process permanently.
     if path.symlink_metadata().is_ok_and(|meta| !meta.is_file()) {
         let _ = fs::remove_file(path);
     }
@@ -80,7 +80,8 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
 pub fn replace(path: &Path, content: &[u8], sync: bool) -> io::Result<()> {
     let dir = path.parent().unwrap_or(Path::new("."));
     create_private_dir(dir)?;
-    // Through the file itself, whose errors do not carry the random name: they reach the prompt.
+    // Create it ourselves: tempfile's errors include the random name, which would change the
+    // prompt.
     let create = |path: &Path| open(path, File::options().write(true).create_new(true));
     let mut temp = tempfile::Builder::new().prefix(TEMP_PREFIX).make_in(dir, create)?;
     remove_abandoned_temps(dir, temp.as_file());
@@ -91,8 +92,8 @@ pub fn replace(path: &Path, content: &[u8], sync: bool) -> io::Result<()> {
     temp.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
-/// A writer that was killed leaves its temporary file behind. Its age is told by a new file,
-/// since by our own clock a file server that is late would make every temporary file look old.
+/// Removes temporary files that killed writers left behind. Ages are compared with a new file's
+/// timestamp, because a network file system's clock may differ from ours.
 fn remove_abandoned_temps(dir: &Path, new: &File) {
     let Ok(now) = new.metadata().and_then(|meta| meta.modified()) else { return };
     let is_old = |entry: &fs::DirEntry| {

@@ -1,4 +1,4 @@
-//! The one way that agent-health makes HTTP requests, and tells why one failed.
+//! The HTTP client that all crates use, and descriptions of its failures.
 
 use std::{error::Error, io, sync::Arc, time::Duration};
 
@@ -27,7 +27,7 @@ pub enum HttpFailure {
     /// The body is over the caller's limit.
     #[error("the reply is larger than {0} bytes")]
     TooLarge(usize),
-    /// Anything else, in the words of its deepest cause.
+    /// Any other failure, with the message of its innermost cause.
     #[error("{0}")]
     Other(String),
 }

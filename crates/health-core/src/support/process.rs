@@ -51,14 +51,14 @@ impl Drop for Group {
     }
 }
 
-/// A shell that kills the group when its input ends, which the system sees to however we die.
-/// A parent-death signal would reach the leader alone, and only on Linux.
+/// Starts a shell that kills the group when its stdin closes, which happens however we exit. A
+/// parent-death signal would reach only the group's leader, and only on Linux.
 fn guard(group: Pid) -> Option<Child> {
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", r#"read _; kill -s KILL -- "-$1""#, "agent-health-guard"]);
     shell.arg(group.as_raw_pid().to_string()).env_clear().current_dir("/");
     shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-    // In a group of its own, it outlives a kill of ours.
+    // Its own process group lets it survive when ours is killed.
     let started = shell.process_group(0).kill_on_drop(true).spawn();
     started.inspect_err(|error| tracing::debug!("a child goes unguarded: {error}")).ok()
 }
@@ -79,7 +79,7 @@ pub async fn output(program: &Path, args: &[String], env: &Environment) -> io::R
     output_for(None, program, args, env).await
 }
 
-/// The same, with `input` on its stdin. It need not read that.
+/// Like [`output`], with `input` on the program's stdin. The program need not read it.
 pub async fn output_for(
     input: Option<Vec<u8>>,
     program: &Path,

@@ -44,8 +44,8 @@ pub fn truncate(text: &str, max: usize) -> Cow<'_, str> {
 
 /// Outside text as one redacted line of at most `max` characters.
 ///
-/// It is redacted again once flat, which can join a secret that an escape code had split. It is cut
-/// last, since half a secret is no longer recognised.
+/// The text is redacted again after flattening, because removing an escape code can rejoin a
+/// secret. It is truncated last, because half a secret would not be recognised.
 pub fn safe_line(outside: &str, max: usize, redactor: &Redactor) -> String {
     let flat = one_line(&redactor.redact(outside));
     truncate(&redactor.redact(&flat), max).into_owned()
@@ -56,7 +56,7 @@ pub fn safe_text(outside: &str, redactor: &Redactor) -> String {
     redactor.redact(&printable(&redactor.redact(outside))).into_owned()
 }
 
-/// A serde parser's error, less its place and its advice to the programmer.
+/// A serde error's message, without the position and the advice meant for programmers.
 pub fn syntax_reason(error: &impl ToString) -> String {
     let message = error.to_string();
     let end = [" at line ", "; use "].iter().filter_map(|mark| message.find(mark)).min();

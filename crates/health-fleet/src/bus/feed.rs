@@ -1,4 +1,4 @@
-//! Reads a stream in order. Any doubt that a message was missed ends the feed with an error.
+//! Reads a stream in order. If a message may have been missed, the feed ends with an error.
 
 use std::{num::NonZeroU64, time::Duration};
 
@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 use super::{Bus, Stream, streams::nanos};
 use crate::FleetError;
 
-/// Bounds what is in flight to us, which the server's `max_pending` must hold.
+/// Limits the messages in flight to us, which must fit in the server's `max_pending`.
 const BATCH: u64 = 512;
-/// A server that stalls lets a request expire though it has messages. Its count of them, on the
-/// other hand, can stay too high for good once some were overwritten. So many unfilled requests
-/// overrule the count, until it is next zero.
+/// After this many pull requests expire with messages still pending, treat the feed as drained. One
+/// expiry is not enough, since a stalled server lets requests expire. The server's pending count is
+/// not enough either, since it can stay too high once messages are overwritten.
 const UNFILLED_REQUESTS: usize = 3;
-/// How long the server keeps a consumer that nobody asks.
+/// How long the server keeps an idle consumer.
 const ABANDONED: Duration = Duration::from_secs(30);
 
 /// One stored message. A deleted key has an empty payload.
@@ -53,19 +53,19 @@ struct ConsumerConfig {
 #[derive(Debug)]
 pub(crate) struct Feed {
     bus: Bus,
-    /// The stream and the consumer, as they end a subject of the API.
+    /// `stream.consumer`, the suffix of the API subjects for this consumer.
     address: String,
     inbox: String,
     replies: Subscriber,
     batch: u64,
     delivered: u64,
-    /// How many more messages the request under way may bring.
+    /// How many more messages the current pull request may deliver.
     asked: u64,
     /// The server's time when the feed was opened.
     pub(crate) opened: DateTime<Utc>,
-    /// How many messages were waiting when the server last said.
+    /// The number of pending messages that the server last reported.
     pending: u64,
-    /// How many requests have expired since the server last said that none was waiting.
+    /// How many pull requests have expired since the server last reported no pending messages.
     unfilled: usize,
 }
 
@@ -107,8 +107,8 @@ impl Bus {
         })
     }
 
-    /// A cluster puts a consumer on any of the stream's servers, even one that has died, and
-    /// then never answers. So it is asked again, with growing patience.
+    /// Creates a consumer, retrying with growing timeouts. A cluster may place the consumer on a
+    /// server that has died, and then never answers.
     async fn create_consumer(&self, stream: Stream, body: &Value) -> Result<Consumer, FleetError> {
         for share in [20, 20, 10, 10, 10, 5, 5, 5, 2, 1] {
             let patience = (self.timeout / share).max(Duration::from_millis(250));
@@ -123,8 +123,7 @@ impl Bus {
 }
 
 impl Feed {
-    /// The next message; or `None` when a request has stood for `wait` and nothing is left to
-    /// deliver.
+    /// Returns the next message, or `None` if none arrives within `wait` and none is pending.
     pub(crate) async fn next(&mut self, wait: Duration) -> Result<Option<Item>, FleetError> {
         loop {
             let item = self.reply(wait).await?;
@@ -177,14 +176,15 @@ impl Feed {
         if self.is_drained() { Ok(None) } else { self.next(Duration::from_millis(250)).await }
     }
 
-    /// Spares the server the wait for the consumer to be abandoned.
+    /// Deletes the consumer, so that the server need not wait for it to expire.
     pub(crate) async fn close(self) {
         let subject = format!("$JS.API.CONSUMER.DELETE.{}", self.address);
         let _ = self.bus.ask::<serde::de::IgnoredAny>(subject, Default::default()).await;
     }
 }
 
-/// A message's number in the feed, how many follow it, and the message. Its reply subject says:
+/// Returns a message's position in the feed, the number still pending, and the message. They come
+/// from its reply subject:
 /// `$JS.ACK.[domain.account.]stream.consumer.tries.revision.number.nanos.pending[.token]`.
 fn parse(message: Message) -> Option<(u64, u64, Item)> {
     let tokens: Vec<_> = message.reply.as_ref()?.split('.').collect();

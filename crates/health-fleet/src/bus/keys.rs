@@ -1,4 +1,4 @@
-//! Reads of the bucket's keys, and writes that succeed only on top of a known revision.
+//! Reads and compare-and-swap writes on the key-value bucket.
 
 use async_nats::HeaderMap;
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -31,7 +31,7 @@ struct Stored {
 }
 
 impl Bus {
-    /// The key's value, from the stream's leader and so never an old one.
+    /// Reads a key from the stream's leader, so the value is never stale.
     pub(crate) async fn get(&self, key: &str) -> Result<Option<Item>, FleetError> {
         let body = json!({ "last_by_subj": Stream::Bucket.subject(&self.config, key) });
         match self.api("STREAM.MSG.GET", Stream::Bucket, &body).await? {

@@ -1,7 +1,7 @@
 //! The connection to NATS, and JetStream's request API on top of it.
 //!
-//! The client's own JetStream layer is not used. It cannot make a bucket on a 2.9 server, and its
-//! watches reconnect in secret, whereas an observer must know for how long it heard nothing.
+//! The NATS client's own JetStream layer is not used. It cannot create a bucket on a 2.9 server,
+//! and its watches reconnect silently, whereas an observer must know how long it was disconnected.
 
 mod feed;
 mod keys;
@@ -64,7 +64,7 @@ impl Bus {
         let (retry, in_use) = (config.pace.tick(), Arc::new(()));
         let users = Arc::downgrade(&in_use);
         let delay = move |tries| match tries {
-            // A client that is dropped while it reconnects would go on dialling for ever.
+            // A client that is dropped while reconnecting would otherwise keep retrying forever.
             _ if users.strong_count() == 0 => Duration::MAX,
             0 | 1 => Duration::ZERO,
             _ => retry,
@@ -89,7 +89,7 @@ impl Bus {
         self.client.max_payload().saturating_sub(HEADER_BYTES)
     }
 
-    /// Adds an error entry to the stream, unless one with this id was added lately.
+    /// Adds an error entry to the stream. The server drops it if it recently saw the same id.
     pub(crate) async fn ship(&self, id: &str, entry: Vec<u8>) -> Result<u64, FleetError> {
         let mut headers = HeaderMap::new();
         headers.insert("Nats-Msg-Id", id);
@@ -146,7 +146,7 @@ impl Bus {
         serde_json::from_slice(&reply.payload).map(Ok).map_err(unreadable)
     }
 
-    /// The client would keep a request until it is connected again, long after we gave it up.
+    /// Fails if disconnected. The client would otherwise buffer the request and send it much later.
     fn require_connection(&self) -> Result<(), FleetError> {
         let lost = || FleetError::Unreachable("the connection was lost".into());
         self.is_connected().then_some(()).ok_or_else(lost)
@@ -187,7 +187,7 @@ fn login(config: &FleetConfig, redactor: &Redactor) -> Result<ConnectOptions, Fl
         let lines: Vec<_> = content.lines().map(str::trim).collect();
         options = options.credentials(&(lines.join("\n") + "\n")).map_err(unusable)?;
     }
-    // The client's errors name no file, and it would wait for ever on a FIFO.
+    // Read the files first: the client's errors name no file, and it would hang on a FIFO.
     for path in config.ca.iter().chain(config.identity.iter().flat_map(|(cert, key)| [cert, key])) {
         let unusable = |error| FleetError::Tls(format!("{}: {error}", path.display()));
         files::read(path, MAX_CREDENTIALS_BYTES).map_err(unusable)?;

@@ -1,4 +1,4 @@
-//! The two streams of a fleet, and how they are made and kept as the settings ask.
+//! Creates and configures the fleet's two streams.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ const NAME_IN_USE: u32 = 10058;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stream {
-    /// The KV bucket: reports, the lease and the ledger.
+    /// The key-value bucket, which holds host reports, the leader's lease and the alert ledger.
     Bucket,
     Errors,
 }
@@ -62,7 +62,7 @@ impl Stream {
         stream
     }
 
-    /// Only what this host's settings state, so that a host with none changes nothing.
+    /// Only the values set in this host's settings, so that a host with none changes nothing.
     fn chosen(self, config: &FleetConfig) -> Map<String, Value> {
         let mut chosen = object(json!({
             "num_replicas": config.replicas,
@@ -87,7 +87,7 @@ impl Bus {
         self.api("STREAM.INFO", stream, &json!({})).await?.map_err(|no| self.refused(stream, no))
     }
 
-    /// Makes the stream if it is not there. Returns whether it was missing.
+    /// Creates the stream if it is missing, and returns whether it did.
     pub(crate) async fn provide(&self, stream: Stream) -> Result<bool, FleetError> {
         match self.info(stream).await {
             Err(FleetError::Missing(_)) => {}
@@ -101,7 +101,7 @@ impl Bus {
         }
     }
 
-    /// Gives the stream the replicas and limits that the settings state.
+    /// Updates the stream's replicas and limits to match the settings.
     pub(crate) async fn adjust(&self, stream: Stream) -> Result<(), FleetError> {
         let present = self.info(stream).await?.config;
         let mut wanted = present.clone();
@@ -109,7 +109,7 @@ impl Bus {
         if wanted == present {
             return Ok(());
         }
-        // A lone 2.9 server takes any number in an update, and keeps one copy.
+        // A standalone 2.9 server accepts any replica count in an update, but keeps one copy.
         let replicas = self.config.replicas.unwrap_or(1);
         if replicas > 1 && self.client.server_info().cluster.is_none() {
             let reason = "the server is in no cluster".into();

@@ -1,4 +1,4 @@
-//! What a host does about alerts without a leader: it sends its own, and checks its own findings.
+//! The alerting that a host does without the leader.
 
 use std::sync::Arc;
 
@@ -6,13 +6,13 @@ use health_core::{Category, DAEMON_OBSERVER, Scope, alert::Round, support::lock}
 
 use super::shared::Shared;
 
-/// Sends the alerts that no leader has taken in time.
+/// Sends, through this host's own channels, the alerts that no leader has accepted in time.
 pub(super) async fn send_overdue(shared: Arc<Shared>) {
     loop {
         shared.rest().await;
         shared.pick_up_alerts().await;
         shared.review_alerting();
-        // Two hosts of one name overwrite each other's reports, so neither is sure to be heard.
+        // Two hosts with one name overwrite each other's reports, so the leader may miss either.
         let isolated = shared.is_cut_off() || lock(&shared.name).clashes(shared.now());
         let (routes, time) = (shared.alerter.ready_routes(), shared.engine.context().now());
         let (overdue, before, (mut outboxes, firing)) = {
@@ -43,7 +43,7 @@ pub(super) async fn send_overdue(shared: Arc<Shared>) {
     }
 }
 
-/// Runs the fleet's checks whenever a finding changes, so that it does not wait for a round.
+/// Runs the fleet's checks whenever an outcome changes, without waiting for the next round.
 pub(super) async fn check_on_news(shared: Arc<Shared>) {
     loop {
         shared.check_now.notified().await;

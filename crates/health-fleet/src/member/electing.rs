@@ -1,4 +1,4 @@
-//! Stands for election, and learns who leads.
+//! Leader election.
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,7 +15,8 @@ use crate::{
     wire,
 };
 
-/// Reads the lease and bids for it. It is a loop of its own, so that a slow channel costs no term.
+/// Reads, acquires and renews the lease. It has its own task, so that a slow alert channel cannot
+/// make the lease expire.
 pub(super) async fn keep_lease(shared: Arc<Shared>) {
     let mut known = Known::default();
     loop {
@@ -36,7 +37,7 @@ struct Known {
 }
 
 async fn tend(shared: &Arc<Shared>, bus: &Bus, known: &mut Known) -> Result<(), FleetError> {
-    // A host that could not send or cannot hear would swallow the others' alerts.
+    // A leader that cannot send alerts or read reports would lose other hosts' alerts.
     let is_fit =
         !shared.alerter.ready_routes().is_empty() && lock(&shared.roster).is_hearing(shared.now());
     let is_waiting = lock(&shared.handover).awaits_leader();
@@ -47,7 +48,7 @@ async fn tend(shared: &Arc<Shared>, bus: &Bus, known: &mut Known) -> Result<(), 
     if is_fit {
         bid(shared, bus, known).await?;
     }
-    // Only what has just been read or written: an older figure may be from another bucket.
+    // Use only a value that was just read or written. An older one may be from a deleted bucket.
     if is_waiting && !lock(&shared.name).clashes(shared.now()) {
         let taken = known.taken;
         shared.hand_over(move |handover| handover.taken(taken)).await;
@@ -61,7 +62,7 @@ async fn read(shared: &Shared, bus: &Bus, known: &mut Known) -> Result<(), Fleet
     let holder = match &claim {
         Some(claim) if claim.host.is_none() || claim.instance == shared.instance => None,
         Some(claim) => Some(Pace::of_millis(claim.interval_ms)),
-        // Whoever keeps writing what we cannot read may be a later release.
+        // An unreadable lease may belong to a later release, so respect it while it is renewed.
         None => item.as_ref().map(|_| shared.pace),
     };
     let (revision, now) = (item.map_or(0, |item| item.revision), shared.now());
@@ -105,7 +106,7 @@ async fn bid(shared: &Shared, bus: &Bus, known: &mut Known) -> Result<(), FleetE
     }
 }
 
-/// Gives up the lease, so that another host need not wait for it to become void.
+/// Releases the lease, so that another host need not wait for it to expire.
 pub(super) async fn resign(shared: &Shared, bus: &Bus) {
     let (held, (_, taken)) = {
         let mut office = lock(&shared.office);

@@ -1,4 +1,4 @@
-//! As the leader, keeps the ledger and sends the fleet's alerts.
+//! The leader's task: maintains the alert ledger and sends the fleet's alerts.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use crate::{
     wire::{self, Unreadable},
 };
 
-/// The ledger as it is in the bucket.
+/// The ledger, with its revision in the bucket and the leadership term in which it was read.
 struct Book {
     term: u64,
     revision: u64,
@@ -39,7 +39,7 @@ pub(super) async fn lead(shared: Arc<Shared>) {
             };
             open.work(&shared, &bus, &terms).await.map(|()| open)
         };
-        // After any failure the ledger is read again, since a write may have landed unanswered.
+        // Reload the ledger after any failure, since a write may have succeeded without a reply.
         match work.await {
             Ok(open) => {
                 book = Some(open);
@@ -56,7 +56,7 @@ pub(super) async fn lead(shared: Arc<Shared>) {
 }
 
 impl Book {
-    /// Reads the ledger and writes it back, after which no write of an earlier leader can succeed.
+    /// Reads the ledger and writes it back. The new revision makes any earlier leader's write fail.
     async fn open(bus: &Bus, term: u64) -> Result<Self, FleetError> {
         let item = bus.get(LEDGER).await?;
         let ledger = match item.as_ref().map(|item| Ledger::decode(&item.payload, &bus.redactor)) {
@@ -75,14 +75,14 @@ impl Book {
     }
 
     async fn save(&mut self, bus: &Bus, mut ledger: Ledger) -> Result<(), FleetError> {
-        // What one dead channel has missed must not crowd out what nobody has heard.
+        // To make room, drop the alerts that are queued only for a broken channel.
         let mut bytes = wire::encode(&ledger);
         while bytes.len() > bus.room() && ledger.outboxes().shed() {
             bytes = wire::encode(&ledger);
         }
         self.revision = bus.swap(LEDGER, self.revision, Write::Put(bytes)).await?;
         self.ledger = ledger;
-        // A greater figure is from an earlier bucket.
+        // A higher revision can only come from a bucket that has since been deleted.
         if self.ledger.taken > self.revision {
             self.ledger.taken = 0;
         }
@@ -121,7 +121,7 @@ impl Book {
         if next != self.ledger {
             self.save(bus, next).await?;
         }
-        // Another host's channel may work.
+        // Step down, since another host's channels may work.
         if !deliveries.is_empty() && self.ledger.outboxes().has_undelivered() {
             resign(shared, bus).await;
         }

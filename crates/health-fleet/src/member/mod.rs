@@ -1,4 +1,4 @@
-//! A host in a fleet: the loops that carry the rules' decisions to NATS and to the channels.
+//! A host's membership of a fleet: the tasks that connect the pure rules to NATS and the channels.
 
 mod alerting;
 mod electing;
@@ -49,8 +49,9 @@ impl Fleet {
     /// Starts reporting `engine`'s results and shipping `errors`, on the current Tokio runtime.
     /// It returns at once, and connects as soon as it can.
     ///
-    /// From now on `alerter`'s alerts go to the leader, and to its own channels when this host
-    /// leads or is cut off. [`Member::observe`] hands them on with no delay.
+    /// From then on, `alerter` forwards its alerts to the leader. It uses its own channels when
+    /// this host is the leader or is cut off. Call [`Member::observe`] to forward alerts without
+    /// delay.
     pub fn join(
         &self,
         engine: &Engine,
@@ -74,9 +75,9 @@ impl Fleet {
     }
 }
 
-/// This host, at work in its fleet. Clones share one member.
+/// A host that has joined a fleet. Clones share one member.
 ///
-/// End it with [`leave`](Self::leave). If it is only dropped, the others take it for silent.
+/// End it with [`leave`](Self::leave). If it is only dropped, other hosts will report it as silent.
 #[derive(Clone)]
 pub struct Member {
     shared: Arc<Shared>,
@@ -84,26 +85,27 @@ pub struct Member {
 }
 
 impl Member {
-    /// Stands in for [`Alerter::observe`]. What is due is saved before this returns, and sent later.
+    /// Use this instead of [`Alerter::observe`]. Alerts are saved before it returns, and sent
+    /// later.
     pub async fn observe(&self, round: Round) -> Dispatch {
         self.shared.observe(round).await
     }
 
-    /// Stands in for [`Alerter::raise`].
+    /// Use this instead of [`Alerter::raise`].
     pub async fn raise(&self, about: &CheckInfo, outcome: Outcome) -> Dispatch {
         let dispatch = self.shared.alerter.raise(about, outcome).await;
         self.shared.pick_up_alerts().await;
         dispatch
     }
 
-    /// Reports what `source` gives in place of the engine's own report, as a daemon knows better
-    /// which results are fresh.
+    /// Reports the results from `source` instead of the engine's. A daemon uses this because it
+    /// knows which results are stale.
     #[doc(hidden)]
     pub fn report_from(&self, source: impl Fn() -> Arc<Report> + Send + Sync + 'static) {
         *lock(&self.shared.source) = Some(Box::new(source));
     }
 
-    /// Every host, from memory. A host that does not observe knows none: use a
+    /// Returns every host, from memory. On a host with `observe` off this is empty, so use a
     /// [`Reader`](crate::Reader) there.
     pub fn view(&self) -> FleetView {
         let (leader, now) = (self.shared.leader(), self.shared.now());
@@ -111,15 +113,15 @@ impl Member {
         roster.view(roster.is_hearing(now), leader, now)
     }
 
-    /// Calls `show` with the view: now, on each change, once in a report interval for the ages,
-    /// and when this host leaves. A host that does not observe never calls it.
+    /// Calls `show` with the view now, on each change, once per report interval to update the ages,
+    /// and when this host leaves. On a host with `observe` off it is never called.
     pub fn watch(&self, show: impl Fn(&FleetView) + Send + Sync + 'static) {
         if !self.shared.config.observe {
             return;
         }
         let (show, mut shown) = (Arc::new(show), self.view());
         show(&shown);
-        // Without the tasks, or they would keep themselves alive.
+        // This clone omits the task set, which would otherwise keep itself alive.
         let member = Self { shared: Arc::clone(&self.shared), tasks: Arc::default() };
         let last_word = Arc::clone(&show);
         lock(&self.shared.watchers).push(Box::new(move |view| last_word(view)));
@@ -136,7 +138,7 @@ impl Member {
         });
     }
 
-    /// Stops, hands the lease on, and tells the fleet that this is on purpose.
+    /// Stops the tasks, releases the lease, and reports this host as stopped rather than silent.
     pub async fn leave(&self) {
         let mut tasks = std::mem::take(&mut *lock(&self.tasks));
         if tasks.is_empty() {

@@ -1,4 +1,4 @@
-//! Follows every host's reports into the roster.
+//! Reads every host's reports into the roster.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -15,7 +15,7 @@ use crate::{
 const WELL: &str = "The other hosts' reports arrive";
 
 pub(super) async fn run(shared: Arc<Shared>) {
-    // When reports last arrived, or had no connection to arrive on, which is another finding.
+    // When reports last arrived. Time spent disconnected is excluded, as another check reports it.
     let mut excused = shared.now();
     loop {
         if let Some(bus) = shared.bus() {
@@ -39,7 +39,7 @@ async fn observe(shared: &Shared, bus: &Bus, last_heard: &mut Duration) -> Fleet
         Err(error) => return error,
     };
     let Err(error) = follow(shared, &mut feed, last_heard).await;
-    // Not awaited: the server that had it may be dead, and the next feed is urgent.
+    // Do not wait: the consumer's server may be dead, and a new feed is needed at once.
     tokio::spawn(feed.close());
     error
 }
@@ -52,13 +52,14 @@ async fn follow(
     lock(&shared.roster).begin(feed.opened, shared.now());
     let mut judged = shared.now();
     loop {
-        // If the count stays too high, only a request that is too short to be filled can tell.
+        // If the pending count is stuck too high, only an expired request shows that we are caught
+        // up.
         let is_overdue = shared.now() >= judged + shared.pace.0;
         let item = feed.next(shared.pace.tick() / if is_overdue { 10 } else { 1 }).await?;
         let (mut roster, now) = (lock(&shared.roster), shared.now());
         *last_heard = now;
         item.iter().for_each(|item| roster.take(item, shared.redactor(), now));
-        // In a large fleet every request is filled, and only the server's count tells.
+        // In a large fleet requests never expire, so rely on the server's pending count.
         if item.is_none() || (feed.is_drained() && now >= judged + shared.pace.tick()) {
             judged = now;
             roster.caught_up(now);

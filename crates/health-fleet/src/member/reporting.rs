@@ -1,4 +1,4 @@
-//! Keeps the connection and the bucket, and writes this host's report.
+//! Maintains the connection and the bucket, and publishes this host's report.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ pub(super) async fn run(shared: Arc<Shared>) {
         let result = report(&shared, &mut connection, &mut bucket).await;
         let is_up = result.is_ok();
         note(&shared, result, &bucket);
-        // However fast results change, a host writes once in a tick.
+        // Publish at most once per tick, however fast results change.
         sleep_until(began + shared.pace.tick()).await;
         if is_up {
             tokio::select! {
@@ -42,8 +42,8 @@ async fn report(
     connection: &mut Option<Bus>,
     bucket: &mut Upkeep,
 ) -> Result<Bus, FleetError> {
-    // The old client goes on trying, as it knows the cluster's other servers. A new one reads the
-    // credentials again, and says why it fails.
+    // Keep the old client reconnecting, since it knows the cluster's other servers. Also try a new
+    // one, which rereads the credentials and reports why it fails.
     let bus = match connection.clone().filter(Bus::is_connected) {
         Some(bus) => bus,
         None => Bus::connect(&shared.config, shared.redactor(), shared.pace.timeout()).await?,
@@ -55,7 +55,8 @@ async fn report(
     Ok(bus)
 }
 
-/// A report that an earlier life left under the second name would be taken for a silent host.
+/// Deletes any report that an earlier run left under the fallback name, which would otherwise
+/// appear as a silent host.
 async fn tidy_second_name(shared: &Shared, bus: &Bus) -> Result<(), FleetError> {
     if !lock(&shared.name).has_tidied {
         let key = names::host_key(&shared.second_name);
@@ -110,7 +111,7 @@ pub(super) async fn publish(
     let must_move = {
         let mut name = lock(&shared.name);
         name.found(revision, rival.as_ref().map(HostReport::pace), shared.now());
-        // A daemon that has moved no longer writes, so the other sees no further clash.
+        // Only one daemon switches names. It then stops writing this key, which ends the clash.
         name.clashes(shared.now())
             && !name.has_moved
             && rival.is_some_and(|it| it.instance < shared.instance)
@@ -147,14 +148,14 @@ async fn write(shared: &Arc<Shared>, bus: &Bus, stopped: bool) -> Result<(), Fle
         stopped,
         name_clash,
         silence_muted_for: muted_for(|mute| mute.matches(SILENT)),
-        // A host that mutes `*` for its own maintenance does not mean the others.
+        // Only an exact pattern counts: muting `*` for local maintenance must not mute other hosts.
         all_silence_muted_for: muted_for(|mute| mute.pattern == SILENT),
         issue_count: summary.issues.len(),
         summary: Some(summary),
         ..HostReport::default()
     };
     let mut serials = lock(&shared.handover).describe(&mut report);
-    // The key has never been written, so the bucket is not the one that the notices were put in.
+    // The key was never written, so the bucket is new and the notices' revisions are invalid.
     let is_first = revision == 0;
     if is_first {
         report.notices.iter_mut().for_each(|notice| notice.revision = None);

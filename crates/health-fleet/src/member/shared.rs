@@ -1,4 +1,4 @@
-//! What the loops of a member share.
+//! The state that a member's tasks share.
 
 use std::{
     path::{Path, PathBuf},
@@ -42,38 +42,38 @@ pub(super) struct Shared {
     pub(super) roster: Mutex<Roster>,
     pub(super) office: Mutex<Office>,
     pub(super) handover: Mutex<Handover>,
-    /// Held from a change of the handover until it is on disk. Says whether the disk is behind.
+    /// Locked from a change to the handover until it is saved. The flag means that a save failed.
     handover_file: Mutex<(StateFile<Handover>, bool)>,
-    /// The alerter's state as it was last read. Held while its alerts are picked up.
+    /// The version of the alerter's state file that was last read. Locked while collecting alerts.
     alerts_seen: tokio::sync::Mutex<Option<Stamp>>,
     pub(super) source: Mutex<Option<Source>>,
     pub(super) watchers: Mutex<Vec<Watcher>>,
     pub(super) report_now: Notify,
     pub(super) check_now: Notify,
-    /// For each [`Step`], when and how it last failed, unless it has worked since.
+    /// For each [`Step`], the time and outcome of its last failure, unless it has since succeeded.
     hold_ups: Mutex<[Option<(Duration, Outcome)>; 2]>,
     started: Instant,
 }
 
-/// The steps at which an alert can be held up. Success at one says nothing of the other.
+/// The steps at which alerting can fail. They are tracked separately.
 #[derive(Clone, Copy)]
 pub(super) enum Step {
     Saving,
     Sending,
 }
 
-/// Whether reports get through.
+/// Whether this host's reports reach the server.
 pub(super) enum Link {
     Up(Bus),
     Down { since: Duration },
 }
 
-/// The lease, and what goes with it.
+/// This host's view of the leader election.
 pub(super) struct Office {
     pub(super) lease: Lease,
-    /// What the lease is to say has been taken: in which term, and up to which revision.
+    /// The term, and the revision up to which notices are saved. The next lease write publishes it.
     pub(super) taken: (u64, u64),
-    /// Who held it when we last looked, and until when that is believed.
+    /// The last known leader, and when its lease expires.
     pub(super) leader: Option<(String, Duration)>,
 }
 
@@ -92,7 +92,7 @@ impl Shared {
         let second_name =
             names::second_name(&config.host, &[&host_name(), &state_dir.to_string_lossy()]);
         let file = handover_file(state_dir);
-        // Starting afresh can only repeat an alert.
+        // Starting with empty state can only duplicate an alert, not lose one.
         let saved = file.load().inspect_err(|error| tracing::warn!("{error}; starting afresh"));
         let mut handover = saved.ok().flatten().unwrap_or_default();
         let earlier = std::mem::take(&mut handover.earlier_incidents);
@@ -100,13 +100,13 @@ impl Shared {
         if is_migrated {
             alerter.adopt(&earlier);
         }
-        // Or the first report would say that nothing is open.
+        // Load the open incidents now, or the first report would list none.
         let forwarded = alerter.forwarded().unwrap_or_default();
         handover.take(Forwarded { alerts: Vec::new(), ..forwarded }, Duration::ZERO);
         findings.set(Topic::Connection, Outcome::skipped("Connecting"), false);
         Self {
             pace: config.pace,
-            // Of two daemons with one name, the same one sorts last after every restart.
+            // The prefix is stable, so in a name clash the same daemon yields after every restart.
             instance: format!(
                 "{}{:016x}",
                 &second_name[second_name.len() - 4..],
@@ -159,7 +159,7 @@ impl Shared {
         lock(&self.source).as_ref().map_or_else(|| self.engine.report(), |source| source())
     }
 
-    /// The connection, while reports get through on it.
+    /// The connection, if the last report was published.
     pub(super) fn bus(&self) -> Option<Bus> {
         match &*lock(&self.link) {
             Link::Up(bus) => Some(bus.clone()),
@@ -177,7 +177,7 @@ impl Shared {
         leader.filter(|(_, until)| self.now() < *until).map(|(host, _)| host)
     }
 
-    /// Sets a finding: the trouble if there is one, and else that all is well.
+    /// Sets a check's outcome to `problem`, or else to a pass with `ok_message`.
     pub(super) fn find(&self, topic: Topic, trouble: Option<Outcome>, well: &str) {
         let is_good = trouble.is_none();
         if self.findings.set(topic, trouble.unwrap_or_else(|| Outcome::ok(well)), is_good) {
@@ -185,13 +185,13 @@ impl Shared {
         }
     }
 
-    /// Says what holds up alerts at one step, or that nothing does.
+    /// Records the failure of an alerting step, or clears it.
     pub(super) fn note_alerting(&self, step: Step, trouble: Option<Outcome>) {
         lock(&self.hold_ups)[step as usize] = trouble.map(|trouble| (self.now(), trouble));
         self.review_alerting();
     }
 
-    /// Old trouble lapses: a host that has handed the lease on may never learn better.
+    /// Updates `fleet_alerts`. Old failures expire, since a former leader may never retry the step.
     pub(super) fn review_alerting(&self) {
         let hold_ups = lock(&self.hold_ups);
         let mut recent =
@@ -206,12 +206,12 @@ impl Shared {
         dispatch
     }
 
-    /// Moves what the alerter has forwarded, for this process or for a cron job, to the handover.
-    /// It is saved here before it is forgotten there.
+    /// Moves forwarded alerts, from this process or a cron job, to the handover. They are saved
+    /// there before they are removed from the alerter's queue.
     pub(super) async fn pick_up_alerts(self: &Arc<Self>) {
         let mut seen = self.alerts_seen.lock().await;
         let stamp = Stamp::of(self.alerter.state_path());
-        // With no file, the alerter may be working from memory.
+        // Skip the read if the file is unchanged, unless the alerter is working from memory.
         if seen.replace(stamp) == Some(stamp)
             && stamp != Stamp::default()
             && !self.alerter.is_unsaved()
@@ -229,7 +229,7 @@ impl Shared {
         }
     }
 
-    /// Makes a finding of how these tries went, if there were any.
+    /// Records the outcome of these deliveries for the `fleet_alerts` check.
     pub(super) fn note_deliveries(&self, deliveries: &[Delivery]) {
         let failure = deliveries.iter().find_map(|Delivery { channel, error, .. }| {
             Some(error.as_ref()?.to_outcome(&format!("An alert was not delivered to {channel}")))
@@ -239,7 +239,7 @@ impl Shared {
         }
     }
 
-    /// Changes the handover and saves it. Returns whether it did change.
+    /// Applies `change` to the handover and saves it. Returns whether anything changed.
     pub(super) async fn hand_over(
         self: &Arc<Self>,
         change: impl FnOnce(&mut Handover) + Send + 'static,

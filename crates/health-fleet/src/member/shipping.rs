@@ -56,7 +56,7 @@ pub(super) async fn run(shared: Arc<Shared>, errors: ErrorStore) {
     loop {
         let shipped = match shared.bus() {
             Some(bus) => shipper.ship(&bus).await,
-            // The connection has a finding of its own.
+            // `fleet_connection` already reports this.
             None => Ok(false),
         };
         let now = shared.now();
@@ -98,7 +98,8 @@ impl Shipper {
 
         if gap {
             self.gap_at = Some(self.shared.now());
-            // In the log, it is shipped too, and marks the place for whoever searches the fleet.
+            // Log the gap too. That entry is shipped, so a search of the fleet shows where it
+            // happened.
             let mark = NewError::new(GAP).source("agent-health.fleet");
             let _ = self.errors.record(mark.severity(ErrorSeverity::Warning));
         }

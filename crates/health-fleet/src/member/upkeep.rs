@@ -1,4 +1,4 @@
-//! Sees to it that a stream is there, and as the settings ask.
+//! Ensures that a stream exists and matches the settings.
 
 use std::time::Duration;
 
@@ -13,11 +13,11 @@ use crate::{
 
 pub(super) struct Upkeep {
     stream: Stream,
-    /// When to look at it again.
+    /// When to check the stream again.
     due: Duration,
     was_there: bool,
     remade: Option<Duration>,
-    /// Done once, so that hosts whose settings differ do not undo each other's for ever.
+    /// Settings are applied only once, so that hosts with different ones do not keep undoing them.
     adjusted: Option<Result<(), FleetError>>,
 }
 
@@ -47,7 +47,7 @@ impl Upkeep {
                 adjusted => Some(adjusted),
             };
         }
-        // A write that fails brings the next look forward.
+        // A failed write triggers an earlier check, through `recheck_soon`.
         let is_settled = self.adjusted == Some(Ok(()));
         self.due = now + if is_settled { shared.pace.follow_up() } else { shared.pace.silence() };
         Ok(())

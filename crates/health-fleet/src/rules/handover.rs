@@ -1,7 +1,7 @@
-//! A host's own alerts, from the moment they are due until somebody answers for them.
+//! Tracks a host's alerts until the leader has saved them or the host has sent them itself.
 //!
-//! Each rides in the host's reports until the leader has saved it. One that waits too long, for
-//! whatever reason, the host sends itself; the rest of that incident is then its own to tell.
+//! Each alert is included in the host's reports until the leader saves it. If that takes too long,
+//! the host sends it through its own channels, along with all later alerts of that incident.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -22,19 +22,19 @@ const MAX_OFFERS: usize = 500;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Handover {
-    /// Only the first release decided here. What it left goes to the alerter.
+    /// Incidents saved by the first release. They are moved to the alerter on startup.
     #[serde(rename = "incidents")]
     pub(crate) earlier_incidents: Incidents,
-    /// As the alerter last gave them.
+    /// The open incidents, as the alerter last reported them.
     #[serde(skip)]
     open: Vec<Alert>,
     #[serde(skip)]
     quiet: BTreeSet<String>,
     offers: Vec<Offer>,
     serial: u64,
-    /// The open incidents that this host has told of by itself.
+    /// The keys of the open incidents that this host alerts on through its own channels.
     alone: BTreeSet<String>,
-    /// What it sends by itself.
+    /// The queues of this host's own channels.
     #[serde(default)]
     pub(crate) outboxes: Option<Outboxes>,
     outbox: SharedQueue,
@@ -44,21 +44,21 @@ pub(crate) struct Handover {
 struct Offer {
     serial: u64,
     notice: Notice,
-    /// Part of an incident that this host tells of by itself.
+    /// The alert belongs to an incident that this host alerts on through its own channels.
     own: bool,
-    /// After a restart, the wait begins again.
+    /// When the wait for a leader began. It is not saved, so a restart begins the wait again.
     #[serde(skip)]
     since: Duration,
 }
 
 impl Handover {
-    /// Takes what the host's alert pipeline has for the fleet.
+    /// Adds the alerts that the host's alerter has forwarded.
     pub(crate) fn take(&mut self, forwarded: Forwarded, now: Duration) {
         (self.open, self.quiet) = (forwarded.open, forwarded.quiet);
         forwarded.alerts.into_iter().for_each(|alert| self.offer(alert, now));
     }
 
-    /// The outboxes for what this host sends by itself, with these alerts in them.
+    /// Returns a copy of the local outboxes with `alerts` queued, and the local open incidents.
     pub(crate) fn outboxes_with(
         &mut self,
         alerts: &[Alert],
@@ -71,7 +71,7 @@ impl Handover {
         let firing: Vec<_> = self.open.iter().filter(is_own).cloned().collect();
         let mut outboxes =
             self.outboxes.clone().unwrap_or_else(|| self.outbox.migrate(routes, &firing, time));
-        // The leader may have sent their start.
+        // The leader may have sent the failures that these alerts close.
         outboxes.assume_sent(routes, alerts.iter().filter(|alert| alert.reason.is_closing()));
         outboxes.route(routes, alerts, &firing, time);
         (outboxes, firing)
@@ -95,7 +95,7 @@ impl Handover {
         self.offers.push(Offer { serial: self.serial, notice, own, since: now });
     }
 
-    /// Fills in a report. Returns the serial of each of its notices.
+    /// Adds the notices and open incidents to a report. Returns the serial number of each notice.
     pub(crate) fn describe(&self, report: &mut HostReport) -> Vec<u64> {
         let listed = self.offers.iter().filter(|offer| !offer.own);
         report.notices = listed.clone().map(|offer| offer.notice.clone()).collect();
@@ -104,19 +104,19 @@ impl Handover {
         listed.map(|offer| offer.serial).collect()
     }
 
-    /// A report with these notices was stored.
+    /// Records that a report with these notices was stored at `revision`.
     pub(crate) fn published(&mut self, serials: &[u64], revision: u64) {
         for offer in self.offers.iter_mut().filter(|offer| serials.contains(&offer.serial)) {
             offer.notice.revision.get_or_insert(revision);
         }
     }
 
-    /// The bucket is a new one, in which the old revisions mean nothing.
+    /// Forgets the notices' revisions, because the bucket was recreated.
     pub(crate) fn unpublish(&mut self) {
         self.offers.iter_mut().for_each(|offer| offer.notice.revision = None);
     }
 
-    /// The leader has saved every notice up to this revision.
+    /// Drops the notices up to this revision, which the leader has saved.
     pub(crate) fn taken(&mut self, revision: u64) {
         self.offers.retain(|offer| offer.notice.revision.is_none_or(|first| first > revision));
     }
@@ -125,16 +125,16 @@ impl Handover {
         self.offers.iter().any(|offer| offer.notice.revision.is_some())
     }
 
-    /// The alerts that this host should now send itself, by serial. With `isolated`, no leader
-    /// can hear it.
+    /// Returns the alerts that this host should now send itself, with their serial numbers.
+    /// `isolated` means that no leader can read this host's reports.
     pub(crate) fn overdue(&self, isolated: bool, pace: Pace, now: Duration) -> Vec<(u64, Alert)> {
         let is_due = |offer: &&Offer| isolated || offer.own || now >= offer.since + pace.patience();
         let due = self.offers.iter().filter(|offer| !offer.notice.sent).filter(is_due);
         due.map(|offer| (offer.serial, offer.notice.alert.clone())).collect()
     }
 
-    /// A channel of this host has taken these. Until then they stay on offer, since the leader's
-    /// channel may work when ours does not.
+    /// Records that a local channel delivered these alerts. Until then the leader can still accept
+    /// them, since its channels may work when ours do not.
     pub(crate) fn sent(&mut self, alerts: &[(u64, Alert)]) {
         for (serial, alert) in alerts {
             let is_open = self.open.iter().any(|open| open.key() == alert.key());
@@ -145,15 +145,16 @@ impl Handover {
                 if offer.serial != *serial {
                     return true;
                 }
-                // The leader may have told of the failure, and need not tell of its end again.
+                // Keep a recovery marked as sent, so that the leader closes the incident without
+                // resending it.
                 (offer.own, offer.notice.sent, offer.notice.revision) = (false, true, None);
                 alert.reason.is_closing()
             });
         }
     }
 
-    /// Hands what no channel of this host would take to the leader after all. An end stays here,
-    /// as the leader knows of no incident that it could close.
+    /// Offers the leader the alerts that no local channel could deliver. Recoveries stay local,
+    /// because the leader has no matching incident to close.
     pub(crate) fn disown(&mut self) {
         self.offers
             .iter_mut()

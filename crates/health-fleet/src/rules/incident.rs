@@ -1,4 +1,4 @@
-//! One check that fails on any number of hosts: when that is told, and in which words.
+//! A fleet incident: one check that fails on any number of hosts. Decides when to alert on it.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -9,21 +9,22 @@ use serde::{Deserialize, Serialize};
 use super::has_passed;
 use crate::pace::Pace;
 
-/// The most names in an alert, and the most that are kept of hosts that have yet to be told of.
+/// The most host names that an alert lists, and that are kept while waiting to alert.
 const MAX_NAMES: usize = 50;
-/// A fleet's alert is a host's message and a list of names.
+/// The limit on a fleet alert's message, which is one host's message plus a list of hosts.
 pub(crate) const TOLD_CHARS: usize = 7_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Incident {
     since: DateTime<Utc>,
-    /// One host's words, which stand for all: the worst of the latest to join.
+    /// The alert that represents all hosts: the most severe among those that joined most recently.
     sample: Alert,
     news: Option<News>,
     told: Option<Told>,
-    /// What the last host to leave said, and whether that host has sent it.
+    /// The reason and message of the last host to recover, and whether the hosts sent it
+    /// themselves.
     end: Option<(Reason, String, bool)>,
-    /// Since when no host has had the failure.
+    /// When the last affected host stopped failing.
     empty_since: Option<DateTime<Utc>>,
 }
 
@@ -45,11 +46,11 @@ struct Told {
 #[derive(Default)]
 pub(crate) struct AffectedHosts<'a> {
     pub(crate) hosts: Vec<&'a str>,
-    /// One of them is there to confirm it, and leaves the telling to the leader.
+    /// At least one of them is still reporting, and relies on the leader for reminders.
     pub(crate) is_current: bool,
 }
 
-/// What is to become of an incident.
+/// What to do about an incident.
 pub(crate) enum Verdict {
     Wait,
     Tell(Alert),
@@ -62,7 +63,7 @@ impl Incident {
         Self { since: now, sample, news: None, told: None, end: None, empty_since: None }
     }
 
-    /// A host has the failure, or has it worse.
+    /// Adds a host whose check has started failing or got worse.
     pub(crate) fn join(&mut self, host: &str, alert: &Alert, now: DateTime<Utc>) {
         let unsent =
             self.news.as_ref().map(|_| self.sample.newly_failing.clone()).unwrap_or_default();
@@ -79,7 +80,7 @@ impl Incident {
     }
 
     pub(crate) fn leave(&mut self, reason: Reason, message: &str, sent: bool) {
-        // One host's own word of its recovery does not speak for another's.
+        // The leader can skip the recovery only if every host sent its own.
         let all_sent = sent && self.end.as_ref().is_none_or(|earlier| earlier.2);
         self.end = Some((reason, message.into(), all_sent));
     }
@@ -105,7 +106,7 @@ impl Incident {
         if let Some(news) = &self.news {
             let has_gathered =
                 passed(pace.quiet(), news.last) || passed(pace.gathering(), news.first);
-            // A host says each of these only once, and they are no mere repeat.
+            // A host reports flapping and newly failing parts only once, so do not rate-limit them.
             let is_special = self.sample.flapping
                 || !self.sample.newly_failing.is_empty()
                 || self.told.as_ref().is_some_and(|told| told.alert.flapping);
@@ -147,7 +148,7 @@ impl Incident {
         alert.remote = alert.check_id != crate::names::SILENT;
         (alert.reason, alert.since, alert.timestamp) = (reason, self.since, now);
         let before = self.told.as_ref().map(|told| told.alert.severity);
-        // A host that joins with a warning does not make the others' critical any milder.
+        // A host that joins with a warning does not lower a critical incident.
         alert.severity = before.map_or(alert.severity, |before| before.max(alert.severity));
         alert.previous_severity = before.filter(|&before| before != alert.severity);
         if let [host] = hosts[..] {
@@ -179,7 +180,7 @@ impl Incident {
         (!sent || hosts > 1).then_some(alert)
     }
 
-    /// All of its text, for cleaning.
+    /// The fields that hold text from other hosts, for sanitising.
     pub(crate) fn text_mut(&mut self) -> (Vec<&mut Alert>, Option<&mut String>) {
         if let Some(news) = &mut self.news {
             news.hosts.retain(|host| crate::names::is_host(host));

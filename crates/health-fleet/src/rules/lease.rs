@@ -1,5 +1,5 @@
-//! Who leads. A host leads only because its own write succeeded, and only for a while from the
-//! moment it sent that write. What it reads tells it no more than when a write is worth trying.
+//! The leader's lease. A host is the leader only after its own write succeeds, and only for a fixed
+//! time from when it sent that write. Reading the key only shows when a write is worth trying.
 
 use std::time::Duration;
 
@@ -10,18 +10,18 @@ use crate::pace::Pace;
 /// The value of the lease's key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Claim {
-    /// Absent once the lease was given up.
+    /// `None` once the lease has been released.
     pub(crate) host: Option<String>,
     pub(crate) instance: String,
     pub(crate) interval_ms: u64,
-    /// The notices of all reports up to this revision are safe in the ledger.
+    /// The ledger has saved the notices of all reports up to this revision.
     pub(crate) taken: u64,
 }
 
 #[derive(Debug)]
 pub(crate) struct Lease {
     pace: Pace,
-    /// The revision last read, and when it is void if it is still there.
+    /// The revision last read, and when the lease expires if that revision is not replaced.
     read: Option<(u64, Duration)>,
     /// Our last write that succeeded, and when it was sent.
     held: Option<(u64, Duration)>,
@@ -34,14 +34,15 @@ impl Lease {
         Self { pace, read: None, held: None, term: 0, abstains_until: Duration::ZERO }
     }
 
-    /// Takes a reading of the key. `holder` is the pace of whoever else holds it.
+    /// Records a read of the key. `holder` is the report interval of another host that holds it.
     pub(crate) fn saw(&mut self, revision: u64, holder: Option<Pace>, now: Duration) {
         if self.read.is_none_or(|(known, _)| known != revision) {
             self.read = Some((revision, now + holder.map_or(Duration::ZERO, Pace::silence)));
         }
     }
 
-    /// The revision to write on top of, if a write is due. `has_news` renews early.
+    /// Returns the revision to compare-and-swap against, if it is time to acquire or renew the
+    /// lease. `has_update` renews it early.
     pub(crate) fn bid(&self, has_news: bool, now: Duration) -> Option<u64> {
         match (self.held, self.read) {
             _ if now < self.abstains_until => None,
@@ -62,18 +63,19 @@ impl Lease {
         (self.held, self.read) = (None, None);
     }
 
-    /// Ends the term and leaves the next election to others. Returns the revision to clear.
+    /// Ends this host's term and sits out the next election. Returns the revision to overwrite.
     pub(crate) fn resign(&mut self, now: Duration) -> Option<u64> {
         self.abstains_until = now + self.pace.quiet();
         self.held.take().map(|(revision, _)| revision)
     }
 
-    /// Whether our write is the last that we know of, void or not.
+    /// Whether the last known write is ours, even if it has expired.
     pub(crate) fn is_ours(&self) -> bool {
         self.held.is_some()
     }
 
-    /// The number of this host's term, while it leads. It stops early, as clocks run unevenly.
+    /// This host's term number, while it is the leader. The term ends early to allow for clock
+    /// drift.
     pub(crate) fn term(&self, now: Duration) -> Option<u64> {
         self.held.filter(|(_, sent)| now < *sent + self.pace.silence() * 9 / 10).map(|_| self.term)
     }

@@ -1,6 +1,7 @@
-//! What the leader knows and owes. It is kept in the bucket, so the next leader goes on from it.
+//! The leader's record of incidents and queued alerts. It is stored in the bucket, so that the next
+//! leader can continue from it.
 //!
-//! It holds no list of the hosts that share an incident. Their reports say that.
+//! It does not list the hosts affected by each incident. That comes from their reports.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -32,10 +33,11 @@ const MAX_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Ledger {
-    /// The notices of all reports up to this revision are in here.
+    /// The notices of all reports up to this revision have been applied.
     pub(crate) taken: u64,
     incidents: BTreeMap<String, Incident>,
-    /// The hosts whose silence has been taken in, by digest, since all may fall silent at once.
+    /// The hosts already counted as silent. They are hashed to save space, since all may go at
+    /// once.
     silent: BTreeSet<u64>,
     /// `None` until a leader of this release has written the ledger.
     #[serde(default)]
@@ -43,7 +45,7 @@ pub(crate) struct Ledger {
     outbox: SharedQueue,
 }
 
-/// What stays the same from step to step.
+/// The settings that every step uses.
 pub(crate) struct Terms {
     pace: Pace,
     repeat: Duration,
@@ -84,7 +86,7 @@ impl Ledger {
         self.outboxes.get_or_insert_default()
     }
 
-    /// Goes on from the last leader, whose channels may have had other names.
+    /// Takes over from the previous leader, whose channels may have had other names.
     pub(crate) fn take_over(&mut self, routes: &Routes<'_>, now: DateTime<Utc>) {
         if self.outboxes.is_none() {
             let firing = self.firing();
@@ -93,8 +95,8 @@ impl Ledger {
         self.outboxes().take_over(routes, now);
     }
 
-    /// Takes in what the hosts say, and routes the alerts that are due. `room` is the
-    /// most bytes that can be saved.
+    /// Applies the hosts' reports and queues the alerts that are due. `room` is the size limit, in
+    /// bytes, of the saved ledger.
     pub(crate) fn step(
         &mut self,
         roster: &Roster,
@@ -105,8 +107,9 @@ impl Ledger {
     ) {
         let mut grown = self.clone();
         grown.take_notices(roster, now);
-        // An incident is saved twice, and once more in each outbox. A notice that is left lying is sent by its host, but one
-        // that was taken and then does not fit would be lost.
+        // Accept new incidents only if they fit. Each is stored twice, plus once per outbox. A host
+        // sends a notice itself if we ignore it, but one that we accept and cannot save would be
+        // lost.
         if grown.incidents.len() == self.incidents.len()
             || (2 + routes.len()) * wire::encode(&grown).len() <= room
         {
@@ -126,7 +129,7 @@ impl Ledger {
             due.extend(alert);
             stays
         });
-        // Teams that die together come due one after another.
+        // Teams that fail together become due at slightly different times, so group them.
         for alert in due.iter_mut().filter(|alert| alert.category == Category::TEAM) {
             alert.group_wait = terms.pace.0;
         }
@@ -153,7 +156,7 @@ impl Ledger {
                     Some(incident) if alert.reason.is_closing() => {
                         incident.leave(alert.reason, &alert.message, notice.sent);
                     }
-                    // The fleet has its own reminders.
+                    // The leader schedules its own reminders.
                     Some(_) if alert.reason == Reason::Reminder => {}
                     _ if alert.reason.is_closing() => {}
                     _ => self.join(name, alert, now),
@@ -163,14 +166,14 @@ impl Ledger {
     }
 
     fn join(&mut self, host: &str, alert: &Alert, now: DateTime<Utc>) {
-        // No check's id has a line break, so an event cannot be taken for a check.
+        // Check ids have no line break, so this keeps one-off events apart from check incidents.
         let mark = if alert.reason == Reason::OneOff { "\n" } else { "" };
         let incident = self.incidents.entry(format!("{}{mark}", alert.key()));
         incident.or_insert_with(|| Incident::new(alert, now)).join(host, alert, now);
     }
 
-    /// Who has which failure. A host that is not reporting keeps its incidents open, as nobody
-    /// knows that they are over.
+    /// Returns the hosts affected by each failure. A silent host keeps its incidents open, since
+    /// they are not known to be over.
     fn take_open<'a>(
         &mut self,
         roster: &'a Roster,
@@ -184,7 +187,7 @@ impl Ledger {
                 let present = affected.entry(id.as_str()).or_default();
                 present.hosts.push(name);
                 present.is_current |= is_current;
-                // With no notice on its way, an earlier ledger took it and was lost.
+                // An open incident with no notice and no record means that the ledger was lost.
                 let is_lost =
                     is_current && report.notices.is_empty() && !self.incidents.contains_key(id);
                 if let Some(issue) = report.issues().iter().find(|it| is_lost && it.key() == *id) {

@@ -1,4 +1,5 @@
-//! The one queue for all channels that the first release kept, in place of an outbox for each.
+//! Migration from the first release, which had one queue for all channels instead of an outbox
+//! each.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,7 +13,7 @@ use health_core::alert::{
 };
 use serde::{Deserialize, Serialize};
 
-/// Still written, empty, so that a host that is not yet upgraded can lead.
+/// The old queue. It is still written, empty, so that a host on the old release can be the leader.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SharedQueue {
     waiting: Vec<Waiting>,
@@ -26,7 +27,7 @@ struct Waiting {
 }
 
 impl SharedQueue {
-    /// Moves what each channel lacks to its outbox. `firing` is what was open at the time.
+    /// Moves each channel's undelivered alerts to its outbox. `firing` has the open incidents.
     pub(crate) fn migrate(
         &mut self,
         routes: &Routes<'_>,

@@ -1,7 +1,7 @@
 //! Every decision of the fleet, as a function of state and time. No I/O and no clock.
 //!
-//! A `Duration` called `now` is a reading of this host's steady clock. A `DateTime` is the NATS
-//! server's time, which is the only one that hosts share.
+//! A `Duration` named `now` is from this host's monotonic clock. A `DateTime` is the NATS server's
+//! time, which is the only clock that hosts share.
 
 pub(crate) mod handover;
 pub(crate) mod incident;
@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-/// Whether `span` lies between the two. A clock that was set far back ends every wait.
+/// Whether the two times are at least `span` apart. Setting the clock far back thus ends a wait.
 fn has_passed(span: Duration, since: DateTime<Utc>, now: DateTime<Utc>) -> bool {
     (now - since).abs().to_std().is_ok_and(|elapsed| elapsed >= span)
 }

@@ -1,6 +1,5 @@
-//! Whether this host has its name to itself. It writes its key by revision, so another writer
-//! shows as a failed write. Of two daemons with one name, one then moves to a second name, so that
-//! neither hides the other.
+//! Detects two daemons that use the same host name. Reports are written with compare-and-swap, so a
+//! second writer makes a write fail. One of the two then switches to a fallback name.
 
 use std::time::Duration;
 
@@ -11,9 +10,9 @@ pub(crate) struct NameClaim {
     pub(crate) revision: u64,
     has_written: bool,
     clashes_until: Duration,
-    /// It reports under its second name, until it is restarted.
+    /// This daemon reports under its fallback name until it is restarted.
     pub(crate) has_moved: bool,
-    /// What an earlier life left under the second name has been removed.
+    /// Any report that an earlier run left under the fallback name has been deleted.
     pub(crate) has_tidied: bool,
 }
 
@@ -22,8 +21,9 @@ impl NameClaim {
         (self.revision, self.has_written) = (revision, true);
     }
 
-    /// Takes what a read found after a failed write; `rival` is the pace of another daemon that
-    /// wrote it. What is there before our first write is from an earlier life of this host, or will show again.
+    /// Records what a read found after a failed write. `rival` is the report interval of the other
+    /// daemon that wrote it. A report from before our first write is ignored: it is either from our
+    /// own earlier run, or the clash will happen again.
     pub(crate) fn found(&mut self, revision: u64, rival: Option<Pace>, now: Duration) {
         self.revision = revision;
         if let Some(pace) = rival.filter(|_| self.has_written) {
@@ -31,7 +31,7 @@ impl NameClaim {
         }
     }
 
-    /// From now on it writes the key of its second name, whose revision is not known yet.
+    /// Switches to the fallback name, whose key's revision is not known yet.
     pub(crate) fn move_away(&mut self) {
         *self = Self { has_moved: true, has_tidied: true, ..Self::default() };
     }

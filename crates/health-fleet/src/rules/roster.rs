@@ -16,7 +16,7 @@ use crate::{
 };
 
 const MAX_HOSTS: usize = 20_000;
-/// When the bucket drops a report. That sends no event, so the roster counts along.
+/// How long the bucket keeps a report. Expiry sends no event, so the roster tracks it too.
 pub(crate) const FORGOTTEN: Duration = Duration::from_secs(30 * 86_400);
 
 #[derive(Debug)]
@@ -24,15 +24,15 @@ pub(crate) struct Host {
     pub(crate) report: HostReport,
     pub(crate) revision: u64,
     stamp: DateTime<Utc>,
-    /// Its report was overdue when we first saw it. That is enough to show, but not to alert:
-    /// the server may have been down.
+    /// The report was already overdue when we first read it. The host is shown as silent but not
+    /// alerted on, since the server may have been down.
     overdue: bool,
-    /// The feed that last brought it.
+    /// The number of the feed that last delivered the report.
     feed: u64,
 }
 
 impl Host {
-    /// Whether a mute of so many seconds from its last report still holds.
+    /// Whether a mute that had `seconds` left at the host's last report is still active.
     pub(crate) fn mutes(&self, seconds: Option<u64>, now: DateTime<Utc>) -> bool {
         let age = (now - self.stamp).num_seconds().unsigned_abs();
         seconds.is_some_and(|seconds| age < seconds)
@@ -55,12 +55,12 @@ pub(crate) struct Roster {
     hosts: BTreeMap<String, Host>,
     liveness: Liveness,
     feed: u64,
-    /// The server's time, and ours at that moment.
+    /// The server's time and our monotonic time at one moment, for converting between them.
     anchor: (DateTime<Utc>, Duration),
     latest: u64,
-    /// No report up to this revision is missing, except where a later one stands in for it.
+    /// All reports up to this revision have been read, apart from those since overwritten.
     pub(crate) complete: u64,
-    /// When our own report last came back, which proves that reports can be written and read.
+    /// When we last read back our own report, which proves that both writing and reading work.
     echo: Option<Duration>,
     judged: Duration,
     passed_over: u64,
@@ -101,7 +101,7 @@ impl Roster {
         self.me = name.into();
     }
 
-    /// A feed begins, and will bring every report again.
+    /// Starts a new feed, which will deliver every report again.
     pub(crate) fn begin(&mut self, server_time: DateTime<Utc>, now: Duration) {
         self.feed += 1;
         (self.anchor, self.latest, self.complete) = ((server_time, now), 0, 0);
@@ -153,7 +153,7 @@ impl Roster {
         self.hosts.insert(name, Host { report, revision, stamp, overdue, feed });
     }
 
-    /// The feed has nothing left to bring, so this is a moment to judge.
+    /// Updates which hosts are silent. Call it when the feed has no pending reports.
     pub(crate) fn caught_up(&mut self, now: Duration) {
         (self.complete, self.judged) = (self.latest, now);
         let (feed, time) = (self.feed, self.server_time(now));
@@ -163,7 +163,7 @@ impl Roster {
         for (name, _) in self.hosts.extract_if(.., is_gone) {
             self.liveness.unregister(&name);
         }
-        // Sooner than a punctual host can have been unheard for three intervals.
+        // If our own report is late, pause before a healthy host could miss three intervals.
         if self.echo.is_some_and(|echo| now <= echo + self.pace.0 * 3 / 2) {
             self.liveness.resume(now);
             self.liveness.tick(now);
@@ -173,7 +173,7 @@ impl Roster {
         self.liveness.take_events();
     }
 
-    /// The feed broke. Time stands still for every host.
+    /// The feed broke, so stop the clock that marks hosts as silent.
     pub(crate) fn lost(&mut self, now: Duration) {
         self.liveness.pause(now);
     }

@@ -1,24 +1,24 @@
-//! Finds the last failure in a program's output, and leaves out the errors that it got over.
+//! Finds the last failure in a program's output, ignoring errors that the program recovered from.
 
 use super::lines::{self, Line, Role, is_bug, pattern, says};
 
-/// A program that wrote this many lines of ordinary work after an error had got over it.
+/// An error followed by this many lines of normal output counts as recovered from.
 const MAX_LATER_WORK: usize = 20;
 const MAX_RECORDS: usize = 200;
 const MAX_MESSAGE_LINES: usize = 30;
 
-/// One error as it was printed: a line and its sequel, or exceptions of which one caused the next.
+/// One printed error: a line with its continuation lines, or a chain of exceptions.
 #[derive(Debug)]
 pub struct Passage<'a> {
     /// Where it starts in the output.
     pub offset: usize,
-    /// What it says, without indents, frames and quoted source.
+    /// The error's text, without indentation, stack frames and quoted source.
     pub words: String,
     /// Its stack frames, in the order printed.
     pub frames: Vec<&'a str>,
     /// It is a warning, or says that the program goes on.
     pub is_mild: bool,
-    /// How many lines of ordinary work were written after it.
+    /// How many lines of normal output follow it.
     pub later_work: usize,
 }
 
@@ -37,16 +37,16 @@ impl<'a> Passage<'a> {
 
 pub(super) fn words_of(lines: &[Line<'_>]) -> String {
     let said = lines.iter().filter(|line| line.is_said());
-    // Pydantic ends each complaint with the value that it refused.
+    // Pydantic ends each error with the rejected value, which could match an unrelated cause.
     said.filter_map(|line| line.words.split(" [type=").next()).collect::<Vec<_>>().join("\n")
 }
 
-/// The passages that may tell why the output ends as it does, the likeliest first.
+/// Returns the errors that may explain why the output ends as it does, the likeliest first.
 pub fn last_failure(output: &str) -> Vec<Passage<'_>> {
     let lines = lines::read(output);
     let records = records(&lines);
     let mut passages = Vec::new();
-    // What was written after the record at hand.
+    // These describe the output that follows the current record.
     let (mut work, mut complained, mut only_sequels) = (0, false, true);
     for (index, &record) in records.iter().enumerate().rev().take(MAX_RECORDS) {
         let Some(first) = record.iter().find(|line| line.is_said()) else { continue };
@@ -63,7 +63,7 @@ pub fn last_failure(output: &str) -> Vec<Passage<'_>> {
         }
         let tone = Tone::of(first.words);
         let is_mild = matches!(tone, Tone::Aside | Tone::Farewell | Tone::Recovery);
-        // Some programs log even what ends them at a low level.
+        // Some programs log even a fatal exception at INFO or DEBUG level.
         let quotes_exception = tone == Tone::Aside
             && !complained
             && says!(first.words, r"\b(INFO|DEBUG)\b.*\wError: ");
@@ -76,7 +76,7 @@ pub fn last_failure(output: &str) -> Vec<Passage<'_>> {
             Tone::Retry if !only_sequels => break,
             Tone::Retry => continue,
             Tone::Complaint => complained = true,
-            // A complaint that came after more work is a failure of its own.
+            // Normal output separates this from the later error, so they are unrelated.
             Tone::Aside | Tone::Work if complained || work == MAX_LATER_WORK => break,
             Tone::Aside | Tone::Work => work += 1,
         }
@@ -85,13 +85,13 @@ pub fn last_failure(output: &str) -> Vec<Passage<'_>> {
     passages
 }
 
-/// What a line that is no crash does.
+/// The kind of a log line that is not part of a crash.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Tone {
     Complaint,
-    /// It follows from a failure, and names none of its own.
+    /// A line that follows from a failure but names no cause, such as "shutting down".
     Sequel,
-    /// The same, at a low level.
+    /// A follow-up line that is logged at warning level or below.
     Farewell,
     Retry,
     Recovery,
@@ -143,7 +143,7 @@ impl Tone {
     }
 }
 
-/// Whether the error only passes on another's: a child's exit, a closed pipe, the last retry.
+/// Whether the error only reports another error: a child's exit, a closed pipe or the last retry.
 fn is_echo(line: &str) -> bool {
     says!(
         line,
@@ -164,8 +164,8 @@ fn is_panic(line: &Line<'_>) -> bool {
     line.words.starts_with("thread '") && line.words.contains("panicked")
 }
 
-/// A crash's passages, the last first. An exception that came up in a handler may only wrap the
-/// one before it, so that one is next in line, unless the handler had a bug.
+/// Splits a crash into its exceptions, the last first. An exception raised in a handler often just
+/// wraps the previous one, so that one is included too, unless the handler itself had a bug.
 fn chain<'a>(record: &[Line<'a>], later_work: usize) -> Vec<Passage<'a>> {
     let mut passages = Vec::new();
     for part in record.rsplit(|line| line.role == Role::During && !line.in_group) {
@@ -178,7 +178,7 @@ fn chain<'a>(record: &[Line<'a>], later_work: usize) -> Vec<Passage<'a>> {
     passages
 }
 
-/// Splits the lines into what was printed at once: a log line with its sequel, or a whole crash.
+/// Splits the lines into records: a log line with its continuation lines, or a whole crash.
 fn records<'l, 'a>(lines: &'l [Line<'a>]) -> Vec<&'l [Line<'a>]> {
     let mut starts = vec![0];
     let (mut last_header, mut is_linked, mut awaits_exception) = (None, false, false);

@@ -1,4 +1,4 @@
-//! Tells the lines of a program's output apart: words, stack frames and quoted source.
+//! Classifies the lines of a program's output as messages, stack frames or quoted source.
 
 /// Whether the line matches a pattern, which ignores ASCII case and is compiled at first use.
 macro_rules! says {
@@ -20,11 +20,11 @@ pub(super) use {pattern, says};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
-    /// Empty, or only drawn.
+    /// Empty, or only punctuation and box drawing.
     Blank,
-    /// Opens a report whose exception comes further down.
+    /// The first line of a traceback, whose exception comes further down.
     Header,
-    /// Says where the program was.
+    /// A stack frame.
     Frame,
     /// Source code, or a request that was dumped. It often names errors that did not happen.
     Quote,
@@ -68,7 +68,7 @@ pub(super) fn read(text: &str) -> Vec<Line<'_>> {
             }
             Role::Blank
         } else if quoted_past.is_some() {
-            // Of a dumped request, the address alone tells who refused it.
+            // In a dumped request, keep only the URL, which identifies the service.
             if words.starts_with("url: '") { Role::Words } else { Role::Quote }
         } else if is_header(words) {
             in_traceback = true;
@@ -150,8 +150,8 @@ pub(super) fn is_exception(line: &str) -> bool {
         || line.starts_with("Exception in thread \"")
 }
 
-/// Whether the line is the exception of a plain bug. What it quotes is a name or a value of the
-/// program's, such as `KeyError: 'rate_limit'`, and no word on what went wrong.
+/// Whether the line is an exception caused by a programming error. Its text quotes a name or a
+/// value, as in `KeyError: 'rate_limit'`, so it must not be matched against known causes.
 pub fn is_bug(line: &str) -> bool {
     says!(
         line,

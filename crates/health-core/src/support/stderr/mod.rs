@@ -38,12 +38,13 @@ enum Weight {
     Exception,
 }
 
-/// Where the last failure starts. What lies before it, the program got over.
+/// The offset at which the last failure starts. The program recovered from anything before it.
 pub fn failure_start(output: &str) -> usize {
     last_failure(output).iter().map(|passage| passage.offset).min().unwrap_or(0)
 }
 
-/// Of the last failure, the last exception or panic, else the last complaint, else the last line.
+/// The line that best explains the last failure: its last exception or panic, else its last error
+/// message, else its last line.
 pub fn telling_line(stderr: &str) -> Option<&str> {
     let stderr = &stderr[failure_start(stderr)..];
     let mut is_announced = false;
@@ -95,7 +96,7 @@ pub fn read_end(mut output: impl Read, max: usize) -> io::Result<String> {
     Ok(encoding.decode_with_bom_removal(&kept).0.into_owned())
 }
 
-/// All that the output says, without indents, frames and quoted source.
+/// The output's messages, without indentation, stack frames and quoted source.
 pub fn words(output: &str) -> String {
     failure::words_of(&lines::read(output))
 }
