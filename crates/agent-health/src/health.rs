@@ -54,7 +54,7 @@ impl AgentHealth {
     pub async fn watch(&self, observer: &str) -> Dispatch {
         let dispatch = self.watch_in(Scope::all(), observer).await;
         #[cfg(feature = "monitor")]
-        let dispatch = self.report_missed_runs(dispatch).await;
+        let dispatch = dispatch.followed_by(self.report_missed_runs().await);
         dispatch
     }
 

@@ -19,10 +19,10 @@ impl AgentHealth {
 
     /// Sends one alert that lists the runs missed while the machine last slept, unless already
     /// sent.
-    pub(crate) async fn report_missed_runs(&self, so_far: Dispatch) -> Dispatch {
+    pub(crate) async fn report_missed_runs(&self) -> Dispatch {
         match self.jobs.missed_while_asleep(self.engine.context()) {
-            Some((about, outcome)) => so_far.followed_by(self.raise(&about, outcome).await),
-            None => so_far,
+            Some((about, outcome)) => self.raise(&about, outcome).await,
+            None => Dispatch::default(),
         }
     }
 }

@@ -275,6 +275,25 @@ async fn without_a_place_to_save_failures_alert_at_first_sight_and_a_daemon_reme
 }
 
 #[tokio::test]
+async fn a_step_that_did_nothing_keeps_what_the_one_before_said_of_the_state() {
+    let home = Home::new();
+    home.sandbox.write("state", "a file where the folder should be");
+    let alerter = home.alerter();
+    let unsaved = alerter.observe(home.round_of([down()])).await.followed_by(Dispatch::default());
+    assert!(unsaved.unsaved.is_some());
+    assert_eq!(unsaved.deliveries.len(), home.pagers.len());
+
+    fs::remove_file(home.sandbox.path("state")).unwrap();
+    assert_eq!(unsaved.followed_by(alerter.flush().await).unsaved, None);
+
+    let home = Home::new();
+    let first_failure = home.run(down()).await.followed_by(Dispatch::default());
+    assert_eq!(first_failure.suspects.len(), 1);
+    let second_failure = first_failure.followed_by(home.run(down()).await);
+    assert_eq!(second_failure.suspects.len(), 0);
+}
+
+#[tokio::test]
 async fn a_full_outbox_keeps_the_worst_and_counts_the_rest() {
     let home = Home::new();
     let flood = (0..600).map(|_| Outcome::warning("slow").confirmed());

@@ -54,10 +54,15 @@ pub struct Dispatch {
     pub unsaved: Option<String>,
     /// When a [daemon](super::Round::of_daemon) should flush the alerts that are being grouped.
     pub flush_after: Option<Duration>,
+    /// Whether the call read the alert state. If not, the three fields above say nothing about it.
+    pub(super) has_read_state: bool,
 }
 
 impl Dispatch {
     /// Combines the outcome of this call with that of a later one.
+    ///
+    /// Alerts and deliveries add up. `suspects`, `unsaved` and `flush_after` describe the alert
+    /// state, so they come from the later call, unless it did nothing, as with `Dispatch::default()`.
     #[must_use]
     pub fn followed_by(self, later: Self) -> Self {
         let message = match (self.message, later.message) {
@@ -68,7 +73,18 @@ impl Dispatch {
             )),
             (first, last) => first.or(last),
         };
-        Self { message, deliveries: [self.deliveries, later.deliveries].concat(), ..later }
+        let deliveries = [self.deliveries, later.deliveries].concat();
+        if later.has_read_state {
+            return Self { message, deliveries, ..later };
+        }
+        Self {
+            message,
+            deliveries,
+            suspects: if later.suspects.is_empty() { self.suspects } else { later.suspects },
+            unsaved: later.unsaved.or(self.unsaved),
+            flush_after: later.flush_after.or(self.flush_after),
+            has_read_state: self.has_read_state,
+        }
     }
 }
 
@@ -134,6 +150,7 @@ impl Inner {
             message: (!alerts.is_empty()).then(|| Message::new(&self.host, alerts, now)),
             suspects: pipeline.incidents.suspects().map(Into::into).collect(),
             flush_after: outboxes.0.values().filter_map(|outbox| outbox.grouping_for(now)).min(),
+            has_read_state: true,
             ..Dispatch::default()
         };
         (dispatch, jobs)
