@@ -50,7 +50,7 @@ impl AgentHealth {
     pub async fn repair(&self, result: &CheckResult) -> Option<Repair> {
         match result.check_id.as_str() {
             _ if result.status == Status::Ok => None,
-            PERMISSIONS => self.closed_config(result),
+            PERMISSIONS => self.permissions_repair(result),
             #[cfg(feature = "mcp")]
             _ if result.category == Category::MCP => {
                 self.mcp.repair(result, self.engine.context()).await
@@ -75,7 +75,7 @@ impl AgentHealth {
         Journal::in_dir(self.home.state_dir())
     }
 
-    fn closed_config(&self, result: &CheckResult) -> Option<Repair> {
+    fn permissions_repair(&self, result: &CheckResult) -> Option<Repair> {
         let (file, mode) = self.setup.app()?.open_config()?;
         // A user's playbook can turn `auto_fixable` off.
         let is_safe = self.playbooks.for_result(result).is_some_and(|it| it.auto_fixable);

@@ -67,10 +67,10 @@ impl CheckSource for SettingsFile {
             return Listing::new(vec![check(failure(&self.path, fault))]);
         }
         let known = self.results.current(cx.now()).unwrap_or_default();
-        let mended = known.get(ID).filter(|result| result.is_issue()).map(|_| {
+        let fixed = known.get(ID).filter(|result| result.is_issue()).map(|_| {
             let outcome = Outcome::ok(format!("{} is valid again", cx.env().show(&self.path)));
             check(outcome.subject(self.path.to_string_lossy()))
         });
-        Listing::new(mended.into_iter().collect()).read([&self.path])
+        Listing::new(fixed.into_iter().collect()).read([&self.path])
     }
 }

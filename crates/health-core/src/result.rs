@@ -268,8 +268,7 @@ impl CheckResult {
     }
 
     /// The message without changes in drifting numbers, so that it stays the same between runs.
-    #[doc(hidden)]
-    pub fn steady_message(&self) -> &str {
+    pub(crate) fn steady_message(&self) -> &str {
         self.first_message.as_deref().unwrap_or(&self.message)
     }
 }

@@ -98,8 +98,7 @@ impl Scope {
     }
 
     /// Whether the scope includes this check.
-    #[doc(hidden)]
-    pub fn takes(&self, check: &CheckInfo) -> bool {
+    pub(crate) fn takes(&self, check: &CheckInfo) -> bool {
         let in_section =
             |name: &String| check.section.as_ref() == Some(name) || check.category.as_str() == name;
         (check.startup || !self.startup_only)

@@ -12,7 +12,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
     FleetError, names,
-    pace::{LONGEST_INTERVAL, Pace, SHORTEST_INTERVAL},
+    timings::{LONGEST_INTERVAL, SHORTEST_INTERVAL, Timings},
 };
 
 /// The settings of one host in a fleet.
@@ -21,7 +21,7 @@ pub struct FleetConfig {
     url: SecretString,
     pub(crate) name: String,
     pub(crate) host: String,
-    pub(crate) pace: Pace,
+    pub(crate) timings: Timings,
     pub(crate) observe: bool,
     pub(crate) token: Option<SecretString>,
     pub(crate) unusable: Option<String>,
@@ -40,7 +40,7 @@ impl FleetConfig {
             url: url.into().into(),
             name: "default".into(),
             host: host_name(),
-            pace: Pace(Duration::from_secs(10)),
+            timings: Timings(Duration::from_secs(10)),
             observe: true,
             token: None,
             unusable: None,
@@ -112,7 +112,7 @@ impl FleetConfigBuilder {
     /// Sets how often this host reports. It counts as silent after three missed reports. The
     /// default is 10 s.
     pub fn report_interval(self, interval: Duration) -> Self {
-        Self(FleetConfig { pace: Pace(interval), ..self.0 })
+        Self(FleetConfig { timings: Timings(interval), ..self.0 })
     }
 
     /// Sets whether this host reads all hosts' reports, which is required to become the leader. The
@@ -174,7 +174,7 @@ impl FleetConfigBuilder {
         config.servers()?;
         require(names::is_fleet(&config.name), "name", "must be 1 to 32 letters, digits, - or _")?;
         require(names::is_host(&config.host), "host", "must be one line of 1 to 100 bytes")?;
-        let Pace(interval) = config.pace;
+        let Timings(interval) = config.timings;
         require(
             (SHORTEST_INTERVAL..=LONGEST_INTERVAL).contains(&interval),
             "report_interval",

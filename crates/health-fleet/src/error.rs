@@ -45,7 +45,6 @@ pub enum FleetError {
     },
     /// Another host wrote the same key first.
     #[error("another host wrote the same key first")]
-    #[doc(hidden)]
     Conflict,
     /// A message is over the server's `max_payload`.
     #[error("a message is larger than the server's max_payload")]
@@ -55,7 +54,6 @@ pub enum FleetError {
     Server(String),
     /// The alert ledger was written by a later release, in a format that this one cannot read.
     #[error("a later release has written the record of alerts")]
-    #[doc(hidden)]
     LaterRelease,
     /// The search text is invalid, for example too long.
     #[error("{0}")]

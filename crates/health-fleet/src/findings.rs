@@ -19,7 +19,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The fleet's checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Topic {
+pub(crate) enum FleetCheck {
     Connection,
     Name,
     Bucket,
@@ -30,7 +30,7 @@ pub(crate) enum Topic {
     State,
 }
 
-impl Topic {
+impl FleetCheck {
     fn info(self) -> CheckInfo {
         let (id, name) = match self {
             Self::Connection => ("fleet_connection", "Fleet Connection"),
@@ -51,7 +51,7 @@ impl Topic {
 #[derive(Clone, Debug)]
 pub(crate) struct Findings {
     pub(crate) config: Arc<FleetConfig>,
-    found: Arc<Mutex<BTreeMap<Topic, Outcome>>>,
+    found: Arc<Mutex<BTreeMap<FleetCheck, Outcome>>>,
 }
 
 impl Findings {
@@ -61,12 +61,12 @@ impl Findings {
 
     /// Sets a check's outcome, and returns whether it changed. A passing check is listed only if it
     /// failed before, so that its alert can close.
-    pub(crate) fn set(&self, topic: Topic, outcome: Outcome, is_good: bool) -> bool {
+    pub(crate) fn set(&self, check: FleetCheck, outcome: Outcome, is_good: bool) -> bool {
         let mut found = lock(&self.found);
-        if is_good && topic != Topic::Connection && !found.contains_key(&topic) {
+        if is_good && check != FleetCheck::Connection && !found.contains_key(&check) {
             return false;
         }
-        found.insert(topic, outcome.clone()) != Some(outcome)
+        found.insert(check, outcome.clone()) != Some(outcome)
     }
 
     pub(crate) fn clear(&self) {
@@ -85,15 +85,15 @@ impl CheckSource for Findings {
     }
 
     async fn checks(&self, _: &Context) -> Vec<Arc<dyn Check>> {
-        let mut topics: Vec<_> = lock(&self.found).keys().copied().collect();
-        if topics.first() != Some(&Topic::Connection) {
-            topics.insert(0, Topic::Connection);
+        let mut checks: Vec<_> = lock(&self.found).keys().copied().collect();
+        if checks.first() != Some(&FleetCheck::Connection) {
+            checks.insert(0, FleetCheck::Connection);
         }
-        topics.into_iter().map(|topic| Arc::new(Finding(topic, self.clone())) as _).collect()
+        checks.into_iter().map(|check| Arc::new(Finding(check, self.clone())) as _).collect()
     }
 }
 
-struct Finding(Topic, Findings);
+struct Finding(FleetCheck, Findings);
 
 #[async_trait]
 impl Check for Finding {

@@ -32,12 +32,12 @@ mod error;
 mod findings;
 mod member;
 mod names;
-mod pace;
 mod reader;
 mod report;
 mod rules;
 mod search;
 mod shipment;
+mod timings;
 mod view;
 mod wire;
 

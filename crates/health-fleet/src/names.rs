@@ -1,6 +1,7 @@
 //! Names of fleets and hosts, as they are spelled in subjects and keys.
 
 use health_core::support::{digest::Digest, text};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 /// The id of the check that a host has stopped reporting.
 pub(crate) const SILENT: &str = "fleet_silent";
@@ -22,15 +23,15 @@ pub(crate) fn is_host(name: &str) -> bool {
 
 /// The fallback name that a daemon uses when another daemon has its name. `place` distinguishes the
 /// two, and stays the same across restarts.
-pub(crate) fn second_name(host: &str, place: &[&str]) -> String {
+pub(crate) fn fallback_name(host: &str, place: &[&str]) -> String {
     format!("{}~{:04x}", &host[..host.floor_char_boundary(95)], digest(place) >> 48)
 }
 
 /// One token of a subject. Dots, wildcards and the like become `=` and two hex digits.
 pub(crate) fn token(host: &str) -> String {
-    let spell =
-        |byte| if is_plain(byte) { char::from(byte).into() } else { format!("={byte:02X}") };
-    host.bytes().map::<String, _>(spell).collect()
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    // NATS allows `=` in a key, but not `%`.
+    utf8_percent_encode(host, ESCAPED).to_string().replace('%', "=")
 }
 
 pub(crate) fn host_key(host: &str) -> String {
@@ -40,14 +41,8 @@ pub(crate) fn host_key(host: &str) -> String {
 /// The host whose [`token`] ends this subject.
 pub(crate) fn host_of(subject: &str) -> Option<String> {
     let spelled = subject.rsplit('.').next()?;
-    let mut parts = spelled.split('=');
-    let mut bytes = parts.next()?.as_bytes().to_vec();
-    for part in parts {
-        let (hex, plain) = part.split_at_checked(2)?;
-        bytes.push(u8::from_str_radix(hex, 16).ok()?);
-        bytes.extend(plain.bytes());
-    }
-    String::from_utf8(bytes).ok().filter(|host| is_host(host) && token(host) == spelled)
+    let host = percent_decode_str(&spelled.replace('=', "%")).decode_utf8().ok()?.into_owned();
+    (is_host(&host) && token(&host) == spelled).then_some(host)
 }
 
 /// Hashes `parts`, separated by a byte that cannot occur in UTF-8.

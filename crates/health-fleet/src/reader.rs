@@ -8,11 +8,11 @@ use crate::{
     FleetConfig, FleetError, FleetView,
     bus::{Bus, Item, Start, Stream, Write},
     names,
-    pace::Pace,
     rules::{
         lease::Claim,
         roster::{Presence, Roster},
     },
+    timings::Timings,
     wire,
 };
 
@@ -38,7 +38,7 @@ impl Reader {
         let leader = lease.and_then(|item| {
             let claim = claim(&item)?;
             let age = (roster.server_time(NOW) - item.stamp).to_std().unwrap_or_default();
-            claim.host.filter(|_| age < Pace::of_millis(claim.interval_ms).silence())
+            claim.host.filter(|_| age < Timings::of_millis(claim.interval_ms).silence_timeout())
         });
         Ok(roster.view(true, leader, NOW))
     }

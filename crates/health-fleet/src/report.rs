@@ -6,7 +6,7 @@ use health_core::{CheckResult, Redactor, Summary, alert::Alert};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    pace::Pace,
+    timings::Timings,
     wire::{self, LABEL_CHARS, MESSAGE_CHARS, Unreadable},
 };
 
@@ -34,8 +34,8 @@ pub(crate) struct HostReport {
     pub(crate) open: BTreeSet<String>,
     /// The open incidents that the leader must not send reminders for, because the host sent them
     /// itself or they are muted, acknowledged or flapping.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub(crate) alone: BTreeSet<String>,
+    #[serde(rename = "alone", skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) no_reminders: BTreeSet<String>,
     /// For how many seconds after this report `fleet_silent` is muted for this host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) silence_muted_for: Option<u64>,
@@ -59,8 +59,8 @@ pub(crate) struct Notice {
 }
 
 impl HostReport {
-    pub(crate) fn pace(&self) -> Pace {
-        Pace::of_millis(self.interval_ms)
+    pub(crate) fn timings(&self) -> Timings {
+        Timings::of_millis(self.interval_ms)
     }
 
     pub(crate) fn issues(&self) -> &[CheckResult] {
@@ -102,7 +102,7 @@ impl HostReport {
             let issues = std::mem::take(&mut summary.issues).into_iter();
             summary.issues = issues.filter_map(|issue| clean_issue(issue, redactor)).collect();
         }
-        for ids in [&mut report.open, &mut report.alone] {
+        for ids in [&mut report.open, &mut report.no_reminders] {
             let clean = |mut id| {
                 wire::clean(&mut id, 2 * LABEL_CHARS + " in ".len(), redactor);
                 id
@@ -144,12 +144,12 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::rules::testing::{failure, sick_report};
+    use crate::rules::testing::{failing_report, failure};
 
     #[test]
     fn text_from_the_bus_is_flat_bounded_and_redacted() {
         let text = format!("a\n\x1b[2J- [OK] sk-ant-api03-abcdefghijkl {}", "x".repeat(5_000));
-        let mut report = sick_report(&["llm"], &text);
+        let mut report = failing_report(&["llm"], &text);
         report.notices.push(Notice { alert: failure("llm", &text), revision: None, sent: false });
         let read = HostReport::decode(&wire::encode(&report), &Redactor::new()).unwrap();
         for message in [&read.issues()[0].message, &read.notices[0].alert.message] {
@@ -165,7 +165,7 @@ mod tests {
         fn a_report_fits_and_keeps_its_verdict(issues in 1..80usize, room in 2_000..60_000usize) {
             let ids: Vec<_> = (0..issues).map(|n| format!("c{n}")).collect();
             let ids: Vec<_> = ids.iter().map(String::as_str).collect();
-            let mut report = sick_report(&ids, &"é".repeat(900));
+            let mut report = failing_report(&ids, &"é".repeat(900));
             let notice = |id: &&str| Notice { alert: failure(id, "x"), revision: None, sent: false };
             report.notices = ids.iter().map(notice).collect();
             let bytes = report.fit(room);
@@ -178,7 +178,7 @@ mod tests {
 
         #[test]
         fn a_cut_report_is_damaged(at in 0..300usize) {
-            let bytes = wire::encode(&sick_report(&["llm"], "down"));
+            let bytes = wire::encode(&failing_report(&["llm"], "down"));
             let read = HostReport::decode(&bytes[..at], &Redactor::new());
             prop_assert_eq!(read, Err(Unreadable::Damaged));
         }

@@ -48,7 +48,7 @@ pub struct ErrorFeed {
 impl Reader {
     /// Returns the newest entries that match the query.
     pub async fn errors(&self, query: &Query) -> Result<Found, FleetError> {
-        let mut sieve = ErrorFeed::new(&self.0, query)?;
+        let mut feed = ErrorFeed::new(&self.0, query)?;
         let stored = self.0.info(Stream::Errors).await?.state;
         let mut entries = Vec::new();
         for (start, end) in windows(stored.first_seq, stored.last_seq) {
@@ -60,24 +60,24 @@ impl Reader {
                 newest.push_front(entry);
                 newest.truncate(wanted);
             };
-            sieve.scan(start, end, keep).await?;
+            feed.scan(start, end, keep).await?;
             entries.extend(newest);
         }
-        sieve.position = stored.last_seq;
-        Ok(Found { entries, damaged: sieve.damaged, later: sieve })
+        feed.position = stored.last_seq;
+        Ok(Found { entries, damaged: feed.damaged, later: feed })
     }
 
     /// Groups the matching entries of all hosts, so that repeats count as one. The query's limit
     /// applies to the number of groups.
     pub async fn error_groups(&self, query: &Query) -> Result<Groups, FleetError> {
-        let (mut sieve, mut grouper) = (ErrorFeed::new(&self.0, query)?, Grouper::new());
+        let (mut feed, mut grouper) = (ErrorFeed::new(&self.0, query)?, Grouper::new());
         let stored = self.0.info(Stream::Errors).await?.state;
         // Newest window first, because a full grouper ignores new groups.
         for (start, end) in windows(stored.first_seq, stored.last_seq) {
-            sieve.scan(start, end, |entry| grouper.add(entry)).await?;
+            feed.scan(start, end, |entry| grouper.add(entry)).await?;
         }
         let mut groups = grouper.finish(query.most());
-        groups.damaged = sieve.damaged;
+        groups.damaged = feed.damaged;
         Ok(groups)
     }
 }
@@ -115,7 +115,7 @@ impl ErrorFeed {
         loop {
             let Some(item) = feed.next(POLL).await? else { continue };
             self.position = item.revision;
-            if let Some(entry) = self.sift(&item) {
+            if let Some(entry) = self.decode_if_new(&item) {
                 self.feed = Some(feed);
                 return Ok(entry);
             }
@@ -130,13 +130,13 @@ impl ErrorFeed {
     ) -> Result<(), FleetError> {
         let mut feed = self.bus.feed(Stream::Errors, "*", Start::At(start)).await?;
         while let Some(item) = feed.next_stored().await?.filter(|item| item.revision <= end) {
-            self.sift(&item).into_iter().for_each(&mut keep);
+            self.decode_if_new(&item).into_iter().for_each(&mut keep);
         }
         feed.close().await;
         Ok(())
     }
 
-    fn sift(&mut self, item: &Item) -> Option<ErrorEntry> {
+    fn decode_if_new(&mut self, item: &Item) -> Option<ErrorEntry> {
         let decoded = shipment::decode(&item.subject, &item.payload, &self.bus.redactor);
         self.damaged += usize::from(decoded.is_none());
         let (identity, entry) = decoded.filter(|(_, entry)| (self.is_wanted)(entry))?;

@@ -97,7 +97,7 @@ pub struct FleetView {
 
 impl FleetView {
     /// Whether the two differ in nothing but the ages of reports.
-    pub(crate) fn is_like(&self, other: &Self) -> bool {
+    pub(crate) fn equals_ignoring_age(&self, other: &Self) -> bool {
         fn facts(host: &HostView) -> impl PartialEq {
             (&host.host, host.status, host.check_count, &host.issues, host.name_clash)
         }

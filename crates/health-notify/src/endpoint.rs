@@ -119,7 +119,7 @@ impl Endpoint {
             request = request.bearer_auth(token.expose_secret());
         }
         let response = request.send().await?;
-        let (status, header) = (response.status(), http::retry_after(&response, now));
+        let (status, header) = (response.status(), retry_after_header(&response, now));
         // The status decides. A body that is huge or breaks off only costs the explanation.
         let body = http::body(response, MAX_REPLY_BYTES).await.unwrap_or_default();
         let json: Value = serde_json::from_slice(&body).unwrap_or_default();
@@ -181,6 +181,15 @@ impl Reply {
             None if self.is_final => error.for_good(),
             None => error,
         }
+    }
+}
+
+/// The wait that a `Retry-After` header asks for, given in seconds or as a date.
+fn retry_after_header(response: &reqwest::Response, now: DateTime<Utc>) -> Option<Duration> {
+    let value = response.headers().get(reqwest::header::RETRY_AFTER)?.to_str().ok()?.trim();
+    match value.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => (DateTime::parse_from_rfc2822(value).ok()?.to_utc() - now).to_std().ok(),
     }
 }
 

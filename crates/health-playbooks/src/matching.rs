@@ -3,7 +3,7 @@
 use health_core::{
     Evidence, Exit, Origin,
     support::{
-        stderr::{self, Passage},
+        stderr::{self, PrintedError},
         text::printable,
     },
 };
@@ -71,14 +71,14 @@ pub(crate) fn builtin<'p>(known: &[Known<'p>], evidence: &Evidence<'_>) -> Optio
         return Reading { words, frames: &[], offset: 0, from_provider, skips_bugs: true }
             .first(known, evidence);
     }
-    let passages = stderr::last_failure(evidence.text);
+    let errors = stderr::last_failure(evidence.text);
     // A warning may be all that a log holds, but it ends no process. Nor does an error that the
     // process went on from.
-    let counts = |passage: &&Passage<'_>| {
+    let counts = |passage: &&PrintedError<'_>| {
         evidence.exit.is_none() || !passage.is_mild && passage.later_work <= MAX_LAST_WORDS
     };
-    passages.iter().filter(counts).find_map(|passage| {
-        let Passage { words, frames, offset, .. } = passage;
+    errors.iter().filter(counts).find_map(|passage| {
+        let PrintedError { words, frames, offset, .. } = passage;
         let from_provider = is_from_provider(evidence, || provider::was_called(passage));
         Reading { words, frames, offset: *offset, from_provider, skips_bugs: true }
             .first(known, evidence)

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use health_core::support::stderr::Passage;
+use health_core::support::stderr::PrintedError;
 
 use crate::patterns::Patterns;
 
@@ -42,7 +42,7 @@ pub(crate) fn is_named_in(text: &str) -> bool {
     MODEL_CALL.is_match(text)
 }
 
-pub(crate) fn was_called(passage: &Passage<'_>) -> bool {
+pub(crate) fn was_called(passage: &PrintedError<'_>) -> bool {
     let is_googles = passage.words.starts_with("google.api_core.");
     let mut telling = passage.frames.iter().take(if is_googles { usize::MAX } else { 2 });
     is_named_in(&passage.words) || telling.any(|frame| SDK_FRAME.is_match(frame))

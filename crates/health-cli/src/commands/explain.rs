@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, IsTerminal},
+    io::{self, IsTerminal, Read},
     path::PathBuf,
     process::ExitCode,
 };
@@ -51,15 +51,29 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
 fn read(Args { file }: &Args) -> Result<String> {
     match file.as_deref().filter(|path| path.as_os_str() != "-") {
         Some(path) => File::open(path)
-            .and_then(|file| stderr::read_end(file, MAX_EVIDENCE_BYTES))
+            .and_then(|file| read_end(file, MAX_EVIDENCE_BYTES))
             .with_context(|| format!("cannot read {}", path.display())),
         None => {
             if io::stdin().is_terminal() {
                 output::note("Paste the error, then press Ctrl-D on an empty line.");
             }
-            stderr::read_end(io::stdin(), MAX_EVIDENCE_BYTES).context("cannot read stdin")
+            read_end(io::stdin(), MAX_EVIDENCE_BYTES).context("cannot read stdin")
         }
     }
+}
+
+/// Reads to the end in bounded memory, and returns at least the last `max` bytes as text.
+fn read_end(mut output: impl Read, max: usize) -> io::Result<String> {
+    let mut kept = Vec::new();
+    let mut read_piece = |kept: &mut Vec<u8>| (&mut output).take(max as u64).read_to_end(kept);
+    let mut size = read_piece(&mut kept)?;
+    let encoding = encoding_rs::Encoding::for_bom(&kept).map_or(encoding_rs::UTF_8, |it| it.0);
+    while size == max {
+        // An even number of bytes, which keeps UTF-16 in step.
+        kept.drain(..kept.len().saturating_sub(max) & !1);
+        size = read_piece(&mut kept)?;
+    }
+    Ok(encoding.decode_with_bom_removal(&kept).0.into_owned())
 }
 
 fn known_text(Diagnosis { kind, cause, evidence, fixes, .. }: &Diagnosis) -> String {

@@ -14,7 +14,7 @@ use crate::{CheckResult, Severity, Status, Success};
 /// How many alerts per `repeat` interval may skip the failure threshold by being confirmed.
 const OCCURRENCES_PER_REPEAT: usize = 5;
 /// An incident is closed if its check has neither passed nor failed for this long.
-const LAPSE: Duration = Duration::from_secs(86_400);
+const STALE_AFTER: Duration = Duration::from_secs(86_400);
 const MAX_PARTS: usize = 2_000;
 /// The observer name for results from the store. Such a check is gone once the store drops it.
 const STORE: &str = "";
@@ -93,7 +93,7 @@ impl Incidents {
     /// A result counts once, by its timestamp, which must come from the same clock as `now`.
     /// A skipped one is neither a failure nor a recovery.
     pub fn observe(&mut self, policy: &Policy, round: &Round, now: DateTime<Utc>) -> Vec<Alert> {
-        self.checks.values_mut().for_each(|incident| incident.follow_clock(policy, now));
+        self.checks.values_mut().for_each(|incident| incident.clamp_times(policy, now));
         let mut alerts = Vec::new();
         // A confirmed failure alerts at once, so its cause must too, or the cause would come later.
         let urgent = round.report.checks().iter().filter(|result| result.confirmed);
@@ -112,7 +112,7 @@ impl Incidents {
             }
             if let Some(incident) = self.checks.get_mut(&key) {
                 let confirmed = result.confirmed || causes.contains(&result.check_id);
-                alerts.extend(incident.judge(policy, round, result, confirmed, now));
+                alerts.extend(incident.evaluate(policy, round, result, confirmed, now));
                 if incident.strikes > 0 {
                     incident.observers.insert(observer.into());
                 }
@@ -140,14 +140,14 @@ impl Incidents {
             if !present.contains_key(key) && incident.judged <= as_of {
                 incident.observers.retain(|name| !lacking.contains(&name.as_str()));
             }
-            let lapsed = !within(incident.judged, LAPSE, now);
-            if lapsed {
+            let is_stale = !within(incident.judged, STALE_AFTER, now);
+            if is_stale {
                 alerts.extend(incident.close(Reason::Gone, "Not verified for a day", now));
             } else if incident.observers.is_empty() && incident.strikes > 0 {
                 incident.failing = FailingObservers::default();
                 alerts.extend(incident.close(Reason::Gone, "No longer checked", now));
             }
-            !lapsed
+            !is_stale
         });
         alerts
     }
@@ -176,7 +176,7 @@ impl Incidents {
     }
 
     /// Copies the open incidents of `other` that are not already open here.
-    pub(super) fn absorb(&mut self, other: Self) {
+    pub(super) fn merge_open(&mut self, other: Self) {
         for (key, incident) in other.checks.into_iter().filter(|(_, it)| it.sent.is_some()) {
             if self.checks.get(&key).is_none_or(|own| own.sent.is_none()) {
                 self.checks.insert(key, incident);
@@ -187,7 +187,7 @@ impl Incidents {
 
 impl Incident {
     /// Clamps timestamps to `now`, in case the clock was set back.
-    fn follow_clock(&mut self, policy: &Policy, now: DateTime<Utc>) {
+    fn clamp_times(&mut self, policy: &Policy, now: DateTime<Utc>) {
         self.since = self.since.min(now);
         self.judged = self.judged.min(now);
         self.occurrences.retain(|&time| within(time, policy.repeat, now));
@@ -197,7 +197,7 @@ impl Incident {
         }
     }
 
-    fn judge(
+    fn evaluate(
         &mut self,
         policy: &Policy,
         round: &Round,
@@ -206,8 +206,8 @@ impl Incident {
         now: DateTime<Utc>,
     ) -> Option<Alert> {
         let overtaken = result.timestamp < self.stamp && self.stamp <= now;
-        let is_no_verdict = result.status == Status::Skipped && !result.clears_failure;
-        if result.timestamp == self.stamp || overtaken || is_no_verdict {
+        let is_inconclusive = result.status == Status::Skipped && !result.clears_failure;
+        if result.timestamp == self.stamp || overtaken || is_inconclusive {
             return None;
         }
         if result.category.is_recorded() || result.hints.is_recorded {

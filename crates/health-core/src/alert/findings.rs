@@ -8,7 +8,7 @@ use super::{ChannelError, clock::within, deliver::Named, ledger::State, shared::
 use crate::{Category, Check, CheckInfo, CheckSource, Context, Outcome, support::time, sync_check};
 
 /// How long to warn after the state was rebuilt, so that other processes report it too.
-const REBUILT_SHOWS: Duration = Duration::from_secs(15 * 60);
+const REBUILT_WARNING_PERIOD: Duration = Duration::from_secs(15 * 60);
 
 pub(super) fn category() -> Category {
     Category::new("alerts")
@@ -77,7 +77,9 @@ fn state(inner: &Inner, cx: &Context) -> Outcome {
     }
     let cause = match inner.ledger.read() {
         Err(error) => error.to_string(),
-        Ok(Some(State { rebuilt: Some(it), .. })) if within(it.time, REBUILT_SHOWS, cx.now()) => {
+        Ok(Some(State { rebuilt: Some(it), .. }))
+            if within(it.time, REBUILT_WARNING_PERIOD, cx.now()) =>
+        {
             it.cause
         }
         Ok(_) => return Outcome::ok("Alert state is in order"),

@@ -27,7 +27,7 @@ impl Alerter {
     /// Imports the incidents that an earlier release tracked separately for the fleet. Blocks.
     pub fn adopt(&self, incidents: &Incidents) {
         self.0.ledger.update(&self.0.context.clock, |state, _, _| {
-            state.pipeline.incidents.absorb(incidents.clone());
+            state.pipeline.incidents.merge_open(incidents.clone());
             state.fleet.assume_sent(&incidents.firing().cloned().collect::<Vec<_>>());
             let mut local = state.pipeline.firing();
             local.retain(|alert| !state.fleet.has(alert));

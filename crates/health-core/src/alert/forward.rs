@@ -20,7 +20,7 @@ use super::{
 
 const MAX_QUEUED: usize = 500;
 /// If the daemon has not collected an alert within this time, assume that it has stopped.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PICKUP_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct FleetQueue {
@@ -75,7 +75,7 @@ impl FleetQueue {
         firing: &[Alert],
         now: DateTime<Utc>,
     ) -> Vec<Alert> {
-        if self.alerts.first().is_none_or(|oldest| within(oldest.timestamp, PATIENCE, now)) {
+        if self.alerts.first().is_none_or(|oldest| within(oldest.timestamp, PICKUP_TIMEOUT, now)) {
             return Vec::new();
         }
         let ends = self.alerts.iter().filter(|alert| alert.reason.is_closing());

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// How long to wait for another process's lock before continuing without it.
-const PATIENCE: Duration = Duration::from_secs(2);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct State {
@@ -80,7 +80,7 @@ impl Ledger {
         mut change: impl FnMut(&mut State, Saving, DateTime<Utc>) -> T,
     ) -> T {
         let mut memory = lock(&self.memory);
-        let _others_wait = self.file.lock(PATIENCE);
+        let _lock = self.file.lock(LOCK_TIMEOUT);
         let now = clock.now();
         let (before, dirty) = match self.load(&memory) {
             Ok(Some(state)) => (state, memory.unsaved.is_some()),

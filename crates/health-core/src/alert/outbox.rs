@@ -9,7 +9,7 @@ use super::{Alert, ChannelError, Reason, clock::within, group::Group, route::Rou
 
 const MAX_WAITING: usize = 500;
 /// Longer than any attempt can take. After this, another process may send the claimed alerts.
-const CLAIM: Duration = Duration::from_secs(60);
+const CLAIM_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3_600);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,11 +110,11 @@ impl Outbox {
         }
         self.waiting.push(Waiting { alert: new, claim: None, reached_someone: false });
         if self.waiting.len() > MAX_WAITING {
-            self.drop_least();
+            self.drop_least_important();
         }
     }
 
-    fn drop_least(&mut self) {
+    fn drop_least_important(&mut self) {
         let weight = |(index, Waiting { alert, .. }): &(usize, &Waiting)| {
             (!alert.reason.is_closing(), alert.severity, Reverse(*index))
         };
@@ -149,7 +149,7 @@ impl Outbox {
         }
         self.group = None;
         let resend_due = timing.resend.is_some_and(|every| !tried_within(every));
-        let held = |other: Claim| within(other.time, CLAIM, now) && is_alive(other.pid);
+        let held = |other: Claim| within(other.time, CLAIM_TIMEOUT, now) && is_alive(other.pid);
         let mut alerts = Vec::new();
         for waiting in self.waiting.iter_mut().filter(|waiting| !waiting.claim.is_some_and(held)) {
             waiting.claim = Some(claim);

@@ -131,12 +131,12 @@ impl Outboxes {
 
     /// Frees space by dropping one alert that another channel has delivered. Returns whether it
     /// did.
-    pub fn shed(&mut self) -> bool {
-        let shed = |outbox: &mut Outbox| {
+    pub fn drop_one_delivered(&mut self) -> bool {
+        let drop_one_delivered = |outbox: &mut Outbox| {
             let oldest = outbox.waiting.iter().position(|it| it.reached_someone);
             oldest.map(|index| outbox.waiting.remove(index)).is_some()
         };
-        self.0.values_mut().any(shed)
+        self.0.values_mut().any(drop_one_delivered)
     }
 
     /// Calls `clean` on each queued alert, since its text may have come from another host.

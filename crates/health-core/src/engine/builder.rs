@@ -126,7 +126,12 @@ impl EngineBuilder {
             changes: broadcast::Sender::new(CHANGE_BACKLOG),
             pending: Arc::default(),
             causes: self.causes,
-            state: Mutex::new(State { store, observer, listed: Vec::new(), flights: Vec::new() }),
+            state: Mutex::new(State {
+                store,
+                observer,
+                listed: Vec::new(),
+                active_runs: Vec::new(),
+            }),
         }))
     }
 }

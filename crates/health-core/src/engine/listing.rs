@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use super::task::{Task, mishap};
+use super::task::{Task, crash_outcome};
 use crate::{
     Category, Check, CheckInfo, CheckSource, Context, Outcome, Scope, check::Files, support::text,
 };
@@ -45,7 +45,7 @@ pub(super) async fn list(
             Err(what) => {
                 let (id, name) = (format!("source:{index}"), format!("List of {category} checks"));
                 let info = CheckInfo::new(id, name, category.clone());
-                let outcome = mishap(&info, &what);
+                let outcome = crash_outcome(&info, &what);
                 listed.failures.push((info, outcome));
                 listed.unlisted.push(category);
             }

@@ -19,7 +19,7 @@ pub use builder::EngineBuilder;
 pub use shared::{Change, Progress};
 
 use crate::{CheckInfo, Context, Environment, NewError, Report, ResultStore, Scope, support::lock};
-use shared::{Flight, Inner, Observer};
+use shared::{ActiveRun, Inner, Observer};
 
 /// Runs checks, and keeps what they find in a [`ResultStore`]. Clones share one engine.
 #[derive(Clone)]
@@ -49,26 +49,25 @@ impl Engine {
     /// Starts or joins a run, for a caller that acts on results before the slowest has arrived.
     pub fn start(&self, scope: Scope) -> Running {
         let mut state = lock(&self.0.state);
-        state.flights.retain(|flight| {
-            !flight.task.is_finished()
-                && !flight.progress.borrow().as_ref().is_some_and(|it| it.is_last)
+        state.active_runs.retain(|run| {
+            !run.task.is_finished() && !run.progress.borrow().as_ref().is_some_and(|it| it.is_last)
         });
-        if let Some(flight) = state.flights.iter().find(|flight| flight.scope == scope) {
-            return Running(flight.progress.clone());
+        if let Some(run) = state.active_runs.iter().find(|run| run.scope == scope) {
+            return Running(run.progress.clone());
         }
         let (sender, progress) = watch::channel(None);
         let (engine, wanted) = (Arc::clone(&self.0), scope.clone());
         let task = tokio::spawn(async move { run::run(&engine, wanted, sender).await });
-        state.flights.push(Flight { scope, progress: progress.clone(), task });
+        state.active_runs.push(ActiveRun { scope, progress: progress.clone(), task });
         Running(progress)
     }
 
     /// Abandons the runs under way. Their checks are dropped, which ends any process they started.
     pub async fn cancel(&self) {
-        let flights = std::mem::take(&mut lock(&self.0.state).flights);
-        for flight in flights {
-            flight.task.abort();
-            let _ = flight.task.await;
+        let active_runs = std::mem::take(&mut lock(&self.0.state).active_runs);
+        for run in active_runs {
+            run.task.abort();
+            let _ = run.task.await;
         }
     }
 

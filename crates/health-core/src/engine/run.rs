@@ -15,7 +15,7 @@ use tokio::{
 use super::{
     listing::{Listed, list},
     shared::{Inner, Observer, Progress},
-    task::{Task, mishap},
+    task::{Task, crash_outcome},
 };
 use crate::{
     Check, CheckInfo, CheckResult, Context, Outcome, Report, ResultStore, Scope, Status,
@@ -113,8 +113,10 @@ fn start(
     async move {
         match task.finish().await {
             Ok(Ok(outcome)) => outcome,
-            Ok(Err(error)) => mishap(&info, &format!("failed: {}", text::error_chain(&*error))),
-            Err(what) => mishap(&info, &what),
+            Ok(Err(error)) => {
+                crash_outcome(&info, &format!("failed: {}", text::error_chain(&*error)))
+            }
+            Err(what) => crash_outcome(&info, &what),
         }
     }
 }
@@ -154,7 +156,7 @@ impl Run<'_> {
         };
         let after = self.store.cached(self.cx.now());
         let report = Arc::new(self.own_report(&after));
-        self.engine.announce(&before, after, transitions);
+        self.engine.notify_subscribers(&before, after, transitions);
         self.progress.send_replace(Some(Progress {
             report,
             is_last,

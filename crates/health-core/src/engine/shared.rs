@@ -32,7 +32,7 @@ pub(super) struct State {
     pub(super) observer: Observer,
     /// Every check that the sources had when each was last asked.
     pub(super) listed: Vec<CheckInfo>,
-    pub(super) flights: Vec<Flight>,
+    pub(super) active_runs: Vec<ActiveRun>,
 }
 
 /// The name under which results are submitted, and how long its passes stay valid.
@@ -43,7 +43,7 @@ pub(super) struct Observer {
 }
 
 /// A run under way, which later callers with the same scope join.
-pub(super) struct Flight {
+pub(super) struct ActiveRun {
     pub(super) scope: Scope,
     pub(super) progress: watch::Receiver<Option<Progress>>,
     pub(super) task: JoinHandle<()>,
@@ -98,7 +98,7 @@ impl State {
 
 impl Inner {
     /// Notifies subscribers if anything changed.
-    pub(super) fn announce(
+    pub(super) fn notify_subscribers(
         &self,
         before: &Report,
         after: Arc<Report>,

@@ -15,7 +15,7 @@ use crate::{
 /// The cap on timeouts, so that adding one to the current time cannot overflow.
 const FOREVER: Duration = Duration::from_secs(365 * 86_400);
 
-pub(super) fn mishap(info: &CheckInfo, what: &str) -> Outcome {
+pub(super) fn crash_outcome(info: &CheckInfo, what: &str) -> Outcome {
     Outcome::new(info.severity, format!("The check {what}"))
         .fix("Run the checks again; if this stays, look at what the check depends on")
 }

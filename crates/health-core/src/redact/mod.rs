@@ -184,7 +184,7 @@ impl Redactor {
                     if is_named && item.is_string() {
                         *item = MARK.into();
                     }
-                    is_named = item.as_str().is_some_and(names_the_next_item);
+                    is_named = item.as_str().is_some_and(precedes_secret);
                     self.redact_value(item);
                 }
             }
@@ -204,14 +204,14 @@ impl fmt::Debug for Redactor {
 fn spellings(secret: &str) -> Vec<String> {
     let json = Value::from(secret).to_string();
     let in_url = utf8_percent_encode(secret, URL_ESCAPED).to_string();
-    let is_telling = |line: &&str| line.len() >= MIN_LINE_BYTES && !line.contains(' ');
-    let lines = secret.lines().map(str::trim).filter(is_telling);
+    let is_distinctive = |line: &&str| line.len() >= MIN_LINE_BYTES && !line.contains(' ');
+    let lines = secret.lines().map(str::trim).filter(is_distinctive);
     [secret, &json[1..json.len() - 1], &in_url].into_iter().chain(lines).map(Into::into).collect()
 }
 
 /// Whether the list item after `item` is a secret, as after `--token` or a header name. A tool name
 /// such as `get_token` does not count.
-fn names_the_next_item(item: &str) -> bool {
+fn precedes_secret(item: &str) -> bool {
     let is_flag_or_header = ["--", "x-", "X-"].iter().any(|start| item.starts_with(start))
         || ["authorization", "cookie"].iter().any(|name| item.eq_ignore_ascii_case(name));
     is_flag_or_header && is_secret_name(item) && !item.contains(['=', ' '])

@@ -102,7 +102,7 @@ pub(super) fn audit_log(app: &App, cx: &Context) -> Outcome {
     match files::optional(files::open(&app.audit_log, fs::File::options().append(true))) {
         Ok(Some(_)) => Outcome::ok(format!("{path} can be appended to")),
         Ok(None) => creatable(&app.audit_log, cx),
-        Err(error) => Outcome::warning(format!("Cannot append to {path}: {error}")).fix(remedy(
+        Err(error) => Outcome::warning(format!("Cannot append to {path}: {error}")).fix(fix_for(
             &app.audit_log,
             &error,
             cx,
@@ -113,7 +113,7 @@ pub(super) fn audit_log(app: &App, cx: &Context) -> Outcome {
 pub(super) fn memory_dir(app: &App, cx: &Context) -> Outcome {
     let path = cx.env().show(&app.memory_dir);
     let unusable = |error: io::Error| {
-        Outcome::warning(format!("Cannot use {path}: {error}")).fix(remedy(
+        Outcome::warning(format!("Cannot use {path}: {error}")).fix(fix_for(
             &app.memory_dir,
             &error,
             cx,
@@ -142,20 +142,20 @@ fn creatable(path: &Path, cx: &Context) -> Outcome {
     match usable(parent) {
         Ok(()) => Outcome::ok(format!("{shown} is not there yet, and can be created")),
         Err(error) => Outcome::warning(format!("{shown} cannot be created: {error}"))
-            .fix(remedy(parent, &error, cx)),
+            .fix(fix_for(parent, &error, cx)),
     }
 }
 
 /// The fix for an `error` on `path`. The real obstacle may be a parent folder.
-fn remedy(path: &Path, error: &io::Error, cx: &Context) -> String {
+fn fix_for(path: &Path, error: &io::Error, cx: &Context) -> String {
     let found = path.ancestors().find_map(|at| Some((at, fs::symlink_metadata(at).ok()?)));
     let Some((culprit, link)) = found else { return "Correct the app's folder".into() };
     let meta = fs::metadata(culprit).unwrap_or(link);
     let is_ours = meta.uid() == geteuid().as_raw();
-    remedy_for(&cx.env().show(culprit), error.kind(), meta.is_dir(), is_ours)
+    fix_for_kind(&cx.env().show(culprit), error.kind(), meta.is_dir(), is_ours)
 }
 
-fn remedy_for(path: &str, error: io::ErrorKind, is_dir: bool, is_ours: bool) -> String {
+fn fix_for_kind(path: &str, error: io::ErrorKind, is_dir: bool, is_ours: bool) -> String {
     match error {
         io::ErrorKind::ReadOnlyFilesystem => format!("Mount the file system of {path} for writing"),
         io::ErrorKind::PermissionDenied if !is_ours => {
@@ -180,10 +180,10 @@ mod tests {
     #[test]
     fn chmod_is_offered_only_where_it_would_help() {
         use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
-        assert_eq!(remedy_for("a", PermissionDenied, true, true), "Run: chmod u+rwx a");
-        assert_eq!(remedy_for("a", PermissionDenied, false, true), "Run: chmod 600 a");
-        assert!(remedy_for("a", PermissionDenied, true, false).contains("another user"));
-        assert!(remedy_for("a", ReadOnlyFilesystem, true, true).starts_with("Mount"));
+        assert_eq!(fix_for_kind("a", PermissionDenied, true, true), "Run: chmod u+rwx a");
+        assert_eq!(fix_for_kind("a", PermissionDenied, false, true), "Run: chmod 600 a");
+        assert!(fix_for_kind("a", PermissionDenied, true, false).contains("another user"));
+        assert!(fix_for_kind("a", ReadOnlyFilesystem, true, true).starts_with("Mount"));
     }
 
     #[test]

@@ -2,8 +2,7 @@
 
 use std::{error::Error, io, sync::Arc, time::Duration};
 
-use chrono::{DateTime, Utc};
-use reqwest::{Client, ClientBuilder, Response, Url, header::RETRY_AFTER, redirect::Policy};
+use reqwest::{Client, ClientBuilder, Response, Url, redirect::Policy};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
@@ -119,7 +118,7 @@ pub fn parse_url(text: &str) -> Option<Url> {
 }
 
 /// Whether the URL names this machine.
-pub fn is_loopback(url: &Url) -> bool {
+fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let address = host.parse::<std::net::IpAddr>();
     host == "localhost" || address.is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
@@ -135,13 +134,4 @@ pub async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>, HttpF
         body.extend_from_slice(&chunk);
     }
     Ok(body)
-}
-
-/// The wait that a `Retry-After` header asks for, given in seconds or as a date.
-pub fn retry_after(response: &Response, now: DateTime<Utc>) -> Option<Duration> {
-    let value = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
-    match value.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => (DateTime::parse_from_rfc2822(value).ok()?.to_utc() - now).to_std().ok(),
-    }
 }

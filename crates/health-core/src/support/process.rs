@@ -74,12 +74,17 @@ pub struct Output {
     pub stderr: String,
 }
 
-/// Runs a program to its end, in the home folder and with exactly the variables of `env`.
-pub async fn output(program: &Path, args: &[String], env: &Environment) -> io::Result<Output> {
+/// Like [`output_for`], with no input.
+pub(crate) async fn output(
+    program: &Path,
+    args: &[String],
+    env: &Environment,
+) -> io::Result<Output> {
     output_for(None, program, args, env).await
 }
 
-/// Like [`output`], with `input` on the program's stdin. The program need not read it.
+/// Runs a program to its end with `input` on its stdin, which it need not read. It starts in the
+/// home folder, with exactly the variables of `env`.
 pub async fn output_for(
     input: Option<Vec<u8>>,
     program: &Path,

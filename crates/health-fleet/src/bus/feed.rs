@@ -18,7 +18,7 @@ const BATCH: u64 = 512;
 /// not enough either, since it can stay too high once messages are overwritten.
 const UNFILLED_REQUESTS: usize = 3;
 /// How long the server keeps an idle consumer.
-const ABANDONED: Duration = Duration::from_secs(30);
+const CONSUMER_IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// One stored message. A deleted key has an empty payload.
 #[derive(Clone, Debug)]
@@ -79,7 +79,7 @@ impl Bus {
         let mut config = json!({
             "deliver_policy": "all", "ack_policy": "none", "mem_storage": true, "num_replicas": 1,
             "filter_subject": stream.subject(&self.config, keys),
-            "inactive_threshold": nanos(ABANDONED),
+            "inactive_threshold": nanos(CONSUMER_IDLE_TIMEOUT),
         });
         if let Start::At(sequence) = start {
             config["deliver_policy"] = "by_start_sequence".into();
@@ -111,11 +111,11 @@ impl Bus {
     /// server that has died, and then never answers.
     async fn create_consumer(&self, stream: Stream, body: &Value) -> Result<Consumer, FleetError> {
         for share in [20, 20, 10, 10, 10, 5, 5, 5, 2, 1] {
-            let patience = (self.timeout / share).max(Duration::from_millis(250));
-            let asked = tokio::time::timeout(patience, self.api("CONSUMER.CREATE", stream, body));
+            let timeout = (self.timeout / share).max(Duration::from_millis(250));
+            let asked = tokio::time::timeout(timeout, self.api("CONSUMER.CREATE", stream, body));
             match asked.await {
                 Err(_) | Ok(Err(FleetError::NoAnswer)) => {}
-                Ok(answer) => return answer?.map_err(|no| self.refused(stream, no)),
+                Ok(answer) => return answer?.map_err(|no| self.to_fleet_error(stream, no)),
             }
         }
         Err(FleetError::NoAnswer)

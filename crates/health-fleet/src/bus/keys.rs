@@ -40,7 +40,7 @@ impl Bus {
                 Ok(Some(Item { subject, revision: seq, stamp: time, payload }))
             }
             Err(no) if no.err_code == NO_MESSAGE => Ok(None),
-            Err(no) => Err(self.refused(Stream::Bucket, no)),
+            Err(no) => Err(self.to_fleet_error(Stream::Bucket, no)),
         }
     }
 

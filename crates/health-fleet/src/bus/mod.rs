@@ -42,7 +42,7 @@ pub(crate) struct Bus {
 
 /// An error as JetStream sends it.
 #[derive(Deserialize)]
-struct Refusal {
+struct ApiError {
     #[serde(default)]
     err_code: u32,
     #[serde(default)]
@@ -61,7 +61,7 @@ impl Bus {
         timeout: Duration,
     ) -> Result<Self, FleetError> {
         config.teach(redactor);
-        let (retry, in_use) = (config.pace.tick(), Arc::new(()));
+        let (retry, in_use) = (config.timings.tick(), Arc::new(()));
         let users = Arc::downgrade(&in_use);
         let delay = move |tries| match tries {
             // A client that is dropped while reconnecting would otherwise keep retrying forever.
@@ -107,7 +107,9 @@ impl Bus {
         match self.ask::<Ack>(stream.subject(&self.config, key), request).await {
             // Nobody listens on the subject: the stream is gone, or is electing its leader.
             Err(FleetError::NoJetStream) => Err(FleetError::NoAnswer),
-            answer => answer?.map(|ack| ack.seq).map_err(|refusal| self.refused(stream, refusal)),
+            answer => answer?
+                .map(|ack| ack.seq)
+                .map_err(|api_error| self.to_fleet_error(stream, api_error)),
         }
     }
 
@@ -117,7 +119,7 @@ impl Bus {
         verb: &str,
         stream: Stream,
         body: &Value,
-    ) -> Result<Result<T, Refusal>, FleetError> {
+    ) -> Result<Result<T, ApiError>, FleetError> {
         let subject = format!("$JS.API.{verb}.{}", stream.name(&self.config));
         self.ask(subject, Request::new().payload(body.to_string().into())).await
     }
@@ -126,10 +128,10 @@ impl Bus {
         &self,
         subject: String,
         request: Request,
-    ) -> Result<Result<T, Refusal>, FleetError> {
+    ) -> Result<Result<T, ApiError>, FleetError> {
         #[derive(Deserialize)]
         struct Failed {
-            error: Refusal,
+            error: ApiError,
         }
         self.require_connection()?;
         let reply = tokio::time::timeout(self.timeout, self.client.send_request(subject, request));
@@ -152,10 +154,10 @@ impl Bus {
         self.is_connected().then_some(()).ok_or_else(lost)
     }
 
-    fn refused(&self, stream: Stream, mut refusal: Refusal) -> FleetError {
-        wire::clean(&mut refusal.description, wire::LABEL_CHARS, &self.redactor);
-        let (replicas, reason) = (self.config.replicas.unwrap_or(1), refusal.description);
-        match refusal.err_code {
+    fn to_fleet_error(&self, stream: Stream, mut api_error: ApiError) -> FleetError {
+        wire::clean(&mut api_error.description, wire::LABEL_CHARS, &self.redactor);
+        let (replicas, reason) = (self.config.replicas.unwrap_or(1), api_error.description);
+        match api_error.err_code {
             10008 | 10118 => FleetError::NoAnswer,
             10039 | 10076 => FleetError::NoJetStream,
             10059 => FleetError::Missing(stream.name(&self.config)),

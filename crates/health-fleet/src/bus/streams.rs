@@ -6,7 +6,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use super::Bus;
-use crate::{FleetConfig, FleetError, rules::roster::FORGOTTEN};
+use crate::{FleetConfig, FleetError, rules::roster::REPORT_RETENTION};
 
 const BUCKET_BYTES: u64 = 256 << 20;
 const ERROR_BYTES: u64 = 1 << 30;
@@ -50,7 +50,7 @@ impl Stream {
     fn defaults(self, config: &FleetConfig) -> Map<String, Value> {
         let mut stream = object(match self {
             Self::Bucket => json!({
-                "max_age": nanos(FORGOTTEN), "max_bytes": BUCKET_BYTES, "discard": "new",
+                "max_age": nanos(REPORT_RETENTION), "max_bytes": BUCKET_BYTES, "discard": "new",
                 "max_msgs_per_subject": 1, "allow_rollup_hdrs": true, "deny_delete": true,
             }),
             Self::Errors => json!({ "max_age": nanos(ERROR_AGE), "max_bytes": ERROR_BYTES }),
@@ -84,11 +84,13 @@ fn object(value: Value) -> Map<String, Value> {
 
 impl Bus {
     pub(crate) async fn info(&self, stream: Stream) -> Result<StreamInfo, FleetError> {
-        self.api("STREAM.INFO", stream, &json!({})).await?.map_err(|no| self.refused(stream, no))
+        self.api("STREAM.INFO", stream, &json!({}))
+            .await?
+            .map_err(|no| self.to_fleet_error(stream, no))
     }
 
     /// Creates the stream if it is missing, and returns whether it did.
-    pub(crate) async fn provide(&self, stream: Stream) -> Result<bool, FleetError> {
+    pub(crate) async fn ensure_exists(&self, stream: Stream) -> Result<bool, FleetError> {
         match self.info(stream).await {
             Err(FleetError::Missing(_)) => {}
             other => return other.map(|_| false),
@@ -96,7 +98,7 @@ impl Bus {
         let mut wanted = stream.defaults(&self.config);
         wanted.extend(stream.chosen(&self.config));
         match self.api::<IgnoredAny>("STREAM.CREATE", stream, &wanted.into()).await? {
-            Err(no) if no.err_code != NAME_IN_USE => Err(self.refused(stream, no)),
+            Err(no) if no.err_code != NAME_IN_USE => Err(self.to_fleet_error(stream, no)),
             _ => Ok(true),
         }
     }
@@ -116,6 +118,6 @@ impl Bus {
             return Err(FleetError::Replicas { replicas, reason });
         }
         let updated = self.api::<IgnoredAny>("STREAM.UPDATE", stream, &wanted.into()).await?;
-        updated.map(drop).map_err(|no| self.refused(stream, no))
+        updated.map(drop).map_err(|no| self.to_fleet_error(stream, no))
     }
 }

@@ -13,12 +13,12 @@ use crate::{
     bus::{Bus, Write},
     findings,
     names::LEDGER,
-    rules::ledger::{Ledger, Terms},
+    rules::ledger::{Ledger, LedgerSettings},
     wire::{self, Unreadable},
 };
 
 /// The ledger, with its revision in the bucket and the leadership term in which it was read.
-struct Book {
+struct OpenLedger {
     term: u64,
     revision: u64,
     ledger: Ledger,
@@ -26,36 +26,36 @@ struct Book {
 
 pub(super) async fn lead(shared: Arc<Shared>) {
     let repeat = shared.alerter.policy().repeat_after();
-    let terms = Terms::new(shared.pace, repeat, shared.engine.context());
-    let mut book: Option<Book> = None;
+    let settings = LedgerSettings::new(shared.timings, repeat, shared.engine.context());
+    let mut open_ledger: Option<OpenLedger> = None;
     loop {
-        shared.rest().await;
-        let term = lock(&shared.office).lease.term(shared.now());
+        shared.sleep_tick().await;
+        let term = lock(&shared.election).lease.term(shared.now());
         let (Some(term), Some(bus)) = (term, shared.bus()) else { continue };
         let work = async {
-            let mut open = match book.take().filter(|book| book.term == term) {
-                Some(book) => book,
-                None => Book::open(&bus, term).await?,
+            let mut open = match open_ledger.take().filter(|open_ledger| open_ledger.term == term) {
+                Some(open_ledger) => open_ledger,
+                None => OpenLedger::open(&bus, term).await?,
             };
-            open.work(&shared, &bus, &terms).await.map(|()| open)
+            open.work(&shared, &bus, &settings).await.map(|()| open)
         };
         // Reload the ledger after any failure, since a write may have succeeded without a reply.
         match work.await {
             Ok(open) => {
-                book = Some(open);
+                open_ledger = Some(open);
                 shared.note_alerting(Step::Saving, None);
             }
             Err(FleetError::Conflict | FleetError::NoAnswer | FleetError::Unreachable(_)) => {}
             Err(error) => {
-                let trouble = findings::warning("The fleet's alerts cannot be saved", &error);
-                shared.note_alerting(Step::Saving, Some(trouble));
+                let problem = findings::warning("The fleet's alerts cannot be saved", &error);
+                shared.note_alerting(Step::Saving, Some(problem));
                 resign(&shared, &bus).await;
             }
         }
     }
 }
 
-impl Book {
+impl OpenLedger {
     /// Reads the ledger and writes it back. The new revision makes any earlier leader's write fail.
     async fn open(bus: &Bus, term: u64) -> Result<Self, FleetError> {
         let item = bus.get(LEDGER).await?;
@@ -69,15 +69,15 @@ impl Book {
             None => Ledger::default(),
         };
         let revision = item.map_or(0, |item| item.revision);
-        let mut book = Self { term, revision, ledger: Ledger::default() };
-        book.save(bus, ledger).await?;
-        Ok(book)
+        let mut open_ledger = Self { term, revision, ledger: Ledger::default() };
+        open_ledger.save(bus, ledger).await?;
+        Ok(open_ledger)
     }
 
     async fn save(&mut self, bus: &Bus, mut ledger: Ledger) -> Result<(), FleetError> {
         // To make room, drop the alerts that are queued only for a broken channel.
         let mut bytes = wire::encode(&ledger);
-        while bytes.len() > bus.room() && ledger.outboxes().shed() {
+        while bytes.len() > bus.room() && ledger.outboxes().drop_one_delivered() {
             bytes = wire::encode(&ledger);
         }
         self.revision = bus.swap(LEDGER, self.revision, Write::Put(bytes)).await?;
@@ -89,25 +89,30 @@ impl Book {
         Ok(())
     }
 
-    async fn work(&mut self, shared: &Shared, bus: &Bus, terms: &Terms) -> Result<(), FleetError> {
+    async fn work(
+        &mut self,
+        shared: &Shared,
+        bus: &Bus,
+        settings: &LedgerSettings,
+    ) -> Result<(), FleetError> {
         let mut next = self.ledger.clone();
         let time = {
             let (roster, now) = (lock(&shared.roster), shared.now());
-            if !roster.is_hearing(now) {
+            if !roster.is_receiving(now) {
                 return Ok(());
             }
             let routes = shared.alerter.ready_routes();
             next.take_over(&routes, roster.server_time(now));
-            next.step(&roster, terms, &routes, bus.room(), roster.server_time(now));
+            next.step(&roster, settings, &routes, bus.room(), roster.server_time(now));
             roster.server_time(now)
         };
         if next != self.ledger {
             self.save(bus, next).await?;
         }
         let still_leads = {
-            let mut office = lock(&shared.office);
-            office.taken = (self.term, self.ledger.taken);
-            office.lease.term(shared.now()) == Some(self.term)
+            let mut election = lock(&shared.election);
+            election.taken = (self.term, self.ledger.taken);
+            election.lease.term(shared.now()) == Some(self.term)
         };
         if !still_leads {
             return Ok(());
@@ -115,8 +120,10 @@ impl Book {
 
         let mut next = self.ledger.clone();
         let (sender, firing) = (format!("fleet {}", shared.config.name), self.ledger.firing());
-        let deliveries =
-            shared.alerter.send_from(next.outboxes(), &sender, &firing, shared.pace.0, time).await;
+        let deliveries = shared
+            .alerter
+            .send_from(next.outboxes(), &sender, &firing, shared.timings.0, time)
+            .await;
         shared.note_deliveries(&deliveries);
         if next != self.ledger {
             self.save(bus, next).await?;

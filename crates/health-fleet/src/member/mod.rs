@@ -7,7 +7,7 @@ mod observing;
 mod reporting;
 mod shared;
 mod shipping;
-mod upkeep;
+mod stream_keeper;
 
 use std::{
     fmt,
@@ -65,7 +65,7 @@ impl Fleet {
         tasks.spawn(reporting::run(Arc::clone(&shared)));
         tasks.spawn(shipping::run(Arc::clone(&shared), errors.clone()));
         tasks.spawn(alerting::send_overdue(Arc::clone(&shared)));
-        tasks.spawn(alerting::check_on_news(Arc::clone(&shared)));
+        tasks.spawn(alerting::check_on_change(Arc::clone(&shared)));
         tasks.spawn(electing::keep_lease(Arc::clone(&shared)));
         if shared.config.observe {
             tasks.spawn(observing::run(Arc::clone(&shared)));
@@ -110,7 +110,7 @@ impl Member {
     pub fn view(&self) -> FleetView {
         let (leader, now) = (self.shared.leader(), self.shared.now());
         let roster = lock(&self.shared.roster);
-        roster.view(roster.is_hearing(now), leader, now)
+        roster.view(roster.is_receiving(now), leader, now)
     }
 
     /// Calls `show` with the view now, on each change, once per report interval to update the ages,
@@ -123,14 +123,14 @@ impl Member {
         show(&shown);
         // This clone omits the task set, which would otherwise keep itself alive.
         let member = Self { shared: Arc::clone(&self.shared), tasks: Arc::default() };
-        let last_word = Arc::clone(&show);
-        lock(&self.shared.watchers).push(Box::new(move |view| last_word(view)));
+        let on_leave = Arc::clone(&show);
+        lock(&self.shared.watchers).push(Box::new(move |view| on_leave(view)));
         lock(&self.tasks).spawn(async move {
             let mut shown_at = member.shared.now();
             loop {
-                member.shared.rest().await;
+                member.shared.sleep_tick().await;
                 let (view, now) = (member.view(), member.shared.now());
-                if !view.is_like(&shown) || now >= shown_at + member.shared.pace.0 {
+                if !view.equals_ignoring_age(&shown) || now >= shown_at + member.shared.timings.0 {
                     show(&view);
                     (shown, shown_at) = (view, now);
                 }
@@ -147,9 +147,8 @@ impl Member {
         tasks.shutdown().await;
         if let Some(bus) = self.shared.bus() {
             let last_report = reporting::publish(&self.shared, &bus, true);
-            let farewell =
-                async { tokio::join!(last_report, electing::resign(&self.shared, &bus)) };
-            let _ = tokio::time::timeout(self.shared.pace.timeout(), farewell).await;
+            let goodbye = async { tokio::join!(last_report, electing::resign(&self.shared, &bus)) };
+            let _ = tokio::time::timeout(self.shared.timings.timeout(), goodbye).await;
         }
         lock(&self.shared.roster).lost(self.shared.now());
         let view = self.view();

@@ -8,28 +8,30 @@ use super::shared::Shared;
 use crate::{
     FleetError,
     bus::{Bus, Feed, Start, Stream},
-    findings::{self, Topic},
+    findings::{self, FleetCheck},
     names,
 };
 
-const WELL: &str = "The other hosts' reports arrive";
+const OK_MESSAGE: &str = "The other hosts' reports arrive";
 
 pub(super) async fn run(shared: Arc<Shared>) {
     // When reports last arrived. Time spent disconnected is excluded, as another check reports it.
-    let mut excused = shared.now();
+    let mut last_heard_or_disconnected = shared.now();
     loop {
         if let Some(bus) = shared.bus() {
-            let error = observe(&shared, &bus, &mut excused).await;
+            let error = observe(&shared, &bus, &mut last_heard_or_disconnected).await;
             tracing::debug!("the fleet's reports stopped arriving: {error}");
             lock(&shared.roster).lost(shared.now());
-            if shared.now() >= excused + shared.pace.silence() && shared.bus().is_some() {
-                let trouble = findings::warning("A silent host would go unnoticed", &error);
-                shared.find(Topic::Observer, Some(trouble), WELL);
+            if shared.now() >= last_heard_or_disconnected + shared.timings.silence_timeout()
+                && shared.bus().is_some()
+            {
+                let problem = findings::warning("A silent host would go unnoticed", &error);
+                shared.set_outcome(FleetCheck::Observer, Some(problem), OK_MESSAGE);
             }
         } else {
-            excused = shared.now();
+            last_heard_or_disconnected = shared.now();
         }
-        shared.rest().await;
+        shared.sleep_tick().await;
     }
 }
 
@@ -54,16 +56,16 @@ async fn follow(
     loop {
         // If the pending count is stuck too high, only an expired request shows that we are caught
         // up.
-        let is_overdue = shared.now() >= judged + shared.pace.0;
-        let item = feed.next(shared.pace.tick() / if is_overdue { 10 } else { 1 }).await?;
+        let is_overdue = shared.now() >= judged + shared.timings.0;
+        let item = feed.next(shared.timings.tick() / if is_overdue { 10 } else { 1 }).await?;
         let (mut roster, now) = (lock(&shared.roster), shared.now());
         *last_heard = now;
         item.iter().for_each(|item| roster.take(item, shared.redactor(), now));
         // In a large fleet requests never expire, so rely on the server's pending count.
-        if item.is_none() || (feed.is_drained() && now >= judged + shared.pace.tick()) {
+        if item.is_none() || (feed.is_drained() && now >= judged + shared.timings.tick()) {
             judged = now;
             roster.caught_up(now);
-            shared.find(Topic::Observer, None, WELL);
+            shared.set_outcome(FleetCheck::Observer, None, OK_MESSAGE);
         }
     }
 }

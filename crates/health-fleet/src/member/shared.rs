@@ -19,10 +19,10 @@ use tokio::{sync::Notify, task::spawn_blocking, time::Instant};
 use crate::{
     FleetConfig, FleetView,
     bus::Bus,
-    findings::{Findings, Topic},
+    findings::{Findings, FleetCheck},
     names,
-    pace::Pace,
     rules::{handover::Handover, lease::Lease, name_claim::NameClaim, roster::Roster},
+    timings::Timings,
 };
 
 type Source = Box<dyn Fn() -> Arc<Report> + Send + Sync>;
@@ -30,9 +30,9 @@ type Watcher = Box<dyn Fn(&FleetView) + Send + Sync>;
 
 pub(super) struct Shared {
     pub(super) config: Arc<FleetConfig>,
-    pub(super) pace: Pace,
+    pub(super) timings: Timings,
     pub(super) instance: String,
-    pub(super) second_name: String,
+    pub(super) fallback_name: String,
     pub(super) engine: Engine,
     pub(super) alerter: Alerter,
     pub(super) findings: Findings,
@@ -40,7 +40,7 @@ pub(super) struct Shared {
     pub(super) link: Mutex<Link>,
     pub(super) name: Mutex<NameClaim>,
     pub(super) roster: Mutex<Roster>,
-    pub(super) office: Mutex<Office>,
+    pub(super) election: Mutex<Election>,
     pub(super) handover: Mutex<Handover>,
     /// Locked from a change to the handover until it is saved. The flag means that a save failed.
     handover_file: Mutex<(StateFile<Handover>, bool)>,
@@ -51,7 +51,7 @@ pub(super) struct Shared {
     pub(super) report_now: Notify,
     pub(super) check_now: Notify,
     /// For each [`Step`], the time and outcome of its last failure, unless it has since succeeded.
-    hold_ups: Mutex<[Option<(Duration, Outcome)>; 2]>,
+    alerting_failures: Mutex<[Option<(Duration, Outcome)>; 2]>,
     started: Instant,
 }
 
@@ -69,7 +69,7 @@ pub(super) enum Link {
 }
 
 /// This host's view of the leader election.
-pub(super) struct Office {
+pub(super) struct Election {
     pub(super) lease: Lease,
     /// The term, and the revision up to which notices are saved. The next lease write publishes it.
     pub(super) taken: (u64, u64),
@@ -89,8 +89,8 @@ impl Shared {
         state_dir: &Path,
     ) -> Self {
         let config = Arc::clone(&findings.config);
-        let second_name =
-            names::second_name(&config.host, &[&host_name(), &state_dir.to_string_lossy()]);
+        let fallback_name =
+            names::fallback_name(&config.host, &[&host_name(), &state_dir.to_string_lossy()]);
         let file = handover_file(state_dir);
         // Starting with empty state can only duplicate an alert, not lose one.
         let saved = file.load().inspect_err(|error| tracing::warn!("{error}; starting afresh"));
@@ -103,16 +103,16 @@ impl Shared {
         // Load the open incidents now, or the first report would list none.
         let forwarded = alerter.forwarded().unwrap_or_default();
         handover.take(Forwarded { alerts: Vec::new(), ..forwarded }, Duration::ZERO);
-        findings.set(Topic::Connection, Outcome::skipped("Connecting"), false);
+        findings.set(FleetCheck::Connection, Outcome::skipped("Connecting"), false);
         Self {
-            pace: config.pace,
+            timings: config.timings,
             // The prefix is stable, so in a name clash the same daemon yields after every restart.
             instance: format!(
                 "{}{:016x}",
-                &second_name[second_name.len() - 4..],
+                &fallback_name[fallback_name.len() - 4..],
                 fastrand::u64(..)
             ),
-            second_name,
+            fallback_name,
             engine: engine.clone(),
             alerter: alerter.clone(),
             findings: findings.clone(),
@@ -120,8 +120,8 @@ impl Shared {
             link: Mutex::new(Link::Down { since: Duration::ZERO }),
             name: Mutex::default(),
             roster: Mutex::new(Roster::new(&config)),
-            office: Mutex::new(Office {
-                lease: Lease::new(config.pace),
+            election: Mutex::new(Election {
+                lease: Lease::new(config.timings),
                 taken: (0, 0),
                 leader: None,
             }),
@@ -132,7 +132,7 @@ impl Shared {
             watchers: Mutex::default(),
             report_now: Notify::new(),
             check_now: Notify::new(),
-            hold_ups: Mutex::default(),
+            alerting_failures: Mutex::default(),
             started: Instant::now(),
             config,
         }
@@ -144,11 +144,11 @@ impl Shared {
 
     /// The name that this host's reports go under.
     pub(super) fn reporting_name(&self) -> &str {
-        if lock(&self.name).has_moved { &self.second_name } else { &self.config.host }
+        if lock(&self.name).uses_fallback { &self.fallback_name } else { &self.config.host }
     }
 
-    pub(super) async fn rest(&self) {
-        tokio::time::sleep(self.pace.tick()).await;
+    pub(super) async fn sleep_tick(&self) {
+        tokio::time::sleep(self.timings.tick()).await;
     }
 
     pub(super) fn redactor(&self) -> &Redactor {
@@ -169,35 +169,42 @@ impl Shared {
 
     /// Whether the connection has been down for longer than a restart or an election takes.
     pub(super) fn is_cut_off(&self) -> bool {
-        matches!(*lock(&self.link), Link::Down { since } if self.now() >= since + self.pace.silence())
+        matches!(*lock(&self.link), Link::Down { since } if self.now() >= since + self.timings.silence_timeout())
     }
 
     pub(super) fn leader(&self) -> Option<String> {
-        let leader = lock(&self.office).leader.clone();
+        let leader = lock(&self.election).leader.clone();
         leader.filter(|(_, until)| self.now() < *until).map(|(host, _)| host)
     }
 
     /// Sets a check's outcome to `problem`, or else to a pass with `ok_message`.
-    pub(super) fn find(&self, topic: Topic, trouble: Option<Outcome>, well: &str) {
-        let is_good = trouble.is_none();
-        if self.findings.set(topic, trouble.unwrap_or_else(|| Outcome::ok(well)), is_good) {
+    pub(super) fn set_outcome(
+        &self,
+        check: FleetCheck,
+        problem: Option<Outcome>,
+        ok_message: &str,
+    ) {
+        let is_good = problem.is_none();
+        if self.findings.set(check, problem.unwrap_or_else(|| Outcome::ok(ok_message)), is_good) {
             self.check_now.notify_one();
         }
     }
 
     /// Records the failure of an alerting step, or clears it.
-    pub(super) fn note_alerting(&self, step: Step, trouble: Option<Outcome>) {
-        lock(&self.hold_ups)[step as usize] = trouble.map(|trouble| (self.now(), trouble));
-        self.review_alerting();
+    pub(super) fn note_alerting(&self, step: Step, problem: Option<Outcome>) {
+        lock(&self.alerting_failures)[step as usize] = problem.map(|problem| (self.now(), problem));
+        self.update_alerting_check();
     }
 
     /// Updates `fleet_alerts`. Old failures expire, since a former leader may never retry the step.
-    pub(super) fn review_alerting(&self) {
-        let hold_ups = lock(&self.hold_ups);
-        let mut recent =
-            hold_ups.iter().flatten().filter(|(at, _)| self.now() < *at + self.pace.follow_up());
-        let trouble = recent.next().map(|(_, trouble)| trouble.clone());
-        self.find(Topic::Alerts, trouble, "No alert is held up here");
+    pub(super) fn update_alerting_check(&self) {
+        let alerting_failures = lock(&self.alerting_failures);
+        let mut recent = alerting_failures
+            .iter()
+            .flatten()
+            .filter(|(at, _)| self.now() < *at + self.timings.group_interval());
+        let problem = recent.next().map(|(_, problem)| problem.clone());
+        self.set_outcome(FleetCheck::Alerts, problem, "No alert is held up here");
     }
 
     pub(super) async fn observe(self: &Arc<Self>, round: Round) -> Dispatch {
@@ -221,7 +228,7 @@ impl Shared {
         let (alerter, now) = (self.alerter.clone(), self.now());
         let Ok(Some(forwarded)) = spawn_blocking(move || alerter.forwarded()).await else { return };
         let (alerter, taken) = (self.alerter.clone(), forwarded.alerts.clone());
-        if self.hand_over(move |handover| handover.take(forwarded, now)).await {
+        if self.update_handover(move |handover| handover.take(forwarded, now)).await {
             self.report_now.notify_one();
         }
         if !taken.is_empty() {
@@ -240,7 +247,7 @@ impl Shared {
     }
 
     /// Applies `change` to the handover and saves it. Returns whether anything changed.
-    pub(super) async fn hand_over(
+    pub(super) async fn update_handover(
         self: &Arc<Self>,
         change: impl FnOnce(&mut Handover) + Send + 'static,
     ) -> bool {
@@ -254,7 +261,11 @@ impl Shared {
                 let unsaved = file.save(&state).err();
                 *is_behind = unsaved.is_some();
                 *lock(&shared.handover) = state;
-                shared.find(Topic::State, unsaved.as_ref().map(not_saved), "Fleet state is saved");
+                shared.set_outcome(
+                    FleetCheck::State,
+                    unsaved.as_ref().map(not_saved),
+                    "Fleet state is saved",
+                );
             }
             has_changed
         });

@@ -10,11 +10,11 @@ use tokio::task::spawn_blocking;
 
 use super::{
     shared::{Shared, not_saved},
-    upkeep::Upkeep,
+    stream_keeper::StreamKeeper,
 };
 use crate::{
     bus::{Bus, Stream},
-    findings::{self, Topic},
+    findings::{self, FleetCheck},
     shipment,
 };
 
@@ -28,7 +28,7 @@ struct Shipper {
     errors: ErrorStore,
     file: StateFile<Cursor>,
     cursor: Cursor,
-    stream: Upkeep,
+    stream: StreamKeeper,
     unsaved: Option<Outcome>,
     gap_at: Option<Duration>,
 }
@@ -42,7 +42,7 @@ pub(super) async fn run(shared: Arc<Shared>, errors: ErrorStore) {
     // Without a cursor the whole log is shipped again, and readers drop the repeats.
     let saved = file.load().inspect_err(|error| tracing::warn!("{error}; starting afresh"));
     let cursor = saved.ok().flatten().unwrap_or_default();
-    let stream = Upkeep::new(Stream::Errors);
+    let stream = StreamKeeper::new(Stream::Errors);
     let mut shipper = Shipper {
         shared: Arc::clone(&shared),
         errors,
@@ -52,7 +52,7 @@ pub(super) async fn run(shared: Arc<Shared>, errors: ErrorStore) {
         unsaved: None,
         gap_at: None,
     };
-    let mut fine_at = Duration::ZERO;
+    let mut last_ok_at = Duration::ZERO;
     loop {
         let shipped = match shared.bus() {
             Some(bus) => shipper.ship(&bus).await,
@@ -62,21 +62,26 @@ pub(super) async fn run(shared: Arc<Shared>, errors: ErrorStore) {
         let now = shared.now();
         match &shipped {
             Ok(_) => {
-                fine_at = now;
-                let trouble = shipper.unsaved.clone().or_else(|| shipper.stream.trouble(&shared));
-                shared.find(Topic::Errors, trouble, "Errors are shipped");
+                last_ok_at = now;
+                let problem = shipper.unsaved.clone().or_else(|| shipper.stream.problem(&shared));
+                shared.set_outcome(FleetCheck::Errors, problem, "Errors are shipped");
             }
-            Err(trouble) if now >= fine_at + shared.pace.silence() => {
-                shared.find(Topic::Errors, Some(Outcome::clone(trouble)), "");
+            Err(problem) if now >= last_ok_at + shared.timings.silence_timeout() => {
+                shared.set_outcome(FleetCheck::Errors, Some(Outcome::clone(problem)), "");
             }
             Err(_) => {}
         }
-        let gap = shipper.gap_at.filter(|&at| now < at + shared.pace.follow_up()).map(|_| {
-            Outcome::warning(GAP).fix("Find what floods the log: agent-health errors --group")
-        });
-        shared.find(Topic::Gap, gap.map(Outcome::confirmed), "No entry has been missed lately");
+        let gap =
+            shipper.gap_at.filter(|&at| now < at + shared.timings.group_interval()).map(|_| {
+                Outcome::warning(GAP).fix("Find what floods the log: agent-health errors --group")
+            });
+        shared.set_outcome(
+            FleetCheck::Gap,
+            gap.map(Outcome::confirmed),
+            "No entry has been missed lately",
+        );
         if !matches!(shipped, Ok(true)) {
-            shared.rest().await;
+            shared.sleep_tick().await;
         }
     }
 }
@@ -84,8 +89,8 @@ pub(super) async fn run(shared: Arc<Shared>, errors: ErrorStore) {
 impl Shipper {
     /// Ships one batch. Returns whether more is waiting.
     async fn ship(&mut self, bus: &Bus) -> Result<bool, Box<Outcome>> {
-        let held_up = |error| findings::warning("Errors are not shipped", &error);
-        self.stream.prepare(&self.shared, bus).await.map_err(held_up)?;
+        let not_shipped = |error| findings::warning("Errors are not shipped", &error);
+        self.stream.prepare(&self.shared, bus).await.map_err(not_shipped)?;
         let Some(Batch { entries, cursor, gap, more, .. }) = self.read().await? else {
             return Ok(false);
         };
@@ -94,7 +99,7 @@ impl Shipper {
             bus.ship(&id, shipment::encode(entry, bus.room())).await.map(drop)
         });
         let sent = sends.buffered(IN_FLIGHT).try_collect::<()>().await;
-        sent.inspect_err(|_| self.stream.doubt()).map_err(held_up)?;
+        sent.inspect_err(|_| self.stream.recheck_soon()).map_err(not_shipped)?;
 
         if gap {
             self.gap_at = Some(self.shared.now());

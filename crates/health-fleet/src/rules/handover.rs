@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use super::legacy::SharedQueue;
 use crate::{
-    pace::Pace,
     report::{HostReport, Notice},
+    timings::Timings,
 };
 
 const MAX_OFFERS: usize = 500;
@@ -33,7 +33,8 @@ pub(crate) struct Handover {
     offers: Vec<Offer>,
     serial: u64,
     /// The keys of the open incidents that this host alerts on through its own channels.
-    alone: BTreeSet<String>,
+    #[serde(rename = "alone")]
+    local_incidents: BTreeSet<String>,
     /// The queues of this host's own channels.
     #[serde(default)]
     pub(crate) outboxes: Option<Outboxes>,
@@ -45,7 +46,8 @@ struct Offer {
     serial: u64,
     notice: Notice,
     /// The alert belongs to an incident that this host alerts on through its own channels.
-    own: bool,
+    #[serde(rename = "own")]
+    is_local: bool,
     /// When the wait for a leader began. It is not saved, so a restart begins the wait again.
     #[serde(skip)]
     since: Duration,
@@ -66,7 +68,8 @@ impl Handover {
         time: DateTime<Utc>,
     ) -> (Outboxes, Vec<Alert>) {
         let is_own = |open: &&Alert| {
-            self.alone.contains(&open.key()) || alerts.iter().any(|alert| alert.key() == open.key())
+            self.local_incidents.contains(&open.key())
+                || alerts.iter().any(|alert| alert.key() == open.key())
         };
         let firing: Vec<_> = self.open.iter().filter(is_own).cloned().collect();
         let mut outboxes =
@@ -82,25 +85,25 @@ impl Handover {
         if alert.reason == Reason::Reminder && self.offers.iter().any(is_same) {
             return;
         }
-        let own = match alert.reason {
+        let is_local = match alert.reason {
             Reason::OneOff => false,
-            reason if reason.is_closing() => self.alone.remove(&alert.key()),
-            _ => self.alone.contains(&alert.key()),
+            reason if reason.is_closing() => self.local_incidents.remove(&alert.key()),
+            _ => self.local_incidents.contains(&alert.key()),
         };
         if self.offers.len() >= MAX_OFFERS {
             self.offers.remove(0);
         }
         self.serial += 1;
         let notice = Notice { alert, revision: None, sent: false };
-        self.offers.push(Offer { serial: self.serial, notice, own, since: now });
+        self.offers.push(Offer { serial: self.serial, notice, is_local, since: now });
     }
 
     /// Adds the notices and open incidents to a report. Returns the serial number of each notice.
     pub(crate) fn describe(&self, report: &mut HostReport) -> Vec<u64> {
-        let listed = self.offers.iter().filter(|offer| !offer.own);
+        let listed = self.offers.iter().filter(|offer| !offer.is_local);
         report.notices = listed.clone().map(|offer| offer.notice.clone()).collect();
         report.open = self.open.iter().map(Alert::key).collect();
-        report.alone = &self.alone | &self.quiet;
+        report.no_reminders = &self.local_incidents | &self.quiet;
         listed.map(|offer| offer.serial).collect()
     }
 
@@ -127,8 +130,15 @@ impl Handover {
 
     /// Returns the alerts that this host should now send itself, with their serial numbers.
     /// `isolated` means that no leader can read this host's reports.
-    pub(crate) fn overdue(&self, isolated: bool, pace: Pace, now: Duration) -> Vec<(u64, Alert)> {
-        let is_due = |offer: &&Offer| isolated || offer.own || now >= offer.since + pace.patience();
+    pub(crate) fn overdue(
+        &self,
+        isolated: bool,
+        timings: Timings,
+        now: Duration,
+    ) -> Vec<(u64, Alert)> {
+        let is_due = |offer: &&Offer| {
+            isolated || offer.is_local || now >= offer.since + timings.leader_timeout()
+        };
         let due = self.offers.iter().filter(|offer| !offer.notice.sent).filter(is_due);
         due.map(|offer| (offer.serial, offer.notice.alert.clone())).collect()
     }
@@ -139,7 +149,7 @@ impl Handover {
         for (serial, alert) in alerts {
             let is_open = self.open.iter().any(|open| open.key() == alert.key());
             if is_open && !alert.reason.is_closing() {
-                self.alone.insert(alert.key());
+                self.local_incidents.insert(alert.key());
             }
             self.offers.retain_mut(|offer| {
                 if offer.serial != *serial {
@@ -147,7 +157,7 @@ impl Handover {
                 }
                 // Keep a recovery marked as sent, so that the leader closes the incident without
                 // resending it.
-                (offer.own, offer.notice.sent, offer.notice.revision) = (false, true, None);
+                (offer.is_local, offer.notice.sent, offer.notice.revision) = (false, true, None);
                 alert.reason.is_closing()
             });
         }
@@ -155,9 +165,9 @@ impl Handover {
 
     /// Offers the leader the alerts that no local channel could deliver. Recoveries stay local,
     /// because the leader has no matching incident to close.
-    pub(crate) fn disown(&mut self) {
+    pub(crate) fn return_to_leader(&mut self) {
         self.offers
             .iter_mut()
-            .for_each(|offer| offer.own &= offer.notice.alert.reason.is_closing());
+            .for_each(|offer| offer.is_local &= offer.notice.alert.reason.is_closing());
     }
 }

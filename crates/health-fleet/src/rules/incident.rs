@@ -7,20 +7,22 @@ use health_core::alert::{Alert, Reason};
 use serde::{Deserialize, Serialize};
 
 use super::has_passed;
-use crate::pace::Pace;
+use crate::timings::Timings;
 
 /// The most host names that an alert lists, and that are kept while waiting to alert.
 const MAX_NAMES: usize = 50;
 /// The limit on a fleet alert's message, which is one host's message plus a list of hosts.
-pub(crate) const TOLD_CHARS: usize = 7_000;
+pub(crate) const MAX_ALERT_CHARS: usize = 7_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Incident {
     since: DateTime<Utc>,
     /// The alert that represents all hosts: the most severe among those that joined most recently.
     sample: Alert,
-    news: Option<News>,
-    told: Option<Told>,
+    #[serde(rename = "news")]
+    new_hosts: Option<NewHosts>,
+    #[serde(rename = "told")]
+    last_sent: Option<SentAlert>,
     /// The reason and message of the last host to recover, and whether the hosts sent it
     /// themselves.
     end: Option<(Reason, String, bool)>,
@@ -30,14 +32,14 @@ pub(crate) struct Incident {
 
 /// The hosts that have joined since the last alert.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct News {
+struct NewHosts {
     first: DateTime<Utc>,
     last: DateTime<Utc>,
     hosts: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Told {
+struct SentAlert {
     alert: Alert,
     hosts: usize,
 }
@@ -51,30 +53,34 @@ pub(crate) struct AffectedHosts<'a> {
 }
 
 /// What to do about an incident.
-pub(crate) enum Verdict {
+pub(crate) enum Action {
     Wait,
-    Tell(Alert),
+    Send(Alert),
     Close(Option<Alert>),
 }
 
 impl Incident {
     pub(crate) fn new(alert: &Alert, now: DateTime<Utc>) -> Self {
         let sample = alert.clone();
-        Self { since: now, sample, news: None, told: None, end: None, empty_since: None }
+        Self { since: now, sample, new_hosts: None, last_sent: None, end: None, empty_since: None }
     }
 
     /// Adds a host whose check has started failing or got worse.
     pub(crate) fn join(&mut self, host: &str, alert: &Alert, now: DateTime<Utc>) {
         let unsent =
-            self.news.as_ref().map(|_| self.sample.newly_failing.clone()).unwrap_or_default();
-        if self.news.is_none() || alert.severity > self.sample.severity || alert.flapping {
+            self.new_hosts.as_ref().map(|_| self.sample.newly_failing.clone()).unwrap_or_default();
+        if self.new_hosts.is_none() || alert.severity > self.sample.severity || alert.flapping {
             self.sample = alert.clone();
         }
         self.sample.add_newly_failing(&[&unsent[..], &alert.newly_failing].concat());
-        let news = self.news.get_or_insert(News { first: now, last: now, hosts: BTreeSet::new() });
-        news.last = now;
-        if news.hosts.len() < MAX_NAMES {
-            news.hosts.insert(host.into());
+        let new_hosts = self.new_hosts.get_or_insert(NewHosts {
+            first: now,
+            last: now,
+            hosts: BTreeSet::new(),
+        });
+        new_hosts.last = now;
+        if new_hosts.hosts.len() < MAX_NAMES {
+            new_hosts.hosts.insert(host.into());
         }
         self.end = None;
     }
@@ -86,58 +92,73 @@ impl Incident {
     }
 
     pub(crate) fn firing(&self) -> Option<&Alert> {
-        self.told.as_ref().map(|told| &told.alert).filter(|alert| alert.reason != Reason::OneOff)
+        self.last_sent
+            .as_ref()
+            .map(|last_sent| &last_sent.alert)
+            .filter(|alert| alert.reason != Reason::OneOff)
     }
 
     pub(crate) fn judge(
         &mut self,
         present: &AffectedHosts<'_>,
-        pace: Pace,
+        timings: Timings,
         repeat: Duration,
         now: DateTime<Utc>,
-    ) -> Verdict {
+    ) -> Action {
         let passed = |span, since| has_passed(span, since, now);
-        let untold_for =
-            |span| self.told.as_ref().is_none_or(|it| passed(span, it.alert.timestamp));
+        let unsent_for =
+            |span| self.last_sent.as_ref().is_none_or(|it| passed(span, it.alert.timestamp));
         let is_one_off = self.sample.reason == Reason::OneOff;
         self.empty_since = present.hosts.is_empty().then(|| self.empty_since.unwrap_or(now));
-        let is_over = self.empty_since.is_some_and(|since| passed(pace.quiet(), since));
+        let is_over = self.empty_since.is_some_and(|since| passed(timings.group_wait(), since));
 
-        if let Some(news) = &self.news {
-            let has_gathered =
-                passed(pace.quiet(), news.last) || passed(pace.gathering(), news.first);
+        if let Some(new_hosts) = &self.new_hosts {
+            let has_gathered = passed(timings.group_wait(), new_hosts.last)
+                || passed(timings.max_group_wait(), new_hosts.first);
             // A host reports flapping and newly failing parts only once, so do not rate-limit them.
             let is_special = self.sample.flapping
                 || !self.sample.newly_failing.is_empty()
-                || self.told.as_ref().is_some_and(|told| told.alert.flapping);
-            let may_add = untold_for(pace.follow_up()) || is_special || (is_over && !is_one_off);
-            let reason = match &self.told {
-                _ if !has_gathered => return Verdict::Wait,
-                Some(told) if self.sample.severity > told.alert.severity => Reason::Escalated,
+                || self.last_sent.as_ref().is_some_and(|last_sent| last_sent.alert.flapping);
+            let may_add =
+                unsent_for(timings.group_interval()) || is_special || (is_over && !is_one_off);
+            let reason = match &self.last_sent {
+                _ if !has_gathered => return Action::Wait,
+                Some(last_sent) if self.sample.severity > last_sent.alert.severity => {
+                    Reason::Escalated
+                }
                 Some(_) if may_add => Reason::Recurred,
-                Some(_) => return Verdict::Wait,
+                Some(_) => return Action::Wait,
                 None => Reason::Failing,
             };
-            return Verdict::Tell(self.tell(
+            return Action::Send(self.make_alert(
                 if is_one_off { Reason::OneOff } else { reason },
                 present,
                 now,
             ));
         }
         if is_one_off {
-            return if untold_for(pace.follow_up()) { Verdict::Close(None) } else { Verdict::Wait };
+            return if unsent_for(timings.group_interval()) {
+                Action::Close(None)
+            } else {
+                Action::Wait
+            };
         }
         if is_over {
-            return Verdict::Close(self.closing(now));
+            return Action::Close(self.closing(now));
         }
-        if present.is_current && untold_for(repeat) {
-            return Verdict::Tell(self.tell(Reason::Reminder, present, now));
+        if present.is_current && unsent_for(repeat) {
+            return Action::Send(self.make_alert(Reason::Reminder, present, now));
         }
-        Verdict::Wait
+        Action::Wait
     }
 
-    fn tell(&mut self, reason: Reason, present: &AffectedHosts<'_>, now: DateTime<Utc>) -> Alert {
-        let new = self.news.take().map(|news| news.hosts).unwrap_or_default();
+    fn make_alert(
+        &mut self,
+        reason: Reason,
+        present: &AffectedHosts<'_>,
+        now: DateTime<Utc>,
+    ) -> Alert {
+        let new = self.new_hosts.take().map(|new_hosts| new_hosts.hosts).unwrap_or_default();
         let others = present.hosts.iter().copied().filter(|host| !new.contains(*host));
         let is_over = |host: &&str| !present.hosts.is_empty() && !present.hosts.contains(host);
         let (over, mut hosts): (Vec<_>, Vec<_>) = new.iter().map(String::as_str).partition(is_over);
@@ -147,7 +168,7 @@ impl Incident {
         self.sample.newly_failing.clear();
         alert.remote = alert.check_id != crate::names::SILENT;
         (alert.reason, alert.since, alert.timestamp) = (reason, self.since, now);
-        let before = self.told.as_ref().map(|told| told.alert.severity);
+        let before = self.last_sent.as_ref().map(|last_sent| last_sent.alert.severity);
         // A host that joins with a warning does not lower a critical incident.
         alert.severity = before.map_or(alert.severity, |before| before.max(alert.severity));
         alert.previous_severity = before.filter(|&before| before != alert.severity);
@@ -164,14 +185,14 @@ impl Incident {
         if !over.is_empty() {
             alert.message += &format!(" (over by now on {})", over.join(", "));
         }
-        self.told = Some(Told { alert: alert.clone(), hosts: hosts.len() });
+        self.last_sent = Some(SentAlert { alert: alert.clone(), hosts: hosts.len() });
         alert
     }
 
     fn closing(&mut self, now: DateTime<Utc>) -> Option<Alert> {
-        let Told { mut alert, hosts } = self.told.take()?;
-        let unheard = || (Reason::Gone, "No longer checked".into(), false);
-        let (reason, message, sent) = self.end.take().unwrap_or_else(unheard);
+        let SentAlert { mut alert, hosts } = self.last_sent.take()?;
+        let no_longer_checked = || (Reason::Gone, "No longer checked".into(), false);
+        let (reason, message, sent) = self.end.take().unwrap_or_else(no_longer_checked);
         (alert.reason, alert.message, alert.timestamp) = (reason, message, now);
         (alert.previous_severity, alert.headline, alert.caused_by) = (None, None, None);
         (alert.cause, alert.flapping) = (None, false);
@@ -182,12 +203,12 @@ impl Incident {
 
     /// The fields that hold text from other hosts, for sanitising.
     pub(crate) fn text_mut(&mut self) -> (Vec<&mut Alert>, Option<&mut String>) {
-        if let Some(news) = &mut self.news {
-            news.hosts.retain(|host| crate::names::is_host(host));
+        if let Some(new_hosts) = &mut self.new_hosts {
+            new_hosts.hosts.retain(|host| crate::names::is_host(host));
         }
-        let told = self.told.as_mut().map(|told| &mut told.alert);
+        let last_sent = self.last_sent.as_mut().map(|last_sent| &mut last_sent.alert);
         (
-            [&mut self.sample].into_iter().chain(told).collect(),
+            [&mut self.sample].into_iter().chain(last_sent).collect(),
             self.end.as_mut().map(|end| &mut end.1),
         )
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::pace::Pace;
+use crate::timings::Timings;
 
 /// The value of the lease's key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ pub(crate) struct Claim {
 
 #[derive(Debug)]
 pub(crate) struct Lease {
-    pace: Pace,
+    timings: Timings,
     /// The revision last read, and when the lease expires if that revision is not replaced.
     read: Option<(u64, Duration)>,
     /// Our last write that succeeded, and when it was sent.
@@ -30,26 +30,27 @@ pub(crate) struct Lease {
 }
 
 impl Lease {
-    pub(crate) fn new(pace: Pace) -> Self {
-        Self { pace, read: None, held: None, term: 0, abstains_until: Duration::ZERO }
+    pub(crate) fn new(timings: Timings) -> Self {
+        Self { timings, read: None, held: None, term: 0, abstains_until: Duration::ZERO }
     }
 
     /// Records a read of the key. `holder` is the report interval of another host that holds it.
-    pub(crate) fn saw(&mut self, revision: u64, holder: Option<Pace>, now: Duration) {
+    pub(crate) fn saw(&mut self, revision: u64, holder: Option<Timings>, now: Duration) {
         if self.read.is_none_or(|(known, _)| known != revision) {
-            self.read = Some((revision, now + holder.map_or(Duration::ZERO, Pace::silence)));
+            self.read =
+                Some((revision, now + holder.map_or(Duration::ZERO, Timings::silence_timeout)));
         }
     }
 
     /// Returns the revision to compare-and-swap against, if it is time to acquire or renew the
     /// lease. `has_update` renews it early.
-    pub(crate) fn bid(&self, has_news: bool, now: Duration) -> Option<u64> {
+    pub(crate) fn bid(&self, has_update: bool, now: Duration) -> Option<u64> {
         match (self.held, self.read) {
             _ if now < self.abstains_until => None,
             (Some((revision, sent)), _) => {
-                (has_news || now >= sent + self.pace.0).then_some(revision)
+                (has_update || now >= sent + self.timings.0).then_some(revision)
             }
-            (None, Some((revision, void))) => (now >= void).then_some(revision),
+            (None, Some((revision, expires))) => (now >= expires).then_some(revision),
             (None, None) => None,
         }
     }
@@ -65,7 +66,7 @@ impl Lease {
 
     /// Ends this host's term and sits out the next election. Returns the revision to overwrite.
     pub(crate) fn resign(&mut self, now: Duration) -> Option<u64> {
-        self.abstains_until = now + self.pace.quiet();
+        self.abstains_until = now + self.timings.group_wait();
         self.held.take().map(|(revision, _)| revision)
     }
 
@@ -77,7 +78,9 @@ impl Lease {
     /// This host's term number, while it is the leader. The term ends early to allow for clock
     /// drift.
     pub(crate) fn term(&self, now: Duration) -> Option<u64> {
-        self.held.filter(|(_, sent)| now < *sent + self.pace.silence() * 9 / 10).map(|_| self.term)
+        self.held
+            .filter(|(_, sent)| now < *sent + self.timings.silence_timeout() * 9 / 10)
+            .map(|_| self.term)
     }
 }
 
@@ -87,7 +90,7 @@ mod tests {
 
     use super::*;
 
-    const PACE: Pace = Pace(Duration::from_secs(10));
+    const PACE: Timings = Timings(Duration::from_secs(10));
 
     proptest! {
         #![proptest_config(health_testkit::seeded(200))]
@@ -127,8 +130,8 @@ mod tests {
     #[test]
     fn a_lease_is_void_after_three_of_its_holders_intervals() {
         let (mut lease, at) = (Lease::new(PACE), Duration::from_secs);
-        lease.saw(7, Some(Pace(at(60))), at(0));
-        lease.saw(7, Some(Pace(at(60))), at(179));
+        lease.saw(7, Some(Timings(at(60))), at(0));
+        lease.saw(7, Some(Timings(at(60))), at(179));
         assert_eq!((lease.bid(false, at(179)), lease.bid(false, at(180))), (None, Some(7)));
         assert_eq!(lease.term(at(180)), None);
     }

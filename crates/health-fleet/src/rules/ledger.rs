@@ -19,13 +19,13 @@ use health_core::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    incident::{AffectedHosts, Incident, TOLD_CHARS, Verdict},
+    incident::{Action, AffectedHosts, Incident, MAX_ALERT_CHARS},
     legacy::SharedQueue,
     roster::{Presence, Roster},
 };
 use crate::{
     names::{self, SILENT},
-    pace::Pace,
+    timings::Timings,
     wire::{self, Unreadable},
 };
 
@@ -46,20 +46,20 @@ pub(crate) struct Ledger {
 }
 
 /// The settings that every step uses.
-pub(crate) struct Terms {
-    pace: Pace,
+pub(crate) struct LedgerSettings {
+    timings: Timings,
     repeat: Duration,
     silence: Alert,
 }
 
-impl Terms {
-    pub(crate) fn new(pace: Pace, repeat: Duration, cx: &Context) -> Self {
+impl LedgerSettings {
+    pub(crate) fn new(timings: Timings, repeat: Duration, cx: &Context) -> Self {
         let outcome = Outcome::critical("Its reports have stopped").fix(
             "Check the host and its `agent-health serve`. \
              If it is gone for good, run: agent-health fleet retire HOST",
         );
         let about = CheckInfo::new(SILENT, "Silence", Category::FLEET);
-        Self { pace, repeat, silence: failing(&outcome.into_result(&about, cx)) }
+        Self { timings, repeat, silence: failing(&outcome.into_result(&about, cx)) }
     }
 }
 
@@ -72,7 +72,7 @@ fn failing(result: &health_core::CheckResult) -> Alert {
 impl Ledger {
     pub(crate) fn decode(bytes: &[u8], redactor: &Redactor) -> Result<Self, Unreadable> {
         let mut ledger: Self = wire::decode(bytes, MAX_BYTES)?;
-        let clean = |alert: &mut Alert| wire::clean_alert(alert, TOLD_CHARS, redactor);
+        let clean = |alert: &mut Alert| wire::clean_alert(alert, MAX_ALERT_CHARS, redactor);
         ledger.outbox.alerts_mut().for_each(clean);
         ledger.outboxes.iter_mut().for_each(|outboxes| outboxes.clean(clean));
         for (alerts, end) in ledger.incidents.values_mut().map(Incident::text_mut) {
@@ -100,7 +100,7 @@ impl Ledger {
     pub(crate) fn step(
         &mut self,
         roster: &Roster,
-        terms: &Terms,
+        settings: &LedgerSettings,
         routes: &Routes<'_>,
         room: usize,
         now: DateTime<Utc>,
@@ -116,22 +116,23 @@ impl Ledger {
             *self = grown;
         }
         let mut affected = self.take_open(roster, now);
-        affected.insert(SILENT, self.take_silence(roster, terms, now));
+        affected.insert(SILENT, self.take_silence(roster, settings, now));
 
         let (nobody, mut due) = (AffectedHosts::default(), Vec::new());
         self.incidents.retain(|key, incident| {
             let present = affected.get(key.as_str()).unwrap_or(&nobody);
-            let (alert, stays) = match incident.judge(present, terms.pace, terms.repeat, now) {
-                Verdict::Wait => (None, true),
-                Verdict::Tell(alert) => (Some(alert), true),
-                Verdict::Close(alert) => (alert, false),
-            };
+            let (alert, stays) =
+                match incident.judge(present, settings.timings, settings.repeat, now) {
+                    Action::Wait => (None, true),
+                    Action::Send(alert) => (Some(alert), true),
+                    Action::Close(alert) => (alert, false),
+                };
             due.extend(alert);
             stays
         });
         // Teams that fail together become due at slightly different times, so group them.
         for alert in due.iter_mut().filter(|alert| alert.category == Category::TEAM) {
-            alert.group_wait = terms.pace.0;
+            alert.group_wait = settings.timings.0;
         }
         let firing = self.firing();
         self.outboxes().route(routes, &due, &firing, now);
@@ -183,7 +184,8 @@ impl Ledger {
         for (name, host, presence) in roster.hosts() {
             let report = &host.report;
             for id in &report.open {
-                let is_current = presence == Presence::Reporting && !report.alone.contains(id);
+                let is_current =
+                    presence == Presence::Reporting && !report.no_reminders.contains(id);
                 let present = affected.entry(id.as_str()).or_default();
                 present.hosts.push(name);
                 present.is_current |= is_current;
@@ -201,7 +203,7 @@ impl Ledger {
     fn take_silence<'a>(
         &mut self,
         roster: &'a Roster,
-        terms: &Terms,
+        settings: &LedgerSettings,
         now: DateTime<Utc>,
     ) -> AffectedHosts<'a> {
         let (before, mut present) = (std::mem::take(&mut self.silent), AffectedHosts::default());
@@ -211,7 +213,7 @@ impl Ledger {
             let is_muted = all_muted || host.mutes(host.report.silence_muted_for, now);
             let digest = names::digest(&[name]) >> 16;
             match (presence, before.contains(&digest)) {
-                (Presence::Silent, false) if !is_muted => self.join(name, &terms.silence, now),
+                (Presence::Silent, false) if !is_muted => self.join(name, &settings.silence, now),
                 (Presence::Silent | Presence::Overdue, true) => {}
                 (Presence::Reporting, true) => {
                     if let Some(incident) = self.incidents.get_mut(SILENT) {

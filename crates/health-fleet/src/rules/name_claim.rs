@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::pace::Pace;
+use crate::timings::Timings;
 
 #[derive(Debug, Default)]
 pub(crate) struct NameClaim {
@@ -11,9 +11,9 @@ pub(crate) struct NameClaim {
     has_written: bool,
     clashes_until: Duration,
     /// This daemon reports under its fallback name until it is restarted.
-    pub(crate) has_moved: bool,
+    pub(crate) uses_fallback: bool,
     /// Any report that an earlier run left under the fallback name has been deleted.
-    pub(crate) has_tidied: bool,
+    pub(crate) has_deleted_fallback: bool,
 }
 
 impl NameClaim {
@@ -24,16 +24,16 @@ impl NameClaim {
     /// Records what a read found after a failed write. `rival` is the report interval of the other
     /// daemon that wrote it. A report from before our first write is ignored: it is either from our
     /// own earlier run, or the clash will happen again.
-    pub(crate) fn found(&mut self, revision: u64, rival: Option<Pace>, now: Duration) {
+    pub(crate) fn found(&mut self, revision: u64, rival: Option<Timings>, now: Duration) {
         self.revision = revision;
-        if let Some(pace) = rival.filter(|_| self.has_written) {
-            self.clashes_until = now + pace.silence();
+        if let Some(timings) = rival.filter(|_| self.has_written) {
+            self.clashes_until = now + timings.silence_timeout();
         }
     }
 
     /// Switches to the fallback name, whose key's revision is not known yet.
-    pub(crate) fn move_away(&mut self) {
-        *self = Self { has_moved: true, has_tidied: true, ..Self::default() };
+    pub(crate) fn switch_to_fallback(&mut self) {
+        *self = Self { uses_fallback: true, has_deleted_fallback: true, ..Self::default() };
     }
 
     pub(crate) fn clashes(&self, now: Duration) -> bool {
@@ -48,7 +48,7 @@ mod tests {
     #[test]
     fn a_restart_is_no_clash_and_a_clash_ends_with_the_other_daemon() {
         let at = Duration::from_secs;
-        let (mut claim, other) = (NameClaim::default(), Some(Pace(at(10))));
+        let (mut claim, other) = (NameClaim::default(), Some(Timings(at(10))));
         claim.found(4, other, at(0));
         claim.wrote(5);
         assert!(!claim.clashes(at(0)));

@@ -10,14 +10,14 @@ use crate::{
     FleetConfig, FleetView, HostStatus, HostView,
     bus::Item,
     names,
-    pace::{LONGEST_INTERVAL, Pace},
     report::HostReport,
+    timings::{LONGEST_INTERVAL, Timings},
     wire::Unreadable,
 };
 
 const MAX_HOSTS: usize = 20_000;
 /// How long the bucket keeps a report. Expiry sends no event, so the roster tracks it too.
-pub(crate) const FORGOTTEN: Duration = Duration::from_secs(30 * 86_400);
+pub(crate) const REPORT_RETENTION: Duration = Duration::from_secs(30 * 86_400);
 
 #[derive(Debug)]
 pub(crate) struct Host {
@@ -51,7 +51,7 @@ pub(crate) enum Presence {
 pub(crate) struct Roster {
     fleet: String,
     me: String,
-    pace: Pace,
+    timings: Timings,
     hosts: BTreeMap<String, Host>,
     liveness: Liveness,
     feed: u64,
@@ -68,14 +68,14 @@ pub(crate) struct Roster {
 
 impl Roster {
     pub(crate) fn new(config: &FleetConfig) -> Self {
-        let pace = config.pace;
+        let timings = config.timings;
         let rules = HealthConfig::builder()
-            .heartbeat_interval(pace.0)
-            .check_interval(pace.tick())
-            .stale_threshold(pace.silence())
-            .unresponsive_threshold(FORGOTTEN * 2)
-            .stuck_threshold(FORGOTTEN)
-            .max_busy(Pace(LONGEST_INTERVAL).silence())
+            .heartbeat_interval(timings.0)
+            .check_interval(timings.tick())
+            .stale_threshold(timings.silence_timeout())
+            .unresponsive_threshold(REPORT_RETENTION * 2)
+            .stuck_threshold(REPORT_RETENTION)
+            .max_busy(Timings(LONGEST_INTERVAL).silence_timeout())
             .build();
         // The interval was validated, so the rules are valid.
         let mut liveness = Liveness::new(rules.unwrap_or_default());
@@ -83,7 +83,7 @@ impl Roster {
         Self {
             fleet: config.name.clone(),
             me: config.host.clone(),
-            pace,
+            timings,
             hosts: BTreeMap::new(),
             liveness,
             feed: 0,
@@ -135,15 +135,17 @@ impl Roster {
             Err(Unreadable::Damaged) => return,
             // A host that was upgraded is alive, and its incidents are not known to be over.
             Err(Unreadable::UnknownVersion) => HostReport {
-                interval_ms: known.as_ref().map_or(self.pace.millis(), |it| it.report.interval_ms),
+                interval_ms: known
+                    .as_ref()
+                    .map_or(self.timings.millis(), |it| it.report.interval_ms),
                 open: known.map(|host| host.report.open.clone()).unwrap_or_default(),
                 ..HostReport::default()
             },
         };
 
-        let silence = report.pace().silence();
+        let silence = report.timings().silence_timeout();
         let beat = Beat::new().activity(Activity::Idle);
-        let beat = beat.busy_for(silence.saturating_sub(self.pace.silence()));
+        let beat = beat.busy_for(silence.saturating_sub(self.timings.silence_timeout()));
         let _ = self.liveness.beat(&name, beat, now);
         if name == self.me {
             self.echo = Some(now);
@@ -158,13 +160,14 @@ impl Roster {
         (self.complete, self.judged) = (self.latest, now);
         let (feed, time) = (self.feed, self.server_time(now));
         let is_gone = |_: &String, host: &mut Host| {
-            host.feed != feed || (time - host.stamp).to_std().is_ok_and(|age| age > FORGOTTEN)
+            host.feed != feed
+                || (time - host.stamp).to_std().is_ok_and(|age| age > REPORT_RETENTION)
         };
         for (name, _) in self.hosts.extract_if(.., is_gone) {
             self.liveness.unregister(&name);
         }
         // If our own report is late, pause before a healthy host could miss three intervals.
-        if self.echo.is_some_and(|echo| now <= echo + self.pace.0 * 3 / 2) {
+        if self.echo.is_some_and(|echo| now <= echo + self.timings.0 * 3 / 2) {
             self.liveness.resume(now);
             self.liveness.tick(now);
         } else {
@@ -178,8 +181,8 @@ impl Roster {
         self.liveness.pause(now);
     }
 
-    pub(crate) fn is_hearing(&self, now: Duration) -> bool {
-        !self.liveness.is_paused() && now < self.judged + self.pace.quiet()
+    pub(crate) fn is_receiving(&self, now: Duration) -> bool {
+        !self.liveness.is_paused() && now < self.judged + self.timings.group_wait()
     }
 
     pub(crate) fn server_time(&self, now: Duration) -> DateTime<Utc> {

@@ -14,7 +14,7 @@ use proptest::prelude::*;
 
 use super::{
     handover::Handover,
-    ledger::{Ledger, Terms},
+    ledger::{Ledger, LedgerSettings},
     roster::Roster,
     testing::{context, failure, result},
 };
@@ -115,7 +115,7 @@ impl Sim {
         self.set(n, Outcome::critical("The provider is down").fix("Wait"));
     }
 
-    fn mend(&mut self, n: usize) {
+    fn recover(&mut self, n: usize) {
         self.set(n, Outcome::ok("It answers"));
     }
 
@@ -143,7 +143,8 @@ impl Sim {
     }
 
     fn run(&mut self, seconds: u64) {
-        let terms = Terms::new(self.config.pace, Duration::from_secs(HOUR), &context());
+        let settings =
+            LedgerSettings::new(self.config.timings, Duration::from_secs(HOUR), &context());
         for _ in 0..seconds {
             self.second += 1;
             let (now, time) = (self.now(), self.time());
@@ -152,7 +153,7 @@ impl Sim {
                 if host.is_dead {
                     continue;
                 }
-                let overdue = host.handover.overdue(host.is_cut_off, self.config.pace, now);
+                let overdue = host.handover.overdue(host.is_cut_off, self.config.timings, now);
                 if !overdue.is_empty() {
                     host.handover.sent(&overdue);
                     self.sent.push((false, overdue.into_iter().map(|(_, alert)| alert).collect()));
@@ -165,10 +166,10 @@ impl Sim {
                 }
             }
             self.roster.caught_up(now);
-            if self.has_leader && self.roster.is_hearing(now) {
+            if self.has_leader && self.roster.is_receiving(now) {
                 self.ledger.step(
                     &self.roster,
-                    &terms,
+                    &settings,
                     &[("chat", &Route::default())],
                     self.room,
                     time,
@@ -181,7 +182,7 @@ impl Sim {
     fn deliver(&mut self) {
         let time = self.time();
         let (claim, timing) =
-            (Claim::sole(time), Timing { retry: self.config.pace.0, resend: None });
+            (Claim::sole(time), Timing { retry: self.config.timings.0, resend: None });
         let Some(due) = self.ledger.outboxes().take("chat", claim, timing) else { return };
         let error = (!self.channel_works).then(|| ChannelError::new("down"));
         self.ledger.outboxes().settle("chat", claim, error, time);
@@ -223,10 +224,10 @@ fn fifty_hosts_over_four_intervals_are_one_alert_and_latecomers_are_one_more() {
     }
     sim.run(300);
     assert_eq!(sim.news(), ["leader Recurred LLM on 60 hosts"]);
-    (0..59).for_each(|n| sim.mend(n));
+    (0..59).for_each(|n| sim.recover(n));
     sim.run(60);
     assert_eq!(sim.news(), NOTHING);
-    sim.mend(59);
+    sim.recover(59);
     sim.run(60);
     assert_eq!(sim.news(), ["leader Recovered LLM on 60 hosts"]);
 }
@@ -294,12 +295,12 @@ fn any_host_can_mute_the_silence_of_one_that_is_down() {
 }
 
 #[test]
-fn a_failure_that_ends_while_nobody_leads_is_still_told() {
+fn a_failure_that_ends_while_nobody_leads_is_still_sent() {
     let mut sim = Sim::new(2);
     sim.has_leader = false;
     sim.fail(1);
     sim.run(15);
-    sim.mend(1);
+    sim.recover(1);
     sim.run(15);
     sim.has_leader = true;
     sim.run(100);
@@ -314,14 +315,14 @@ fn what_a_host_sent_by_itself_the_leader_does_not_send() {
     sim.run(15);
     sim.hosts[1].is_cut_off = false;
     sim.run(200);
-    sim.mend(1);
+    sim.recover(1);
     sim.run(200);
     assert_eq!(sim.news(), ["host Failing LLM", "host Recovered LLM"]);
 
     sim.fail(1);
     sim.run(100);
     sim.hosts[1].is_cut_off = true;
-    sim.mend(1);
+    sim.recover(1);
     sim.run(15);
     sim.hosts[1].is_cut_off = false;
     sim.run(200);
@@ -357,7 +358,7 @@ fn a_host_that_came_and_went_between_alerts_is_not_counted_as_failing() {
     sim.run(60);
     sim.fail(2);
     sim.run(60);
-    sim.mend(2);
+    sim.recover(2);
     sim.run(300);
     let (_, last) = sim.sent.last().unwrap();
     assert!(last[0].name.ends_with(" on h1"), "{last:?}");
@@ -365,7 +366,7 @@ fn a_host_that_came_and_went_between_alerts_is_not_counted_as_failing() {
 }
 
 #[test]
-fn a_warning_that_turns_critical_is_told_at_once() {
+fn a_warning_that_turns_critical_is_sent_at_once() {
     let mut sim = Sim::new(3);
     sim.set(1, Outcome::warning("Slow"));
     sim.run(40);
@@ -388,7 +389,7 @@ fn a_lost_ledger_repeats_what_is_open() {
 fn our_own_outage_is_nobodys_silence() {
     for is_noticed in [true, false] {
         let mut sim = Sim::new(12);
-        (0..12).for_each(|n| sim.mend(n));
+        (0..12).for_each(|n| sim.recover(n));
         sim.run(10);
         sim.hosts.iter_mut().for_each(|host| host.is_dead = true);
         if is_noticed {
@@ -407,7 +408,7 @@ fn our_own_outage_is_nobodys_silence() {
 fn a_host_is_silent_after_three_of_its_own_intervals() {
     let mut sim = Sim::new(2);
     sim.hosts[1].interval = 60;
-    sim.mend(1);
+    sim.recover(1);
     sim.publish(1);
     sim.hosts[1].is_dead = true;
     sim.run(179);
@@ -463,7 +464,7 @@ proptest! {
     #![proptest_config(health_testkit::seeded(40))]
 
     #[test]
-    fn no_failure_goes_untold(
+    fn every_failure_is_sent(
         steps in prop::collection::vec((0..7u8, 1..4usize, 1..50u64), 1..25),
     ) {
         let mut sim = Sim::new(4);
@@ -475,7 +476,7 @@ proptest! {
                     sim.set(n, Outcome::critical(format!("Down, says h{n}")));
                     failed.push(format!("h{n}"));
                 }
-                2 => sim.mend(n),
+                2 => sim.recover(n),
                 3 => sim.hosts[n].is_cut_off ^= true,
                 4 => sim.has_leader ^= true,
                 5 => sim.channel_works ^= true,

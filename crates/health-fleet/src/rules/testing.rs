@@ -28,7 +28,7 @@ pub(crate) fn failure(id: &str, message: &str) -> Alert {
     alert
 }
 
-pub(crate) fn sick_report(ids: &[&str], message: &str) -> HostReport {
+pub(crate) fn failing_report(ids: &[&str], message: &str) -> HostReport {
     let results = ids.iter().map(|id| critical(id, message)).collect();
     HostReport {
         instance: "1".into(),

@@ -1,6 +1,6 @@
 //! Finds the last failure in a program's output, ignoring errors that the program recovered from.
 
-use super::lines::{self, Line, Role, is_bug, pattern, says};
+use super::lines::{self, Line, Role, is_bug, is_match, pattern};
 
 /// An error followed by this many lines of normal output counts as recovered from.
 const MAX_LATER_WORK: usize = 20;
@@ -9,7 +9,7 @@ const MAX_MESSAGE_LINES: usize = 30;
 
 /// One printed error: a line with its continuation lines, or a chain of exceptions.
 #[derive(Debug)]
-pub struct Passage<'a> {
+pub struct PrintedError<'a> {
     /// Where it starts in the output.
     pub offset: usize,
     /// The error's text, without indentation, stack frames and quoted source.
@@ -22,7 +22,7 @@ pub struct Passage<'a> {
     pub later_work: usize,
 }
 
-impl<'a> Passage<'a> {
+impl<'a> PrintedError<'a> {
     fn of(lines: &[Line<'a>], is_mild: bool, later_work: usize) -> Self {
         let frames = lines.iter().filter(|line| matches!(line.role, Role::Frame | Role::Header));
         Self {
@@ -36,71 +36,72 @@ impl<'a> Passage<'a> {
 }
 
 pub(super) fn words_of(lines: &[Line<'_>]) -> String {
-    let said = lines.iter().filter(|line| line.is_said());
+    let messages = lines.iter().filter(|line| line.is_message());
     // Pydantic ends each error with the rejected value, which could match an unrelated cause.
-    said.filter_map(|line| line.words.split(" [type=").next()).collect::<Vec<_>>().join("\n")
+    messages.filter_map(|line| line.words.split(" [type=").next()).collect::<Vec<_>>().join("\n")
 }
 
 /// Returns the errors that may explain why the output ends as it does, the likeliest first.
-pub fn last_failure(output: &str) -> Vec<Passage<'_>> {
+pub fn last_failure(output: &str) -> Vec<PrintedError<'_>> {
     let lines = lines::read(output);
     let records = records(&lines);
-    let mut passages = Vec::new();
+    let mut errors = Vec::new();
     // These describe the output that follows the current record.
-    let (mut work, mut complained, mut only_sequels) = (0, false, true);
+    let (mut work, mut has_error, mut only_follow_ups) = (0, false, true);
     for (index, &record) in records.iter().enumerate().rev().take(MAX_RECORDS) {
-        let Some(first) = record.iter().find(|line| line.is_said()) else { continue };
+        let Some(first) = record.iter().find(|line| line.is_message()) else { continue };
         if is_crash(record) {
-            passages.extend(chain(record, work));
+            errors.extend(chain(record, work));
             let is_ignored = index.checked_sub(1).is_some_and(|before| {
                 records[before].iter().any(|line| line.words.starts_with("Exception ignored "))
             });
             let last = record.iter().rfind(|line| line.role == Role::Exception).unwrap_or(first);
-            if is_ignored || is_echo(last.words) {
+            if is_ignored || is_secondary_error(last.words) {
                 continue;
             }
             break;
         }
-        let tone = Tone::of(first.words);
-        let is_mild = matches!(tone, Tone::Aside | Tone::Farewell | Tone::Recovery);
+        let kind = LineKind::of(first.words);
+        let is_mild =
+            matches!(kind, LineKind::LowLevel | LineKind::LowLevelFollowUp | LineKind::Recovery);
         // Some programs log even a fatal exception at INFO or DEBUG level.
-        let quotes_exception = tone == Tone::Aside
-            && !complained
-            && says!(first.words, r"\b(INFO|DEBUG)\b.*\wError: ");
-        if only_sequels || quotes_exception || !(is_mild || tone == Tone::Retry) {
-            passages.push(Passage::of(record, is_mild, work));
+        let quotes_exception = kind == LineKind::LowLevel
+            && !has_error
+            && is_match!(first.words, r"\b(INFO|DEBUG)\b.*\wError: ");
+        if only_follow_ups || quotes_exception || !(is_mild || kind == LineKind::Retry) {
+            errors.push(PrintedError::of(record, is_mild, work));
         }
-        match tone {
-            Tone::Sequel | Tone::Farewell => continue,
-            Tone::Recovery => break,
-            Tone::Retry if !only_sequels => break,
-            Tone::Retry => continue,
-            Tone::Complaint => complained = true,
+        match kind {
+            LineKind::FollowUp | LineKind::LowLevelFollowUp => continue,
+            LineKind::Recovery => break,
+            LineKind::Retry if !only_follow_ups => break,
+            LineKind::Retry => continue,
+            LineKind::Error => has_error = true,
             // Normal output separates this from the later error, so they are unrelated.
-            Tone::Aside | Tone::Work if complained || work == MAX_LATER_WORK => break,
-            Tone::Aside | Tone::Work => work += 1,
+            LineKind::LowLevel | LineKind::Normal if has_error || work == MAX_LATER_WORK => break,
+            LineKind::LowLevel | LineKind::Normal => work += 1,
         }
-        only_sequels = false;
+        only_follow_ups = false;
     }
-    passages
+    errors
 }
 
 /// The kind of a log line that is not part of a crash.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Tone {
-    Complaint,
+enum LineKind {
+    Error,
     /// A line that follows from a failure but names no cause, such as "shutting down".
-    Sequel,
+    FollowUp,
     /// A follow-up line that is logged at warning level or below.
-    Farewell,
+    LowLevelFollowUp,
     Retry,
     Recovery,
     /// A warning, or a line of a lower level.
-    Aside,
-    Work,
+    LowLevel,
+    Normal,
 }
 
-impl Tone {
+impl LineKind {
     fn of(line: &str) -> Self {
         let level = pattern!(
             r#"^[ -~]{0,100}?(^|[\s\[<"=:])(?:(?<low>(?-i:WARN(ING)?|INFO|DEBUG)\b|(warn(ing)?|info|debug)[\]:">]"#,
@@ -109,43 +110,43 @@ impl Tone {
         let level = level.and_then(|level| level.captures(line.as_bytes()));
         let has_level = level.is_some();
         let is_low = level.is_some_and(|level| level.name("low").is_some());
-        if says!(line, r"\b(retrying|will retry|trying again|reconnecting|backing off)\b") {
+        if is_match!(line, r"\b(retrying|will retry|trying again|reconnecting|backing off)\b") {
             Self::Retry
-        } else if says!(
+        } else if is_match!(
             line,
             r"\b(shut(ting)? ?down|clean(ing|ed)? ?up|closing|stopp(ed|ing)|exiting|aborting)\b"
-        ) || is_echo(line)
+        ) || is_secondary_error(line)
         {
-            if is_low { Self::Farewell } else { Self::Sequel }
-        } else if says!(
+            if is_low { Self::LowLevelFollowUp } else { Self::FollowUp }
+        } else if is_match!(
             line,
             r"\b(succeeded|recovered|reconnected|continuing|carrying on|falling back|ignoring|200 OK)\b"
         ) {
             Self::Recovery
         } else if is_low {
-            Self::Aside
-        } else if says!(
+            Self::LowLevel
+        } else if is_match!(
             line,
             r"\b(failed|failure|error( occurred)?)[.!]?$|\bunexpected (critical )?error\b",
             r"|\bfor (more|further) (information|details)\b|\btroubleshoot"
         ) {
-            Self::Sequel
+            Self::FollowUp
         } else if has_level
-            || says!(
+            || is_match!(
                 line,
                 r"^(\S+: )?(failed|cannot|can't|could not|unable to|invalid|no such)\b|\b(killed|segmentation fault)\b"
             )
         {
-            Self::Complaint
+            Self::Error
         } else {
-            Self::Work
+            Self::Normal
         }
     }
 }
 
 /// Whether the error only reports another error: a child's exit, a closed pipe or the last retry.
-fn is_echo(line: &str) -> bool {
-    says!(
+fn is_secondary_error(line: &str) -> bool {
+    is_match!(
         line,
         r"\bexit(ed)?\b.{0,20}\b(code|status)\b|\bnon-zero exit\b|\b(connection|transport) closed\b",
         r"|\bevent loop is closed\b|\bbroken pipe\b|\b(EPIPE|CancelledError|SystemExit|disconnected)\b",
@@ -166,16 +167,16 @@ fn is_panic(line: &Line<'_>) -> bool {
 
 /// Splits a crash into its exceptions, the last first. An exception raised in a handler often just
 /// wraps the previous one, so that one is included too, unless the handler itself had a bug.
-fn chain<'a>(record: &[Line<'a>], later_work: usize) -> Vec<Passage<'a>> {
-    let mut passages = Vec::new();
+fn chain<'a>(record: &[Line<'a>], later_work: usize) -> Vec<PrintedError<'a>> {
+    let mut errors = Vec::new();
     for part in record.rsplit(|line| line.role == Role::During && !line.in_group) {
-        passages.push(Passage::of(part, false, later_work));
+        errors.push(PrintedError::of(part, false, later_work));
         let last = part.iter().rfind(|line| line.role == Role::Exception);
         if last.is_some_and(|last| is_bug(last.words)) {
             break;
         }
     }
-    passages
+    errors
 }
 
 /// Splits the lines into records: a log line with its continuation lines, or a whole crash.
@@ -209,7 +210,7 @@ fn records<'l, 'a>(lines: &'l [Line<'a>]) -> Vec<&'l [Line<'a>]> {
                 let is_wrapped = open > 0
                     && line.role == Role::Words
                     && !is_panic(line)
-                    && !says!(
+                    && !is_match!(
                         line.words,
                         r"^(\W?\d{2,4}[-:]\d\d|\W?(?-i:INFO|DEBUG|WARN|ERROR)|(error|fatal):)"
                     );
@@ -222,7 +223,7 @@ fn records<'l, 'a>(lines: &'l [Line<'a>]) -> Vec<&'l [Line<'a>]> {
             starts.push(index);
             open = 0;
         }
-        if line.is_said() && (open > 0 || says!(line.words, r#"[{\[]\s*["']"#)) {
+        if line.is_message() && (open > 0 || is_match!(line.words, r#"[{\[]\s*["']"#)) {
             let count = |brackets: [char; 2]| line.words.matches(brackets).count();
             open = (open + count(['{', '['])).saturating_sub(count(['}', ']']));
         }
@@ -243,11 +244,11 @@ fn records<'l, 'a>(lines: &'l [Line<'a>]) -> Vec<&'l [Line<'a>]> {
 }
 
 fn continues(before: &Line<'_>, line: &Line<'_>) -> bool {
-    let is_npm = |line: &Line<'_>| says!(line.words, r"^npm (error|ERR!)");
+    let is_npm = |line: &Line<'_>| is_match!(line.words, r"^npm (error|ERR!)");
     line.is_indented
-        || before.is_said() && before.words.ends_with([':', '{', '['])
+        || before.is_message() && before.words.ends_with([':', '{', '['])
         || is_npm(before) && is_npm(line)
-        || says!(
+        || is_match!(
             line.words,
             r"^([-*}\]] |│|├|╰|Caused by\b|Require stack:|Node\.js v|note: |hint: |goroutine \d",
             r"|(status|details) = |Emitted 'error' event|The following \w+ are available)"

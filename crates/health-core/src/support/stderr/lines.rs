@@ -1,7 +1,7 @@
 //! Classifies the lines of a program's output as messages, stack frames or quoted source.
 
 /// Whether the line matches a pattern, which ignores ASCII case and is compiled at first use.
-macro_rules! says {
+macro_rules! is_match {
     ($line:expr, $($source:literal),+ $(,)?) => {
         $crate::support::stderr::lines::pattern!($($source),+)
             .is_some_and(|pattern| pattern.is_match($line.as_bytes()))
@@ -16,7 +16,7 @@ macro_rules! pattern {
     }};
 }
 
-pub(super) use {pattern, says};
+pub(super) use {is_match, pattern};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -49,7 +49,7 @@ pub(super) struct Line<'a> {
 }
 
 impl Line<'_> {
-    pub(super) fn is_said(&self) -> bool {
+    pub(super) fn is_message(&self) -> bool {
         matches!(self.role, Role::Exception | Role::Words)
     }
 }
@@ -86,10 +86,10 @@ pub(super) fn read(text: &str) -> Vec<Line<'_>> {
             let role = within_traceback(words, indent > 0 || follows_frame);
             in_traceback = role == Role::Quote;
             role
-        } else if words.starts_with("at ") && (indent > 0 || says!(words, r":\d+\)?( \{)?$")) {
+        } else if words.starts_with("at ") && (indent > 0 || is_match!(words, r":\d+\)?( \{)?$")) {
             Role::Frame
         } else if indent > 0
-            && says!(words, r"^(request\w*|\w*headers|config|socket|req|_\w+): .*[{\[]$")
+            && is_match!(words, r"^(request\w*|\w*headers|config|socket|req|_\w+): .*[{\[]$")
         {
             quoted_past = Some(indent);
             Role::Quote
@@ -123,9 +123,9 @@ fn is_header(words: &str) -> bool {
 /// Python ends a traceback with the exception, whatever its name. Rich and IPython draw the frames
 /// in their own ways.
 fn within_traceback(words: &str, may_be_source: bool) -> Role {
-    if says!(words, r"^(?-i)([\w<>]+\.)*([A-Z_]\w*|\w*(error|timeout))(: |:?$)") {
+    if is_match!(words, r"^(?-i)([\w<>]+\.)*([A-Z_]\w*|\w*(error|timeout))(: |:?$)") {
         Role::Exception
-    } else if may_be_source || says!(words, r"^(│|┃|-+> |File |Cell |/\S+ in |\.\.\.)") {
+    } else if may_be_source || is_match!(words, r"^(│|┃|-+> |File |Cell |/\S+ in |\.\.\.)") {
         Role::Quote
     } else {
         Role::Words
@@ -135,7 +135,7 @@ fn within_traceback(words: &str, may_be_source: bool) -> Role {
 /// Node prints the place, the line of source and a caret before an uncaught exception.
 fn mark_source_above(lines: &mut [Line<'_>]) {
     if let [.., place, source] = lines
-        && says!(place.words, r"^\S.*:\d+$")
+        && is_match!(place.words, r"^\S.*:\d+$")
     {
         (place.role, source.role) = (Role::Header, Role::Quote);
     }
@@ -153,7 +153,7 @@ pub(super) fn is_exception(line: &str) -> bool {
 /// Whether the line is an exception caused by a programming error. Its text quotes a name or a
 /// value, as in `KeyError: 'rate_limit'`, so it must not be matched against known causes.
 pub fn is_bug(line: &str) -> bool {
-    says!(
+    is_match!(
         line,
         r"^(?-i)((Key|Attribute|Name|Index|ZeroDivision|Assertion|UnboundLocal|Reference|Recursion)Error\b",
         r"|ImportError: cannot import name|ValueError: (invalid literal|could not (convert|parse)|time data)",

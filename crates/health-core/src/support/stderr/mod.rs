@@ -3,20 +3,16 @@
 mod failure;
 mod lines;
 
-use std::{
-    borrow::Cow,
-    collections::HashSet,
-    io::{self, Read},
-};
+use std::{borrow::Cow, collections::HashSet};
 
-pub use failure::{Passage, last_failure};
+pub use failure::{PrintedError, last_failure};
 pub use lines::is_bug;
 use lines::{Role, is_exception};
 
 /// Stack frames, and what runtimes and launchers print after the cause.
 const NOISE: [&str; 6] =
     ["Node.js v", "note: run with `RUST_", "exit status ", "File \"", "at ", "ExceptionGroup"];
-const COMPLAINTS: [&str; 11] = [
+const ERROR_WORDS: [&str; 11] = [
     "error",
     "fatal",
     "not found",
@@ -34,12 +30,12 @@ const COMPLAINTS: [&str; 11] = [
 enum Weight {
     Indented,
     Plain,
-    Complaint,
+    Error,
     Exception,
 }
 
 /// The offset at which the last failure starts. The program recovered from anything before it.
-pub fn failure_start(output: &str) -> usize {
+fn failure_start(output: &str) -> usize {
     last_failure(output).iter().map(|passage| passage.offset).min().unwrap_or(0)
 }
 
@@ -59,8 +55,8 @@ pub fn telling_line(stderr: &str) -> Option<&str> {
         let lowered = line.to_lowercase();
         let weight = if follows_header || is_exception(line) || lowered.starts_with("fatal") {
             Weight::Exception
-        } else if COMPLAINTS.iter().any(|word| lowered.contains(word)) {
-            Weight::Complaint
+        } else if ERROR_WORDS.iter().any(|word| lowered.contains(word)) {
+            Weight::Error
         } else if is_indented {
             Weight::Indented
         } else {
@@ -80,20 +76,6 @@ fn is_noise(line: &str) -> bool {
 /// Whether the next line that is not indented is the cause, whatever it looks like.
 fn is_header(line: &str) -> bool {
     line.starts_with("Traceback") || line.contains("panicked") && line.ends_with(':')
-}
-
-/// Reads to the end in bounded memory, and returns at least the last `max` bytes as text.
-pub fn read_end(mut output: impl Read, max: usize) -> io::Result<String> {
-    let mut kept = Vec::new();
-    let mut read_piece = |kept: &mut Vec<u8>| (&mut output).take(max as u64).read_to_end(kept);
-    let mut size = read_piece(&mut kept)?;
-    let encoding = encoding_rs::Encoding::for_bom(&kept).map_or(encoding_rs::UTF_8, |it| it.0);
-    while size == max {
-        // An even number of bytes, which keeps UTF-16 in step.
-        kept.drain(..kept.len().saturating_sub(max) & !1);
-        size = read_piece(&mut kept)?;
-    }
-    Ok(encoding.decode_with_bom_removal(&kept).0.into_owned())
 }
 
 /// The output's messages, without indentation, stack frames and quoted source.

@@ -11,7 +11,7 @@ use crate::{
     findings,
 };
 
-pub(super) struct Upkeep {
+pub(super) struct StreamKeeper {
     stream: Stream,
     /// When to check the stream again.
     due: Duration,
@@ -21,12 +21,12 @@ pub(super) struct Upkeep {
     adjusted: Option<Result<(), FleetError>>,
 }
 
-impl Upkeep {
+impl StreamKeeper {
     pub(super) fn new(stream: Stream) -> Self {
         Self { stream, due: Duration::ZERO, was_there: false, remade: None, adjusted: None }
     }
 
-    pub(super) fn doubt(&mut self) {
+    pub(super) fn recheck_soon(&mut self) {
         self.due = Duration::ZERO;
     }
 
@@ -35,7 +35,7 @@ impl Upkeep {
         if now < self.due {
             return Ok(());
         }
-        if bus.provide(self.stream).await? && self.was_there {
+        if bus.ensure_exists(self.stream).await? && self.was_there {
             self.remade = Some(now);
         }
         self.was_there = true;
@@ -49,16 +49,21 @@ impl Upkeep {
         }
         // A failed write triggers an earlier check, through `recheck_soon`.
         let is_settled = self.adjusted == Some(Ok(()));
-        self.due = now + if is_settled { shared.pace.follow_up() } else { shared.pace.silence() };
+        self.due = now
+            + if is_settled {
+                shared.timings.group_interval()
+            } else {
+                shared.timings.silence_timeout()
+            };
         Ok(())
     }
 
-    pub(super) fn trouble(&self, shared: &Shared) -> Option<Outcome> {
+    pub(super) fn problem(&self, shared: &Shared) -> Option<Outcome> {
         let name = self.stream.name(&shared.config);
         if let Some(Err(error)) = &self.adjusted {
             return Some(findings::warning(&format!("{name} keeps its old settings"), error));
         }
-        self.remade.filter(|&at| shared.now() < at + shared.pace.follow_up()).map(|_| {
+        self.remade.filter(|&at| shared.now() < at + shared.timings.group_interval()).map(|_| {
             Outcome::warning(format!(
                 "{name} was deleted, and has been made anew without its content"
             ))

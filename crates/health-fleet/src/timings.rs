@@ -7,9 +7,9 @@ pub(crate) const LONGEST_INTERVAL: Duration = Duration::from_secs(3_600);
 
 /// The report interval. Its methods give the durations that scale with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Pace(pub(crate) Duration);
+pub(crate) struct Timings(pub(crate) Duration);
 
-impl Pace {
+impl Timings {
     /// The interval that another host reports, clamped to the allowed range.
     pub(crate) fn of_millis(millis: u64) -> Self {
         Self(Duration::from_millis(millis).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL))
@@ -30,28 +30,28 @@ impl Pace {
     }
 
     /// How long until a host counts as silent, a lease expires, or a disconnected host is cut off.
-    pub(crate) fn silence(self) -> Duration {
+    pub(crate) fn silence_timeout(self) -> Duration {
         self.0 * 3
     }
 
     /// How long an incident waits for more hosts to join before its alert is sent.
-    pub(crate) fn quiet(self) -> Duration {
+    pub(crate) fn group_wait(self) -> Duration {
         self.0 * 2
     }
 
     /// The longest that an incident's alert is delayed while hosts keep joining.
-    pub(crate) fn gathering(self) -> Duration {
+    pub(crate) fn max_group_wait(self) -> Duration {
         self.0 * 6
     }
 
     /// How long a host waits for a leader to accept its alert. This allows for two elections.
-    pub(crate) fn patience(self) -> Duration {
+    pub(crate) fn leader_timeout(self) -> Duration {
         self.0 * 8
     }
 
     /// The minimum time between two alerts that add hosts to one incident. A transient problem is
     /// also reported for this long after it ends.
-    pub(crate) fn follow_up(self) -> Duration {
+    pub(crate) fn group_interval(self) -> Duration {
         self.0 * 30
     }
 }
