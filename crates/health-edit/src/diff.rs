@@ -1,4 +1,4 @@
-//! Where two texts differ: for a person to read, and for the journal to turn back.
+//! Diffs two texts, both for display and for undoing an edit.
 
 use std::{ops::Range, time::Duration};
 
@@ -9,22 +9,24 @@ use health_core::{
 use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag, TextDiff};
 
-/// After this, the search settles for a longer diff.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// After this long, the diff algorithm settles for a longer diff.
+const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 /// A longer line is shown from shortly before its first difference.
 const MAX_LINE_CHARS: usize = 300;
 const LEAD_CHARS: usize = 40;
 
-/// Whole lines that differ: their bytes in the old text and in the new.
+/// The runs of changed lines, as byte ranges in the old text and in the new.
 fn hunks(old: &str, new: &str) -> Vec<(Range<usize>, Range<usize>)> {
-    // A file may have a million lines, of which a few change.
+    // Skip the common start and end first: a file may have a million lines, of which few change.
     let (start, end) = shared_ends(old, new);
     let start = old[..start].rfind('\n').map_or(0, |at| at + 1);
     let end = old[old.len() - end..].split_once('\n').map_or(0, |(_, rest)| rest.len());
     let (old, new) = (&old[start..old.len() - end], &new[start..new.len() - end]);
 
-    let diff =
-        TextDiff::configure().algorithm(Algorithm::Myers).timeout(PATIENCE).diff_lines(old, new);
+    let diff = TextDiff::configure()
+        .algorithm(Algorithm::Myers)
+        .timeout(DIFF_TIMEOUT)
+        .diff_lines(old, new);
     let size = |lines: &[&str]| lines.iter().map(|line| line.len()).sum::<usize>();
     let (mut old, mut new, mut hunks) = (start..start, start..start, Vec::new());
     for op in diff.ops() {
@@ -44,7 +46,7 @@ fn shared_ends(a: &str, b: &str) -> (usize, usize) {
     (start, a[start..].chars().rev().zip(b[start..].chars().rev()).map_while(width).sum())
 }
 
-/// The changed lines, redacted. None of those around them is shown, since they hold the user's keys.
+/// The changed lines, redacted. Context lines are omitted, since they may hold the user's keys.
 pub(crate) fn show(old: &str, new: &str, redactor: &Redactor) -> String {
     let (mut shown, mut line, mut counted) = (String::new(), 1, 0);
     for (was, is) in hunks(old, new) {
@@ -66,7 +68,7 @@ pub(crate) fn show(old: &str, new: &str, redactor: &Redactor) -> String {
     shown
 }
 
-/// One stretch of a new text, and what the old text had there.
+/// A range in the new text, and what the old text had there.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Patch {
     start: usize,
@@ -74,9 +76,9 @@ pub(crate) struct Patch {
     old: String,
 }
 
-/// What turns `new` back into `old`. It holds only bytes that changed, so no more secrets than
-/// it must.
-pub(crate) fn way_back(old: &str, new: &str) -> Vec<Patch> {
+/// The patches that turn `new` back into `old`. They hold only the changed bytes, so that the
+/// journal stores as few secrets as possible.
+pub(crate) fn undo_patches(old: &str, new: &str) -> Vec<Patch> {
     let patch = |(was, is): (Range<usize>, Range<usize>)| {
         let (start, end) = shared_ends(&old[was.clone()], &new[is.clone()]);
         let old = old[was.start + start..was.end - end].into();
@@ -85,8 +87,8 @@ pub(crate) fn way_back(old: &str, new: &str) -> Vec<Patch> {
     hunks(old, new).into_iter().map(patch).collect()
 }
 
-/// `None` if the patches are not for this text.
-pub(crate) fn go_back(new: &str, patches: &[Patch]) -> Option<String> {
+/// Applies the patches. Returns `None` if they do not fit this text.
+pub(crate) fn apply_patches(new: &str, patches: &[Patch]) -> Option<String> {
     let (mut old, mut done) = (String::with_capacity(new.len()), 0);
     for patch in patches {
         old.extend([new.get(done..patch.start)?, &patch.old]);

@@ -13,13 +13,13 @@ pub enum EditError {
     Write {
         /// The file.
         path: PathBuf,
-        /// What is in the way.
+        /// The underlying I/O error.
         source: io::Error,
     },
     /// The journal could not be used, and nothing was changed.
     #[error("the journal of edits cannot be used: {0}")]
     Journal(#[from] StateError),
-    /// To undo the edit would lose what was written after it.
+    /// The file changed after the edit, and undoing the edit would lose that change.
     #[error("{path} has changed since, so nothing was undone. The change was: {what}")]
     ChangedSince {
         /// The file.

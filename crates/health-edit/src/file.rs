@@ -1,4 +1,4 @@
-//! A change to one file that is worked out, and how it is written.
+//! A planned change to one file, and the code that writes it.
 
 use std::{
     fmt, fs,
@@ -19,12 +19,12 @@ const MAX_BYTES: u64 = 256 << 20;
 #[derive(Clone)]
 pub struct FileEdit {
     pub(crate) path: PathBuf,
-    pub(crate) what: What,
+    pub(crate) what: Content,
 }
 
 #[derive(Clone)]
-pub(crate) enum What {
-    /// `None` is no file.
+pub(crate) enum Content {
+    /// `None` means that the file does not exist.
     Text {
         before: Option<Arc<String>>,
         after: Option<Arc<String>>,
@@ -36,21 +36,21 @@ pub(crate) enum What {
 }
 
 impl FileEdit {
-    /// From the text that was [`read`] to another. `None` is no file.
+    /// Replaces the text that was [`read`] with another. `None` means that the file does not exist.
     pub fn text(
         path: impl Into<PathBuf>,
         before: Option<Arc<String>>,
         after: Option<Arc<String>>,
     ) -> Self {
-        Self { path: path.into(), what: What::Text { before, after } }
+        Self { path: path.into(), what: Content::Text { before, after } }
     }
 
     /// From one set of permission bits to another.
     pub fn mode(path: impl Into<PathBuf>, before: u32, after: u32) -> Self {
-        Self { path: path.into(), what: What::Mode { before, after } }
+        Self { path: path.into(), what: Content::Mode { before, after } }
     }
 
-    /// The file, as its program names it.
+    /// The file's path, with symbolic links not resolved.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -58,8 +58,10 @@ impl FileEdit {
     /// The lines that change and no others, safe to print.
     pub fn diff(&self, redactor: &Redactor) -> String {
         match &self.what {
-            What::Text { before, after } => diff::show(or_empty(before), or_empty(after), redactor),
-            What::Mode { before, after } => format!("-mode {before:o}\n+mode {after:o}\n"),
+            Content::Text { before, after } => {
+                diff::show(or_empty(before), or_empty(after), redactor)
+            }
+            Content::Mode { before, after } => format!("-mode {before:o}\n+mode {after:o}\n"),
         }
     }
 
@@ -86,13 +88,13 @@ impl FileEdit {
 
     fn check(&self) -> io::Result<()> {
         let is_as_read = match &self.what {
-            What::Text { before, .. } => read(&self.path)? == *before,
-            What::Mode { before, .. } => mode_of(&self.path)? == *before,
+            Content::Text { before, .. } => read(&self.path)? == *before,
+            Content::Mode { before, .. } => mode_of(&self.path)? == *before,
         };
         if !is_as_read {
             return Err(io::Error::other("another program has just changed it; try again"));
         }
-        if matches!(self.what, What::Mode { .. }) {
+        if matches!(self.what, Content::Mode { .. }) {
             return Ok(());
         }
         let target = self.target()?;
@@ -105,12 +107,12 @@ impl FileEdit {
     fn write(&self) -> io::Result<()> {
         let target = self.target()?;
         match &self.what {
-            What::Text { after: None, .. } => fs::remove_file(target),
-            What::Text { before: None, after: Some(text) } => {
+            Content::Text { after: None, .. } => fs::remove_file(target),
+            Content::Text { before: None, after: Some(text) } => {
                 files::replace(&target, text.as_bytes(), true)
             }
-            What::Text { after: Some(text), .. } => rewrite(&target, text),
-            What::Mode { after, .. } => {
+            Content::Text { after: Some(text), .. } => rewrite(&target, text),
+            Content::Mode { after, .. } => {
                 fs::set_permissions(target, PermissionsExt::from_mode(*after))
             }
         }

@@ -1,4 +1,4 @@
-//! The record of what was changed, from which the last change is undone.
+//! The undo journal, which records each change to another program's files.
 
 use std::{
     fmt,
@@ -16,13 +16,13 @@ use serde::{Deserialize, Serialize};
 use crate::{
     EditError, FileEdit,
     diff::{self, Patch},
-    file::{self, What, or_empty},
+    file::{self, Content, or_empty},
 };
 
 const MAX_ENTRIES: usize = 50;
-const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The changes that were made to other programs' files, the last one last.
+/// The changes that were made to other programs' files, oldest first.
 #[derive(Clone)]
 pub struct Journal(StateFile<Vec<Entry>>);
 
@@ -46,7 +46,7 @@ struct Step {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 enum Kind {
-    /// The two are fingerprints, and `None` is no file.
+    /// `before` and `after` are hashes of the text. `None` means that the file does not exist.
     Text {
         before: Option<String>,
         after: Option<String>,
@@ -62,11 +62,11 @@ enum Kind {
 #[derive(Debug)]
 pub struct Transaction {
     journal: Journal,
-    /// Of its entry, once it has one.
+    /// The id of its journal entry, once it has one.
     id: Option<u64>,
 }
 
-/// The way back from the last change. Nothing is written until it is applied.
+/// The edits that undo the last change. Nothing is written until it is applied.
 #[derive(Debug)]
 #[must_use]
 pub struct Undo {
@@ -101,7 +101,7 @@ impl Journal {
             let identity = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
             let is_same = |edit: &FileEdit| {
                 identity(&edit.path) == identity(&step.path)
-                    && matches!(edit.what, What::Mode { .. })
+                    && matches!(edit.what, Content::Mode { .. })
                         == matches!(step.kind, Kind::Mode { .. })
             };
             let mut edit = match edits.iter().position(is_same) {
@@ -112,13 +112,13 @@ impl Journal {
             edits.push(edit);
         }
         edits.retain(|edit| match &edit.what {
-            What::Text { before, after } => before != after,
-            What::Mode { before, after } => before != after,
+            Content::Text { before, after } => before != after,
+            Content::Mode { before, after } => before != after,
         });
         Ok(Some(Undo { journal: self.clone(), id, what, edits }))
     }
 
-    /// A journal that cannot be parsed undoes nothing, and must not keep a fix from being made.
+    /// Loads the entries. A damaged journal counts as empty, so that it cannot block a fix.
     fn entries(&self) -> Result<Vec<Entry>, StateError> {
         match self.0.load() {
             Err(StateError::Damaged { .. }) => Ok(Vec::new()),
@@ -142,7 +142,7 @@ impl Transaction {
         }
         FileEdit::check_all(edits)?;
         let file = &self.journal.0;
-        let _lock = file.lock(LOCK_PATIENCE);
+        let _lock = file.lock(LOCK_TIMEOUT);
         let old = self.journal.entries()?;
         let mut entries = old.clone();
         let id = entries.last().map_or(1, |last| last.id.saturating_add(1));
@@ -172,14 +172,14 @@ impl Undo {
         &self.what
     }
 
-    /// The edits that undo it. None if the files are already as they were.
+    /// The edits that undo the change. Empty if the files are already restored.
     pub fn edits(&self) -> &[FileEdit] {
         &self.edits
     }
 
     /// Restores the files, and takes the change out of the journal.
     pub fn apply(&self) -> Result<(), EditError> {
-        let _lock = self.journal.0.lock(LOCK_PATIENCE);
+        let _lock = self.journal.0.lock(LOCK_TIMEOUT);
         FileEdit::apply_all(&self.edits)?;
         let mut entries = self.journal.entries()?;
         entries.retain(|entry| entry.id != self.id);
@@ -190,12 +190,12 @@ impl Undo {
 impl Step {
     fn of(edit: &FileEdit) -> Self {
         let kind = match &edit.what {
-            What::Text { before, after } => Kind::Text {
+            Content::Text { before, after } => Kind::Text {
                 before: fingerprint(before),
                 after: fingerprint(after),
-                patches: diff::way_back(or_empty(before), or_empty(after)),
+                patches: diff::undo_patches(or_empty(before), or_empty(after)),
             },
-            &What::Mode { before, after } => Kind::Mode { before, after },
+            &Content::Mode { before, after } => Kind::Mode { before, after },
         };
         Self { path: edit.path.clone(), kind }
     }
@@ -210,18 +210,18 @@ impl Step {
         .ok()
     }
 
-    /// Takes this step out of what `edit` leads to. `None` if that is not what the step left. A
-    /// step that was never written, or that the user has taken back, is passed over.
-    fn revert(&self, edit: &mut What) -> Option<()> {
+    /// Reverts this step in the content that `edit` will write. Returns `None` if the content is
+    /// not what the step left. A step that was never written, or was already reverted, is skipped.
+    fn revert(&self, edit: &mut Content) -> Option<()> {
         match (&self.kind, edit) {
-            (Kind::Text { before, after, patches }, What::Text { after: text, .. }) => {
+            (Kind::Text { before, after, patches }, Content::Text { after: text, .. }) => {
                 if fingerprint(text) == *after {
-                    let old = diff::go_back(or_empty(text), patches)?;
+                    let old = diff::apply_patches(or_empty(text), patches)?;
                     *text = before.is_some().then(|| old.into());
                 }
                 (fingerprint(text) == *before).then_some(())
             }
-            (Kind::Mode { before, after }, What::Mode { after: mode, .. }) => {
+            (Kind::Mode { before, after }, Content::Mode { after: mode, .. }) => {
                 [*before, *after].contains(mode).then(|| *mode = *before)
             }
             _ => None,

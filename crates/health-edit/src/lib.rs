@@ -1,6 +1,6 @@
 //! The one editor through which agent-health changes another program's files.
 //!
-//! A `Document` makes each `Change` to a text and proves that nothing else has changed. A
+//! A `Document` applies each `Change` to a text and verifies that nothing else has changed. A
 //! `FileEdit` shows the result as a diff and writes it. A `Journal` records it, so that it can be
 //! undone.
 //!

@@ -16,7 +16,7 @@ pub struct Repair {
     of_entry: Option<EntryEdit>,
 }
 
-/// Changes to one entry of a settings file, which hold for as long as the entry stays as it is.
+/// Changes to one entry of a settings file. They stay valid as long as that entry is unchanged.
 #[derive(Clone)]
 pub struct EntryEdit {
     /// The file.
@@ -37,8 +37,8 @@ impl Repair {
         Self { fix, done, edit, of_entry: None }
     }
 
-    /// A repair that outlasts changes elsewhere in its file: a running Claude Code rewrites its own
-    /// every few seconds. `None` if the entry has changed.
+    /// A repair that survives changes elsewhere in the file, since a running Claude Code rewrites
+    /// its config every few seconds. Returns `None` if the entry itself has changed.
     pub fn of_entry(fix: Fix, done: String, entry: EntryEdit) -> Option<Self> {
         Some(Self { fix, done, edit: entry.of_file()?, of_entry: Some(entry) })
     }

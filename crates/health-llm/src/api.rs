@@ -17,9 +17,9 @@ const MAX_BODY_BYTES: usize = 32 << 20;
 #[derive(Clone)]
 pub(crate) struct Api<'a> {
     pub(crate) kind: ProviderKind,
-    /// At the provider's own address, whose ways are documented, and not behind a gateway.
+    /// The base URL is the provider's own, rather than a gateway whose behaviour is unknown.
     pub(crate) official: bool,
-    /// Its models go by the names of deployments, which no key can list.
+    /// Azure names models by deployment, and an API key cannot list those.
     pub(crate) is_azure: bool,
     cx: &'a Context,
     base: Url,
@@ -29,7 +29,7 @@ pub(crate) struct Api<'a> {
 }
 
 impl<'a> Api<'a> {
-    /// `env` is that of whoever uses the provider, which need not be the context's.
+    /// `env` is the environment of the program that uses the provider, which may not be ours.
     pub(crate) fn new(
         provider: &Provider,
         key: Option<&ApiKey>,
@@ -68,7 +68,7 @@ impl<'a> Api<'a> {
         })
     }
 
-    /// This without the last part of its address, if that is the version of an API.
+    /// A copy with the trailing `/v1` or `/v1beta` removed from the base URL, if it has one.
     pub(crate) fn without_version(&self) -> Option<Self> {
         let path = self.base.path().trim_end_matches('/');
         let mut shorter = self.clone();
@@ -80,8 +80,8 @@ impl<'a> Api<'a> {
         self.key_header.is_some()
     }
 
-    /// Teaches the secrets in the headers and the base URL, since a refusal may echo them.
-    pub(crate) fn teach(&self, redactor: &Redactor) {
+    /// Registers the secrets in the headers and the base URL, since an error reply may quote them.
+    pub(crate) fn register_secrets(&self, redactor: &Redactor) {
         redactor.learn(self.base.password().unwrap_or_default());
         for (name, value) in self.headers.iter().filter(|(_, value)| value.is_sensitive()) {
             let value = value.to_str().unwrap_or_default().trim_start_matches("Bearer ");
@@ -125,7 +125,7 @@ impl<'a> Api<'a> {
     pub(crate) async fn post(&self, url: Url, body: &Value) -> Result<Value, Fault> {
         let request = self.client.post(url).json(body);
         let answer = self.send(request, self.key_header.as_ref(), Fault::of_inference).await?;
-        // OpenRouter has sent its 200 before the upstream fails.
+        // OpenRouter sends 200 before its upstream fails, so the error is only in the body.
         match answer.get("error").filter(|error| error.is_object()) {
             Some(error) => {
                 let status = error["code"].as_u64().and_then(|code| code.try_into().ok());
@@ -169,7 +169,7 @@ impl<'a> Api<'a> {
     }
 }
 
-/// Behind a gateway only the path tells, which Groq's address has too.
+/// Detects Azure by host, or behind a gateway by path. Groq's address has the same path.
 fn is_azure(base: &Url) -> bool {
     let host = base.host_str().unwrap_or_default();
     host.contains(".azure.") || base.path().contains("/openai/v1") && !host.ends_with("groq.com")

@@ -17,7 +17,7 @@ use crate::{
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
-/// What inference may take on top, since a local server first loads its model.
+/// The extra time allowed for inference, since a local server first loads its model.
 const INFERENCE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// `llm_reachable` for a setup's primary provider, and `llm:<name>` for each of the others.
@@ -60,7 +60,7 @@ impl ProviderCheck {
         Self { timeout, ..self }
     }
 
-    /// Also sends one request of a token or so, which is billed and so shows spent credit.
+    /// Also sends one request of about one token. It is billed, so it detects exhausted credit.
     #[must_use]
     pub fn inference(self, infers: bool) -> Self {
         Self { infers, ..self }
@@ -86,7 +86,7 @@ impl ProviderCheck {
                     .diagnosis(Diagnosis::new("missing_key", cause).fix(fix))
                     .detail("kind", "bad_key");
             }
-            // A server of one's own often needs no key, so it is worth a try.
+            // A self-hosted server often needs no key, so that kind is still tried.
             (Credential::Unseen(reason), _) if kind != ProviderKind::OpenAiCompatible => {
                 return Outcome::skipped(reason);
             }
@@ -107,10 +107,10 @@ impl ProviderCheck {
             tokio::join!(self.attempt(provider, first, self.infers, env, cx), other);
         match (found, other, &credential) {
             (Err(failed), Some((accepted, Ok(_))), _) if failed.fault.is_refusal() => {
-                subject.refused_beside(&failed, &accepted)
+                subject.one_key_rejected(&failed, &accepted)
             }
             (Ok(_), Some((refused, Err(failed))), _) if failed.fault.is_refusal() => {
-                refused.refused_beside(&failed, &subject)
+                refused.one_key_rejected(&failed, &subject)
             }
             (Ok(verified), ..) => subject.passed(&verified, cx.now()),
             (Err(Failed { fault: Fault::BadKey(_), .. }), _, Credential::Unseen(reason)) => {
@@ -139,7 +139,7 @@ impl ProviderCheck {
             Ok(api) => api,
             Err(fault) => return (subject, Err(fault.into())),
         };
-        api.teach(cx.redactor());
+        api.register_secrets(cx.redactor());
         subject.address = Some(api.address());
         let probing = tokio::time::timeout(timeout, probe::run(&api, provider.model(), infers, cx));
         (subject, probing.await.unwrap_or(Err(HttpFailure::Timeout.into())))
@@ -165,15 +165,15 @@ impl Check for ProviderCheck {
         info.connectivity()
             .section("backend")
             .severity(Severity::Critical)
-            // Our own deadline comes first, as it can say whom we waited for.
+            // Let our own timeout fire first, since its message names the provider.
             .timeout(self.time_limit().saturating_add(Duration::from_secs(1)))
     }
 
     async fn run(&self, cx: &Context) -> Result<Outcome, BoxError> {
         Ok(match &self.target {
             Target::Fixed(provider) => self.probe(provider, cx.env(), cx).await,
-            Target::Client(ClientKey { doubt: Some(doubt), .. }) => {
-                Outcome::skipped(*doubt).clears_failure()
+            Target::Client(ClientKey { skip_reason: Some(skip_reason), .. }) => {
+                Outcome::skipped(*skip_reason).clears_failure()
             }
             Target::Client(ClientKey { provider, env, .. }) => self.probe(provider, env, cx).await,
             Target::Primary(setup) => match setup.primary(cx.env()) {

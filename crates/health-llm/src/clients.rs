@@ -27,7 +27,7 @@ const SHELL_FILES: [&str; 8] = [
     "~/.pam_environment",
 ];
 
-/// How a client finds one provider: the key's variables, the winner first, and the address's.
+/// A provider, the variables for its key in order of precedence, and the variable for its URL.
 type Lookup = (ProviderKind, &'static [&'static str], &'static str);
 
 const CLAUDE_CODE: [Lookup; 1] = [(
@@ -48,16 +48,16 @@ pub(crate) struct ClientKey {
     /// Named `<client>:<provider>`.
     pub(crate) provider: Provider,
     pub(crate) client: &'static str,
-    /// What the client sees: its file's variables over ours.
+    /// The environment that the client sees: ours, overridden by the variables in its file.
     pub(crate) env: Environment,
     pub(crate) file: PathBuf,
-    /// Otherwise the file has only the address, and the key comes from our own environment.
+    /// Whether the key is in the file. If not, the file has only the URL and the key is ours.
     pub(crate) is_in_file: bool,
-    /// Why the key is not sent anywhere.
-    pub(crate) doubt: Option<&'static str>,
+    /// If set, why the key must not be sent.
+    pub(crate) skip_reason: Option<&'static str>,
 }
 
-/// A file of variables that beat the shell's.
+/// A client's file of variables, which override the shell's.
 struct Source<'a> {
     id: &'static str,
     client: &'static str,
@@ -116,7 +116,7 @@ fn hermes(source: &Source<'_>) -> io::Result<Vec<ClientKey>> {
         };
         key.provider = key.provider.clone().with_base_url(base);
         if may_be_for_another_server(key, file.with_file_name("config.yaml")) {
-            key.doubt =
+            key.skip_reason =
                 Some("Hermes may use this key for another server, so it is not sent to OpenAI");
         }
     }
@@ -157,14 +157,14 @@ impl Source<'_> {
                 env: env.clone(),
                 file,
                 is_in_file,
-                doubt: None,
+                skip_reason: None,
             })
         };
         lookups.iter().filter_map(key).collect()
     }
 }
 
-/// Whether our own environment has the same key and address, so that one fault is not two.
+/// Whether our own environment has the same key and URL, so that another check covers it.
 fn is_checked_already(key: &ClientKey, env: &Environment) -> bool {
     let pair = |provider: &Provider, env: &Environment| match provider.credential(env) {
         Credential::Key(key) => Some((

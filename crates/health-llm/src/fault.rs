@@ -1,4 +1,4 @@
-//! The ways in which a probe fails, and which of them an error reply means.
+//! The ways in which a probe can fail, and the classification of error replies.
 
 use health_core::{Diagnoser, Diagnosis, Evidence, Origin, support::http::HttpFailure};
 use serde_json::Value;
@@ -9,25 +9,25 @@ pub(crate) enum Fault {
     BadAddress,
     /// The server has the API one level down, at `/v1`.
     AddressLacksV1,
-    /// The address ends in the version, which the SDK adds again. With the address that works.
+    /// The base URL ends in the API version, which the SDK adds again. Holds the correct URL.
     AddressRepeatsVersion(String),
     UnsendableKey,
     Transport(HttpFailure),
-    /// To this origin, where the key must not go.
+    /// A redirect to this other origin, which must not receive the key.
     Redirect(String),
     /// A success whose body is not what this API sends.
     NotThisApi,
     NotFound,
     BadKey(Reply),
     Denied(Reply),
-    /// The key is known, but may not make our request. It may well work for the agent's.
+    /// The key is valid but not allowed to make our request. It may still work for the agent.
     Restricted(Reply),
     ManagementKey,
     NoCredit(Reply),
     RateLimited(Reply),
     Overloaded(Reply),
     Loading(Reply),
-    /// The provider refuses a request for inference, for what it asks.
+    /// The provider rejected the inference request itself, for example because of the model.
     Rejected(Reply),
     Unexpected(Reply),
     /// With the names that the provider does have.
@@ -65,7 +65,7 @@ impl Reply {
         let ask = |text| {
             diagnoser.diagnose(&Evidence::new(text).origin(Origin::Provider).http_status(status))
         };
-        // What a gateway's page says of its own network is no word on ours.
+        // Ignore the body of a gateway's error page: its network errors are not about our network.
         let diagnosis = ask(if json.is_object() || status < 500 { body } else { "" }).map(Box::new);
         Self { status, message: message.unwrap_or_default().into(), diagnosis }
     }
@@ -76,7 +76,7 @@ impl Reply {
 }
 
 impl Fault {
-    /// Providers use one status for several things, so the diagnosis counts before it does.
+    /// Classifies a reply. The diagnosis outranks the status, since one status has many meanings.
     pub(crate) fn of(reply: Reply) -> Self {
         match (reply.kind(), reply.status) {
             ("no_credit", _) | (_, 402) => Self::NoCredit(reply),

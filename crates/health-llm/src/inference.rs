@@ -8,7 +8,7 @@ use crate::{api::Api, fault::Fault, models};
 /// Names of small models, the cheapest first.
 const CHEAP: [&str; 5] = ["nano", "flash-lite", "haiku", "-mini", "flash"];
 /// Names of models that do not chat, or that would show nothing about credit.
-const UNFIT: [&str; 12] = [
+const NOT_CHAT: [&str; 12] = [
     "embed",
     "tts",
     "audio",
@@ -27,7 +27,7 @@ pub(crate) enum Inference {
     NotAsked,
     /// With this model.
     Answered(String),
-    /// It was asked for and shows nothing, for this reason.
+    /// Inference was requested but could not be verified, for this reason.
     Unproven(String),
 }
 
@@ -57,7 +57,7 @@ pub(crate) async fn run(
 }
 
 fn cheapest(names: &[String]) -> Option<String> {
-    let fit = || names.iter().filter(|name| !UNFIT.iter().any(|word| name.contains(word)));
+    let fit = || names.iter().filter(|name| !NOT_CHAT.iter().any(|word| name.contains(word)));
     let cheap = CHEAP.iter().find_map(|word| fit().find(|name| name.contains(word)));
     cheap.or_else(|| fit().find(|name| !name.contains('*'))).cloned()
 }

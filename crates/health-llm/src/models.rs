@@ -42,7 +42,7 @@ pub(crate) async fn find(
             Ok(entry) if entry.is_object() && entries(api.kind, &entry).is_err() => {
                 return lifecycle(entry.get("data").unwrap_or(&entry), now);
             }
-            // A gateway may have no such route, so the list has the last word.
+            // A gateway may lack this route, so fall back to the model list.
             Ok(_) | Err(Fault::NotFound | Fault::NotThisApi | Fault::Unexpected(_)) => {}
             Err(fault) => return Err(fault),
         }

@@ -11,7 +11,7 @@ use crate::{
     models::{self, Model},
 };
 
-/// What a probe that found no fault was able to show.
+/// What a successful probe verified.
 pub(crate) struct Verified {
     /// The server would have refused a wrong key.
     pub(crate) key: bool,
@@ -38,9 +38,9 @@ pub(crate) async fn run(
     infers: bool,
     cx: &Context,
 ) -> Result<Verified, Failed> {
-    let (mut verified, listed) = match look(api, model, cx).await {
+    let (mut verified, listed) = match probe_without_inference(api, model, cx).await {
         Ok((verified, listed)) => (verified, Some(listed)),
-        // With no list to go by, inference is the one test that is left.
+        // The model list is unavailable, so inference is the only test left.
         Err(Fault::Restricted(_) | Fault::NotFound) if infers && model.is_some() => {
             (Verified { key: false, model: None, inference: Inference::NotAsked }, None)
         }
@@ -54,7 +54,7 @@ pub(crate) async fn run(
 }
 
 /// Spends no tokens. It also returns the first answer, which for most providers lists the models.
-async fn look(
+async fn probe_without_inference(
     api: &Api<'_>,
     model: Option<&str>,
     cx: &Context,
@@ -62,7 +62,7 @@ async fn look(
     let mut url = first_url(api);
     let mut answer = api.get(url.clone()).await;
     let mut has_key_page = api.kind == ProviderKind::OpenRouter;
-    // A proxy before OpenRouter may pass on only what OpenAI has too.
+    // A proxy in front of OpenRouter may forward only the OpenAI-compatible routes.
     if has_key_page && !api.official && matches!(answer, Err(Fault::NotFound)) {
         (url, has_key_page) = (api.url("models", &[]), false);
         answer = api.get(url.clone()).await;
@@ -94,14 +94,14 @@ fn first_url(api: &Api<'_>) -> Url {
     match api.kind {
         ProviderKind::Anthropic => api.url("v1/models", &[("limit", "1")]),
         ProviderKind::Gemini => api.url("v1beta/models", &[("pageSize", "1")]),
-        // Its model list takes any key.
+        // OpenRouter's model list accepts any key, so ask about the key itself.
         ProviderKind::OpenRouter => api.url("key", &[]),
         ProviderKind::Ollama => api.url("api/tags", &[]),
         _ => api.url("models", &[]),
     }
 }
 
-/// Whether the API is there with one `/v1` more or less.
+/// Checks whether the API answers when `/v1` is added to or removed from the base URL.
 async fn address_fault(api: &Api<'_>) -> Option<Fault> {
     if let Some(shorter) = api.without_version() {
         let is_there = match shorter.get(first_url(&shorter)).await {

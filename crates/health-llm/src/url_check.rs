@@ -43,14 +43,15 @@ impl UrlCheck {
 #[async_trait]
 impl Check for UrlCheck {
     fn info(&self) -> CheckInfo {
-        // Our own deadline comes first, as it keeps the user's fix.
+        // Let our own timeout fire first, so that the result has the user's fix.
         self.info.clone().timeout(self.info.timeout.saturating_add(Duration::from_secs(1)))
     }
 
     async fn run(&self, cx: &Context) -> Result<Outcome, BoxError> {
         let url =
             Url::parse(&self.url).map_err(|error| format!("its URL is not valid: {error}"))?;
-        // A URL that is a secret as a whole would not be recognised once cut down to its path.
+        // Hide the path if the whole URL is a secret, since the redactor would miss the shortened
+        // form.
         let is_public = cx.redactor().redact(&self.url).contains(url.path());
         let path = if is_public { url.path() } else { "" };
         let shown = format!("{}{path}", url.origin().ascii_serialization());

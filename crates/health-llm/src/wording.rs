@@ -21,7 +21,7 @@ const CHECK_ADDRESS: &str = "Correct the provider's base URL";
 const OTHER_MODEL: &str = "Choose a model that the provider has";
 const WAIT: &str = "Wait and try again; if it lasts, look at the provider's status page";
 
-/// The provider that is spoken of.
+/// The provider and key that a message is about.
 pub(crate) struct Subject<'a> {
     pub(crate) provider: &'a Provider,
     pub(crate) key: Option<&'a ApiKey>,
@@ -102,8 +102,9 @@ impl Subject<'_> {
         )
     }
 
-    /// Of two keys that are set, this one is refused. Which of them counts depends on the client.
-    pub(crate) fn refused_beside(&self, failed: &Failed, accepted: &Self) -> Outcome {
+    /// The warning for when two keys are set and only this one is rejected. Clients differ in which
+    /// one they use.
+    pub(crate) fn one_key_rejected(&self, failed: &Failed, accepted: &Self) -> Outcome {
         let (refused, accepted) = (self.source(), accepted.source());
         let users = match &*refused {
             "ANTHROPIC_API_KEY" => "Anthropic's SDKs take",
@@ -150,7 +151,7 @@ impl Subject<'_> {
             outcome = outcome
                 .diagnosis(Diagnosis::new(cause, message).evidence(said).fix(Fix::manual(fix)));
         }
-        // A free request cannot show that what inference found is over, unless that passes by itself.
+        // Only a successful inference can show that such a failure is over.
         let is_lasting = *at == Success::Inference && matches!(fault, Fault::Rejected(_));
         if is_lasting || matches!(kind, "bad_key" | "no_credit") {
             outcome = outcome.until_success(*at);
@@ -189,8 +190,8 @@ impl Subject<'_> {
         }
     }
 
-    /// What follows the provider's name, and the fix. The provider's own words stay in the details
-    /// where they may hold a request id or a part of the key.
+    /// Returns the message, to follow the provider's name, and the fix. The provider's own error
+    /// text stays in the details, since it may hold a request id or part of the key.
     fn explain(&self, fault: &Fault) -> (String, String) {
         let is_ollama = self.provider.kind() == ProviderKind::Ollama;
         let (model, source) = (self.model(), self.source());
@@ -226,7 +227,7 @@ impl Subject<'_> {
             }
             Fault::BadKey(reply) => (
                 format!("refuses the key in {source}{}", code(reply)),
-                &self.login_back().unwrap_or(new_key),
+                &self.login_override_fix().unwrap_or(new_key),
             ),
             Fault::Denied(reply) => (
                 format!("denies access{}", code(reply)),
@@ -268,8 +269,8 @@ impl Subject<'_> {
         (message, fix.into())
     }
 
-    /// The fix for a refused key that keeps Claude Code from its subscription login.
-    fn login_back(&self) -> Option<String> {
+    /// The fix for a rejected key that overrides Claude Code's subscription login.
+    fn login_override_fix(&self) -> Option<String> {
         let name = self.key?.source();
         let is_hermes = self.provider.name().starts_with("hermes:");
         if !name.starts_with("ANTHROPIC_") || is_hermes || !clients::has_claude_login(self.env) {
@@ -337,13 +338,14 @@ fn reply_of(fault: &Fault) -> Option<&Reply> {
 
 fn code(reply: &Reply) -> String {
     match reply.status {
-        // We read this fault from a good reply, so the words are our own.
+        // We inferred this fault from a successful reply, so the message is our own and safe to
+        // show.
         200 => format!(": {}", reply.message),
         status => format!(" (HTTP {status})"),
     }
 }
 
-/// A short list helps; the start of a long one would only mislead.
+/// Lists the available models if there are at most five. Part of a long list would mislead.
 fn some_of(models: &[String]) -> String {
     let mut models = models.to_vec();
     models.sort();

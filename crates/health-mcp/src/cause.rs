@@ -1,10 +1,10 @@
-//! Asks the playbooks what a server's stderr shows.
+//! Diagnoses a server's stderr with the playbooks.
 
 use health_core::{Context, Diagnoser, Diagnosis, Evidence, Origin};
 use health_playbooks::Playbooks;
 
-/// Stderr without the Python SDK 1.x's long complaint about our own `server/discover`.
-pub(crate) fn without_our_noise(stderr: &str) -> String {
+/// Removes the long error that the Python SDK 1.x logs in response to our `server/discover`.
+pub(crate) fn without_discover_error(stderr: &str) -> String {
     let lines: Vec<_> = stderr.lines().collect();
     let start = lines.iter().position(|line| line.contains("Failed to validate request"));
     let is_ours =
@@ -18,7 +18,7 @@ pub(crate) fn without_our_noise(stderr: &str) -> String {
     [&lines[..start], &rest[length..]].concat().join("\n")
 }
 
-/// The cause that a server's redacted words show, when nothing else is known.
+/// Diagnoses a server's redacted output, with no other context.
 pub(crate) fn of(words: &str, cx: &Context) -> Option<Diagnosis> {
     health_playbooks::diagnoser(cx).diagnose(&Evidence::new(words).origin(Origin::Server))
 }

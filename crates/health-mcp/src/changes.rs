@@ -1,4 +1,4 @@
-//! What differs between two runs of the checks, as around an upgrade.
+//! Compares two runs of the checks, such as before and after an upgrade.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::history::only_in;
 
-/// The details that hold a version, and what each is the version of.
+/// The `details` keys that hold a version, each with its display name.
 const VERSIONS: [(&str, &str); 3] =
     [("server_version", "server"), ("python_sdk", "mcp SDK"), ("protocol_version", "protocol")];
 
@@ -15,13 +15,13 @@ const VERSIONS: [(&str, &str); 3] =
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Change {
-    /// What became of it.
+    /// The kind of change.
     pub change: ChangeKind,
     /// Its status in the first run, if it was in it.
     pub before: Option<Status>,
     /// Its status in the second.
     pub after: Option<Status>,
-    /// Tools that its client had, and has no more.
+    /// Tools that the client could use before, and no longer can.
     pub tools_lost: Vec<String>,
     /// Tools that are new.
     pub tools_gained: Vec<String>,
@@ -32,24 +32,24 @@ pub struct Change {
     pub result: CheckResult,
 }
 
-/// What became of a check, the worst first.
+/// How a check changed. The worst kind sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ChangeKind {
-    /// It fails and did not, or fails worse.
+    /// It has started failing, or has got worse.
     Broken,
     /// It works, with fewer tools.
     ToolsLost,
-    /// A server that is in no config any more.
+    /// The server is no longer in any config.
     Gone,
-    /// It could be verified, and cannot now.
+    /// It was verified before, and is skipped now.
     Unverified,
-    /// It failed, and does so no more or less badly.
+    /// It failed before, and now passes or is less severe.
     Mended,
     /// It passes, and was not there or not verified.
     New,
-    /// Only its versions differ, or it has more tools, or it fails as badly in another way.
+    /// Its versions differ, it has more tools, or it fails differently but no worse.
     Changed,
 }
 
@@ -57,7 +57,7 @@ pub enum ChangeKind {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct VersionChange {
-    /// What it is the version of.
+    /// What the version belongs to, such as `server` or `protocol`.
     pub of: &'static str,
     /// In the first run.
     pub before: String,
@@ -78,7 +78,7 @@ impl Change {
         changes
     }
 
-    /// How bad the worst of what got worse is. Healthy if nothing did.
+    /// The status implied by the worst regression. Healthy if there is none.
     pub fn harm(changes: &[Self]) -> HealthStatus {
         let worse = changes.iter().filter(|it| it.is_worse());
         match worse.map(|it| it.after == Some(Status::Critical)).max() {
@@ -88,7 +88,7 @@ impl Change {
         }
     }
 
-    /// Whether the user has less than before.
+    /// Whether this is a regression.
     pub fn is_worse(&self) -> bool {
         match self.change {
             ChangeKind::Gone => is_up(&self.result),
@@ -111,12 +111,12 @@ impl Change {
             }));
         }
         let was_verified = before.is_some_and(|it| it.status != Status::Skipped);
-        let (was, is) = (before.map_or(0, gravity), gravity(after));
+        let (was, is) = (before.map_or(0, rank), rank(after));
         found.change = match after.status {
             Status::Skipped if was_verified => ChangeKind::Unverified,
             Status::Skipped => return None,
             _ if is > was && !is_up(after) => ChangeKind::Broken,
-            // It had a fault, but gave its tools.
+            // It had an issue before, but it did list its tools.
             _ if after.is_issue() && before.is_some_and(answers) && !answers(after) => {
                 ChangeKind::Broken
             }
@@ -131,7 +131,8 @@ impl Change {
         Some(found)
     }
 
-    /// Some checks are there only while they fail.
+    /// The change for a check that is missing from the second run. Some are listed only while
+    /// failing.
     fn of_absent(before: &CheckResult) -> Option<Self> {
         let is_server = before.category == Category::MCP && before.check_id.starts_with("mcp:");
         let change = match before.status {
@@ -161,8 +162,8 @@ impl Change {
     }
 }
 
-/// A server that fails as a warning is worse off than one that works with a warning.
-fn gravity(result: &CheckResult) -> u8 {
+/// Ranks results. Among warnings, a server that is down ranks worse than one that is up.
+fn rank(result: &CheckResult) -> u8 {
     match result.status {
         Status::Ok | Status::Skipped => 0,
         Status::Warning if is_up(result) => 1,

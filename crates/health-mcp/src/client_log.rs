@@ -1,4 +1,4 @@
-//! What a client's own log says of the last time that it started a server.
+//! Reads a client's own log to see whether it managed to start a server the last time.
 
 use std::{
     fs::File,
@@ -11,7 +11,7 @@ use health_core::{Environment, support::files};
 
 use crate::config::{self, Event, Logged, Server};
 
-/// Of the end of a log.
+/// How much of the end of a log is read.
 const MAX_BYTES: u64 = 256 << 10;
 const MAX_STDERR_LINES: usize = 100;
 
@@ -20,11 +20,11 @@ pub(crate) enum LastStart {
     Failed(FailedStart),
 }
 
-/// Its text is not yet redacted.
+/// A failed start, as the client logged it. The text is not redacted yet.
 pub(crate) struct FailedStart {
     pub(crate) log: PathBuf,
     pub(crate) time: DateTime<Utc>,
-    /// In the client's words.
+    /// The client's error message.
     pub(crate) reason: String,
     pub(crate) stderr: String,
     /// The client's working folder, where the log has it.
@@ -32,7 +32,7 @@ pub(crate) struct FailedStart {
 }
 
 impl FailedStart {
-    /// Whether the client found no program, and which one if it says.
+    /// `Some` if the client could not find the program, with the program's name if the log has it.
     pub(crate) fn missing_program(&self) -> Option<Option<&str>> {
         let between = |start, end| Some(self.reason.split_once(start)?.1.rsplit_once(end)?.0);
         let named = between("spawn ", " ENOENT").or(between("not found in $PATH: \"", "\""));
@@ -56,11 +56,11 @@ pub(crate) fn last_start(server: &Server, env: &Environment) -> Option<LastStart
         match event {
             Event::Started => (last, stderr) = (None, Vec::new()),
             Event::Connected => last = Some(LastStart::Connected),
-            Event::Said(words) => stderr.push(words),
+            Event::Stderr(words) => stderr.push(words),
             Event::Failed(reason) => {
                 let (log, time) = (log.clone(), time.unwrap_or(changed));
                 let failed = FailedStart { log, time, reason, stderr: String::new(), folder };
-                // What follows a failure is its echo, and a connection ends whenever its client quits.
+                // Keep the first failure. Later ones are its effects, or just the client quitting.
                 if last.is_none() || failed.missing_program().is_some() {
                     last = Some(LastStart::Failed(failed));
                 }
@@ -73,7 +73,8 @@ pub(crate) fn last_start(server: &Server, env: &Environment) -> Option<LastStart
     last
 }
 
-/// A log that is empty is of a window in which the server was never started.
+/// The newest matching log. Empty logs are skipped, as they come from windows that never started
+/// the server.
 fn newest(folders: &[PathBuf], pattern: &str) -> Option<(DateTime<Utc>, PathBuf)> {
     let within = |folder: &PathBuf| {
         glob::glob(&format!("{}/{pattern}", glob::Pattern::escape(folder.to_str()?))).ok()
@@ -92,6 +93,6 @@ fn end_of(log: &Path) -> Option<String> {
     let mut bytes = Vec::new();
     file.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    // The cut may have left half a secret, which no redactor would know.
+    // Drop the partial first line: it may hold half a secret, which the redactor would miss.
     Some(if start > 0 { text.split_once('\n')?.1.into() } else { text.into() })
 }

@@ -4,10 +4,10 @@ use std::{path::Path, process::Command};
 
 use crate::launch::{Local, file_name};
 
-/// Programs that stand before a script or a tool in the command line of its process.
+/// Interpreters and launchers that can precede a script in its process's command line.
 const RUNNERS: [&str; 10] =
     ["python", "node", "bun", "deno", "ruby", "perl", "sh", "bash", "zsh", "uv"];
-/// The shell that guards a process group of ours has this before the group's id.
+/// Marks the command line of the guard shell that each probe starts. The group's id follows it.
 const GUARD: &str = " agent-health-guard ";
 
 #[derive(Clone, Copy)]
@@ -18,13 +18,13 @@ pub(crate) struct Running {
 
 impl Running {
     pub(crate) fn has_ended(self) -> bool {
-        family(self.pid).is_none()
+        parent_and_group(self.pid).is_none()
     }
 
-    /// A client that quits takes its servers with it.
+    /// Whether the parent still runs. If not, the client quit, and the probe did not end this copy.
     pub(crate) fn parent_lives(self) -> bool {
         // In a container, a parent outside of it has the id 0.
-        self.parent == 0 || family(self.parent).is_some()
+        self.parent == 0 || parent_and_group(self.parent).is_some()
     }
 }
 
@@ -36,9 +36,10 @@ pub(crate) fn find(local: &Local) -> Vec<Running> {
     let guarded = all.iter().filter_map(|(_, line)| line.rsplit_once(GUARD)?.1.parse().ok());
     let probes: Vec<u32> = guarded.filter(|leader| alike.contains(leader)).collect();
     let copies = alike.into_iter().filter(|pid| has_same_script(local, *pid)).filter_map(|pid| {
-        let (parent, group) = family(pid)?;
-        // A probe of our own may have started so lately that its guard is not yet to be seen.
-        let is_ours = family(group).is_some_and(|(starter, _)| starter == std::process::id());
+        let (parent, group) = parent_and_group(pid)?;
+        // One of our own probes may have started so recently that its guard is not visible yet.
+        let is_ours =
+            parent_and_group(group).is_some_and(|(starter, _)| starter == std::process::id());
         (!is_ours && !probes.contains(&group)).then_some(Running { pid, parent })
     });
     copies.collect()
@@ -98,7 +99,7 @@ fn command_lines() -> Vec<(u32, String)> {
 }
 
 /// The parent and the group of a process that has not ended.
-fn family(pid: u32) -> Option<(u32, u32)> {
+fn parent_and_group(pid: u32) -> Option<(u32, u32)> {
     let row = if cfg!(target_os = "linux") {
         std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(')')?.1.into()
     } else {

@@ -21,7 +21,7 @@ use crate::{
     verdict::named,
 };
 
-/// Digests, versions and tool names: nothing of the entry itself.
+/// A server's state at one probe. It holds hashes, versions and tool names, but no secrets.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Snapshot {
@@ -33,7 +33,7 @@ pub(crate) struct Snapshot {
     tools: Option<Vec<String>>,
 }
 
-/// One file a server, so that processes need no lock to share the folder.
+/// Each server has its own file, so that processes need no lock to share the folder.
 pub(crate) fn file(state_dir: &Path, config: &Path, server: &str) -> StateFile<Snapshot> {
     let name = digest(format!("{}\0{server}", config.display()));
     StateFile::new(state_dir.join("servers").join(name).with_extension("json"), 1)
@@ -53,7 +53,8 @@ pub(crate) struct History {
 
 impl History {
     pub(crate) fn of(server: &Server, state_dir: &Path) -> Self {
-        // A plugin's files move with its version, and one file of the user's serves many projects.
+        // Key a plugin by id, since its path changes with its version. Add the project, since one
+        // user-level file can define servers for many projects.
         let plugin = server.plugin.as_ref().map(|id| format!("{} {id}", server.client.id));
         let config = plugin.as_ref().map_or(server.file.as_path(), Path::new);
         let project = server.project.as_ref().filter(|_| server.scope != Scope::Project);
@@ -80,7 +81,7 @@ impl History {
         self.passed.save(&Snapshot { tools, ..passed })
     }
 
-    /// When it was last mended or changed. `now` if it was failing until now.
+    /// When the server was last fixed or changed. `now` if it was failing until now.
     pub(crate) fn steady_since(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
         Some(self.steady.load().ok()??.since.unwrap_or(now))
     }
@@ -126,7 +127,7 @@ impl Snapshot {
         only_in(before, now)
     }
 
-    /// This, as if it had had these tools too.
+    /// A copy with these tools added.
     pub(crate) fn with_tools(&self, more: Vec<String>) -> Self {
         let tools = self.tools.clone().map(|own| [own, more].concat());
         Self { tools, ..self.clone() }
@@ -174,7 +175,7 @@ pub(crate) fn only_in(these: &[String], others: &[String]) -> Vec<String> {
     these.iter().filter(|name| !others.contains(name)).cloned().collect()
 }
 
-/// Stands for a file's content, without reading an executable of a hundred megabytes.
+/// A hash of a file's path, size and time, which avoids reading a large executable.
 fn stamp(path: PathBuf) -> Option<String> {
     let path = path.canonicalize().ok()?;
     let meta = path.metadata().ok()?;

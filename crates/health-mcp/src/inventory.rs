@@ -1,4 +1,4 @@
-//! What discovery found, fit to show: nothing here holds a secret or a control character.
+//! The discovered servers and config errors, redacted and safe to display.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     ProbeMode,
-    config::{Problem, Refusal, Server, Standing},
+    config::{Problem, Server, Standing, Unlaunchable},
     launch::Launch,
 };
 
@@ -15,7 +15,7 @@ use crate::{
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Inventory {
-    /// By client, and within one the entries that win first.
+    /// Sorted by client, and then by precedence.
     pub servers: Vec<ListedServer>,
     /// Files that are broken or misplaced.
     pub problems: Vec<ConfigProblem>,
@@ -45,9 +45,9 @@ pub struct ListedServer {
     pub target: Option<String>,
     /// Whether it would be started.
     pub state: ServerState,
-    /// What is wrong with a `broken` entry, or keeps us from an `unverifiable` one.
+    /// Why the entry is `broken` or `unverifiable`.
     pub reason: Option<String>,
-    /// How it would be tried.
+    /// How it would be probed.
     pub probe: ProbeMode,
 }
 
@@ -60,9 +60,9 @@ pub enum ServerState {
     Enabled,
     /// Switched off in its client.
     Disabled,
-    /// A project's, and not approved.
+    /// It is defined by a project, and the user has not approved it.
     Untrusted,
-    /// Another entry of its name wins.
+    /// Another entry with the same name takes precedence.
     Shadowed,
     /// It needs something that only its client has.
     Unverifiable,
@@ -70,17 +70,17 @@ pub enum ServerState {
     Broken,
 }
 
-/// A config file that gave no servers, or not all of them.
+/// A config file from which some or all servers could not be read.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ConfigProblem {
-    /// Whose file it is.
+    /// The id of the client that the file belongs to.
     pub client: String,
     /// The top folder of the project whose file it is, with `~` for the home.
     pub project: Option<String>,
     /// The file, with `~` for the home.
     pub file: String,
-    /// Where reading stopped.
+    /// The line of the error.
     pub line: Option<usize>,
     /// A sentence that names the file, the line and the cause.
     pub message: String,
@@ -100,17 +100,19 @@ impl ListedServer {
     pub(crate) fn new(server: &Server, probe: ProbeMode, cx: &Context) -> Self {
         let (state, reason) = match (server.standing, &server.launch) {
             (Standing::Disabled, _) => (ServerState::Disabled, None),
-            (Standing::Untrusted, Err(Refusal::Broken(why))) if !server.client.merges => {
+            (Standing::Untrusted, Err(Unlaunchable::Broken(why))) if !server.client.merges => {
                 (ServerState::Broken, Some(why.clone()))
             }
             (Standing::Untrusted, _) => (ServerState::Untrusted, None),
             (Standing::Shadowed, _) => (ServerState::Shadowed, None),
-            (_, Ok(_) | Err(Refusal::BuiltIn)) => (ServerState::Enabled, None),
-            (_, Err(Refusal::Unverifiable(why))) => (ServerState::Unverifiable, Some(why.clone())),
-            (_, Err(Refusal::Broken(why) | Refusal::Doubtful(why))) => {
+            (_, Ok(_) | Err(Unlaunchable::BuiltIn)) => (ServerState::Enabled, None),
+            (_, Err(Unlaunchable::Unverifiable(why))) => {
+                (ServerState::Unverifiable, Some(why.clone()))
+            }
+            (_, Err(Unlaunchable::Broken(why) | Unlaunchable::Doubtful(why))) => {
                 (ServerState::Broken, Some(why.clone()))
             }
-            (_, Err(Refusal::Unset(name))) => {
+            (_, Err(Unlaunchable::Unset(name))) => {
                 (ServerState::Broken, Some(format!("{name} is not set")))
             }
         };

@@ -63,7 +63,7 @@ impl Launch {
         }
     }
 
-    /// The command line or address, fit to show once `redactor` has been taught this launch.
+    /// The redacted command line or address. `redactor` must already know this launch's secrets.
     pub(crate) fn shown(&self, redactor: &Redactor) -> String {
         let whole = match self {
             Self::Local(local) => {

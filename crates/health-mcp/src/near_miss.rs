@@ -1,4 +1,4 @@
-//! Settings for a server that is not there, under a name that is almost that of one which is.
+//! Warns about settings for an unknown server whose name is close to that of a real one.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -9,7 +9,7 @@ use crate::{config::Server, policy::Policies};
 /// Words that people add to a server's name, or leave out of it.
 const FILLERS: [&str; 2] = ["mcp", "server"];
 
-/// Each name of a policy that fits no server, with that of the server which it seems to mean.
+/// Pairs each policy name that matches no server with the server that it probably means.
 pub(crate) fn find<'a>(policies: &'a Policies, servers: &'a [Server]) -> Vec<(&'a str, &'a str)> {
     let names: BTreeSet<_> = servers.iter().map(|server| server.name.as_str()).collect();
     let in_use: BTreeSet<_> = names.iter().filter_map(|name| policies.name_for(name)).collect();
@@ -33,8 +33,8 @@ pub(crate) fn check((written, meant): (&str, &str)) -> Arc<dyn Check> {
     Arc::new(sync_check(info, move |_| outcome.clone()))
 }
 
-/// A fleet shares its settings, so `db-1` beside `db-2`, or `search-us` beside `search-eu`, is no
-/// mistake.
+/// Whether `written` looks like a typo of `real`. Hosts often share settings, so `db-1` and `db-2`,
+/// or `search-client_info` and `search-eu`, count as different servers.
 fn is_near(written: &str, real: &str) -> bool {
     // A plugin's server is `plugin:<plugin>:<server>`.
     if real.rsplit(':').next() == Some(written) {
@@ -59,7 +59,7 @@ fn words(name: &str) -> Vec<String> {
 
 #[cfg(test)]
 #[test]
-fn a_slip_of_the_hand_is_told_from_another_server() {
+fn a_typo_is_distinguished_from_another_server() {
     for (written, real) in [
         ("loop_governance", "loop-governance"),
         ("loop-governence", "loop-governance"),

@@ -12,7 +12,7 @@ use crate::{probe::Call, secrets};
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(3_600);
 
-/// How a server is tried.
+/// How a server is probed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -39,13 +39,13 @@ pub struct TestCall {
     pub(crate) expect: Option<Regex>,
 }
 
-/// The pattern of [`TestCall::expect`] is no regular expression.
+/// The pattern given to [`TestCall::expect`] is not a valid regular expression.
 #[derive(Debug, thiserror::Error)]
 #[error("`expect` is not a regular expression: {0}")]
 pub struct InvalidPattern(String);
 
 impl TestCall {
-    /// Calls this tool with no arguments. Any answer that is no error passes.
+    /// Calls this tool with no arguments. Any answer other than an error passes.
     pub fn new(tool: impl Into<String>) -> Self {
         Self { call: Call { tool: tool.into(), arguments: Map::new() }, expect: None }
     }
@@ -56,9 +56,9 @@ impl TestCall {
         self
     }
 
-    /// Requires that the answer's text, or its structured content as JSON, has a match of this.
+    /// Requires the answer's text, or its structured content as JSON, to match this pattern.
     pub fn expect(self, pattern: &str) -> Result<Self, InvalidPattern> {
-        // The last line has the reason, and those before it a drawing of the place.
+        // Keep only the reason. The lines before it point at the error's position.
         let reason = |error: regex::Error| {
             let whole = error.to_string();
             InvalidPattern(whole.rsplit("error: ").next().unwrap_or_default().into())
@@ -69,7 +69,7 @@ impl TestCall {
 
 /// What is expected of the servers of one name, in whichever client they are found.
 ///
-/// A server that is disabled, or in no config on this host, fails none of it.
+/// The policy does not apply to a server that is disabled, or in no config on this host.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ServerPolicy {
@@ -88,7 +88,7 @@ impl ServerPolicy {
         Self::default()
     }
 
-    /// Sets what a failure counts as.
+    /// Sets the severity of a failure.
     pub fn severity(mut self, severity: Severity) -> Self {
         self.severity = severity;
         self
@@ -112,7 +112,8 @@ impl ServerPolicy {
         self
     }
 
-    /// Sets how it is tried. This also overrides `manual` for a container or login bridge.
+    /// Sets how the server is probed. This overrides the default of `manual` for containers and
+    /// login bridges.
     pub fn probe(mut self, mode: ProbeMode) -> Self {
         self.probe = Some(mode);
         self
@@ -124,8 +125,8 @@ impl ServerPolicy {
         self
     }
 
-    /// Makes this call after each handshake. A project's server does not get it if the user has one
-    /// of that name.
+    /// Makes this call after each handshake. It is not sent to a project's server if a user-level
+    /// server has the same name.
     pub fn call(mut self, call: TestCall) -> Self {
         self.call = Some(call);
         self
@@ -146,7 +147,7 @@ impl ServerPolicy {
 pub(crate) struct Policies(pub(crate) Vec<(String, ServerPolicy)>);
 
 impl Policies {
-    /// Teaches the secrets among the test calls' arguments, which a tool's error may repeat.
+    /// Registers the secrets in the test calls' arguments, since a tool's error may quote them.
     pub(crate) fn teach(&self, redactor: &Redactor) {
         let calls = self.0.iter().filter_map(|(_, policy)| policy.call.as_ref());
         for (name, value) in calls.flat_map(|test| &test.call.arguments) {

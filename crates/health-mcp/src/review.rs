@@ -1,4 +1,4 @@
-//! Sets a probe's verdict beside what else is known of the server: its past, and its client's log.
+//! Combines a probe's verdict with the server's history and its client's log.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use health_core::support::files;
@@ -18,7 +18,7 @@ pub(crate) struct Review<'a> {
     pub(crate) subject: &'a Subject<'a>,
     pub(crate) now: &'a Snapshot,
     pub(crate) history: Option<History>,
-    /// Its client has a server of this name in some project.
+    /// Its client also has a project-level server with this name.
     pub(crate) has_namesake: bool,
 }
 
@@ -38,16 +38,16 @@ impl Review<'_> {
                 }
                 Verdict::Failed(failure)
             }
-            // It was not probed to its end.
+            // The probe did not get as far as the tool list.
             Verdict::Passed(_) if !now.has_tools() => verdict,
-            Verdict::Passed(mut blemishes) => {
+            Verdict::Passed(mut warnings) => {
                 let mut lost = passed.as_ref().map(|it| now.lost_since(it)).unwrap_or_default();
-                lost.retain(|tool| subject.lets_through(tool));
+                lost.retain(|tool| subject.is_tool_allowed(tool));
                 // Until the tools return, the record stays that of the last pass with all of them.
                 let record = match passed.as_ref().filter(|_| !lost.is_empty()) {
                     Some(passed) => {
                         let changes = now.with_tools(now.lost_since(passed)).changes_since(passed);
-                        blemishes.insert(0, subject.tools_removed(&server.name, &lost, changes));
+                        warnings.insert(0, subject.tools_removed(&server.name, &lost, changes));
                         passed.with_tools(passed.lost_since(now))
                     }
                     None => Snapshot::clone(now),
@@ -63,19 +63,20 @@ impl Review<'_> {
                 logged
                     .filter(|_| since.is_some())
                     .inspect(|history| history.save_steady_since(since));
-                subject.in_client(blemishes, self.last_start(since))
+                subject.in_client(warnings, self.last_start(since))
             }
         }
     }
 
-    /// A failure from before the server was mended or changed says nothing of it now.
+    /// The client's last attempt to start the server. A failure from before the server was last
+    /// fixed or changed is ignored.
     fn last_start(&self, steady_since: Option<DateTime<Utc>>) -> Option<LastStart> {
         let (cx, local) = (self.subject.cx, self.subject.plan.launch.local()?);
         let holds = |failed: &FailedStart| {
             let is_of_this_command = match failed.missing_program() {
                 Some(Some(program)) => program == local.program,
                 Some(None) => !local.program.contains('/'),
-                None => self.history.is_some() && !self.may_be_anothers(failed),
+                None => self.history.is_some() && !self.may_be_project_server(failed),
             };
             is_of_this_command
                 && cx.now() - failed.time < LOG_HOLD
@@ -88,7 +89,7 @@ impl Review<'_> {
     }
 
     /// Whether the client was in a project that may have a server of its own under this name.
-    fn may_be_anothers(&self, failed: &FailedStart) -> bool {
+    fn may_be_project_server(&self, failed: &FailedStart) -> bool {
         let Some(folder) = failed.folder.as_ref().filter(|_| self.server.project.is_none()) else {
             return false;
         };

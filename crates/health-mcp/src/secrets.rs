@@ -1,4 +1,4 @@
-//! Picks out the secrets in a server's variables, headers, address and arguments.
+//! Finds the secrets in a server's variables, headers, address and arguments.
 //!
 //! A config holds little but paths, flags and credentials, so this guesses more boldly than the
 //! redactor does in free text.
@@ -14,8 +14,8 @@ const SECRET_ENDINGS: [&str; 3] = ["pw", "pwd", "_pat"];
 const HARMLESS_ENDINGS: [&str; 10] =
     ["file", "path", "dir", "url", "mode", "type", "method", "name", "user", "tokens"];
 
-/// Teaches what is in the arguments, address and headers. Variables are taught as they are read,
-/// since a launch also holds inherited ones.
+/// Registers the secrets in the arguments, address and headers. Variables are registered as they
+/// are read, since a launch also holds inherited ones.
 pub(crate) fn learn_launch(launch: &Launch, redactor: &Redactor) {
     match launch {
         Launch::Local(local) => {
@@ -59,7 +59,7 @@ pub(crate) fn learn_launch(launch: &Launch, redactor: &Redactor) {
     }
 }
 
-/// Teaches the value of a variable or flag, if its name or its look is that of a secret.
+/// Registers the value of a variable or flag, if its name or its format suggests a secret.
 pub(crate) fn learn(name: &str, value: &str, redactor: &Redactor) {
     if let Some(url) = value.contains("://").then(|| Url::parse(value).ok()).flatten() {
         learn_url(&url, redactor);
@@ -92,7 +92,7 @@ fn learn_url(url: &Url, redactor: &Redactor) {
     }
 }
 
-/// Whether the entry gives the server something to know us by.
+/// Whether the entry supplies any credential to the server.
 pub(crate) fn has_credential(remote: &Remote) -> bool {
     let is_one = |name: &str, value: &str| is_secret_name(name) || is_opaque(value);
     !remote.url.username().is_empty()
@@ -107,15 +107,15 @@ fn is_secret_name(name: &str) -> bool {
         || ends_in(&SECRET_ENDINGS)
 }
 
-/// A word, path or package. What is learnt is hidden everywhere, so `AUTH_PROVIDER=github` must
-/// not cost the name of the server beside it.
+/// Whether the value is a plain word, path or package. Registered secrets are hidden everywhere, so
+/// `AUTH_PROVIDER=github` must not hide the name of a server called `github`.
 fn is_ordinary(value: &str) -> bool {
     value.len() < 12 && value.bytes().all(|byte| byte.is_ascii_lowercase())
         || ["/", "~/", "./", "@"].iter().any(|start| value.starts_with(start))
         || is_script(value)
 }
 
-/// Has a long run of letters and digits, as a token or a UUID has and a model's name has not.
+/// Whether the value has a long run of letters and digits, like a token but unlike a model name.
 fn is_opaque(value: &str) -> bool {
     let is_random = |run: &str| {
         let digits = run.bytes().filter(u8::is_ascii_digit).count();
@@ -133,7 +133,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn secrets_are_told_from_settings() {
+    fn secrets_are_distinguished_from_settings() {
         let is_hidden = |name, value| {
             let redactor = Redactor::new();
             learn(name, value, &redactor);

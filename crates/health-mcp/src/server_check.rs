@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 
 use crate::{
     ProbeMode, ServerPolicy,
-    config::{self, Refusal, Server, Standing},
+    config::{self, Server, Standing, Unlaunchable},
     history::{History, Snapshot},
     probe::{Evidence, Plan},
     review::Review,
@@ -33,9 +33,9 @@ pub(crate) struct ServerCheck {
     /// `None` for a server that is never to be started.
     pub(crate) job: Option<Arc<Job>>,
     pub(crate) state_dir: Option<PathBuf>,
-    /// Its client has a server of this name in some project.
+    /// Its client also has a project-level server with this name.
     pub(crate) has_namesake: bool,
-    /// Covers the wait behind every other probe. The probe's own timeout comes first.
+    /// The check's overall timeout, which allows for waiting behind every other probe.
     pub(crate) backstop: Duration,
 }
 
@@ -105,13 +105,13 @@ impl ServerCheck {
             _ if self.mode == ProbeMode::Off => {
                 return Outcome::skipped("Its probe is off in the settings").clears_failure();
             }
-            (Standing::Enabled, Err(Refusal::Unverifiable(reason))) => {
+            (Standing::Enabled, Err(Unlaunchable::Unverifiable(reason))) => {
                 return Outcome::skipped(reason);
             }
-            (Standing::Enabled, Err(Refusal::Broken(reason))) => {
+            (Standing::Enabled, Err(Unlaunchable::Broken(reason))) => {
                 (self.policy.failure(invalid(reason)).fix(correct), "config")
             }
-            (Standing::Enabled, Err(Refusal::Unset(name))) => {
+            (Standing::Enabled, Err(Unlaunchable::Unset(name))) => {
                 let failure =
                     self.policy.failure(format!("Its entry needs {name}, which is not set"));
                 let fix = format!(
@@ -120,11 +120,11 @@ impl ServerCheck {
                 );
                 (failure.fix(fix), "missing_variable")
             }
-            (Standing::Enabled, Err(Refusal::Doubtful(reason))) => {
+            (Standing::Enabled, Err(Unlaunchable::Doubtful(reason))) => {
                 (Outcome::warning(invalid(reason)).fix(correct), "config")
             }
-            // Where entries merge, half of one is no mistake.
-            (_, Err(Refusal::Broken(reason))) if !client.merges => {
+            // If the client merges entries, a partial entry is not an error.
+            (_, Err(Unlaunchable::Broken(reason))) if !client.merges => {
                 (Outcome::warning(invalid(reason)).fix(correct), "config")
             }
             _ => {

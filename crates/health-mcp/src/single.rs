@@ -1,4 +1,4 @@
-//! One server that is in no config file.
+//! Probes a single server that is given directly, rather than found in a config file.
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
@@ -60,7 +60,7 @@ impl Probe {
         Self { name, target, headers: BTreeMap::new(), policy, import: false, state_dir: None }
     }
 
-    /// Names the server. By default it is called after its script, program or host.
+    /// Names the server. The default is the name of its script, program or host.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = name.into();
         self
@@ -78,7 +78,7 @@ impl Probe {
         self
     }
 
-    /// Sets what a failure counts as. The default is critical.
+    /// Sets the severity of a failure. The default is critical.
     pub fn severity(mut self, severity: Severity) -> Self {
         self.policy.severity = severity;
         self
@@ -96,7 +96,8 @@ impl Probe {
         self
     }
 
-    /// Takes turns with every process that has this [state folder](crate::McpServers::state_dir).
+    /// Coordinates with other processes that use this [state folder](crate::McpServers::state_dir),
+    /// so that the server is never probed twice at once.
     pub fn state_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.state_dir = Some(dir.into().join("mcp"));
         self

@@ -1,4 +1,5 @@
-//! Prometheus Alertmanager, which knows an alert by its labels and forgets one that is not repeated.
+//! Prometheus Alertmanager. It identifies an alert by its labels, and expires one that is not
+//! resent.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -15,11 +16,11 @@ use crate::endpoint::Endpoint;
 
 const PATH: &str = "/api/v2/alerts";
 const RESEND: Duration = Duration::from_secs(60);
-/// How long an alert stands unless repeated: long enough for an hourly cron job.
+/// How long an alert stays active without being resent. Long enough for an hourly cron job.
 const HOLD: TimeDelta = TimeDelta::minutes(90);
-/// Nothing will end a one-off, so it stands just long enough to be routed.
+/// A one-off alert has no recovery, so it stays active just long enough to be routed.
 const ONE_OFF_HOLD: TimeDelta = TimeDelta::minutes(10);
-/// An end that is in the server's future is ignored, and its clock may be behind ours.
+/// Resolve alerts slightly in the past, in case the server's clock is behind ours.
 const ENDED: TimeDelta = TimeDelta::minutes(-1);
 
 /// Keeps Alertmanager's list of alerts in step with the open incidents.
@@ -54,7 +55,7 @@ fn postable(message: &Message) -> Vec<Value> {
         };
         latest.insert((alert.key(), alert.severity), (alert, hold));
     }
-    // Severity is a label, so a change of it is another alert, and the former one has to end.
+    // Severity is a label, so a change of severity makes a new alert and the old one must end.
     for alert in message.alerts() {
         if let Some(former) = alert.previous_severity {
             latest.entry((alert.key(), former)).or_insert((alert, ENDED));

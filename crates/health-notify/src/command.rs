@@ -22,7 +22,7 @@ pub struct Command {
 }
 
 impl Command {
-    /// The longest [`timeout`](Self::timeout), which is below the wait for any channel.
+    /// The maximum [`timeout`](Self::timeout). It is below the alerter's own limit for a channel.
     pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(30);
 
     /// The channel of this program. It is found on the `PATH` of `env`, and runs in the home folder
@@ -65,7 +65,7 @@ impl Channel for Command {
         let cause = match tokio::time::timeout(self.timeout, running).await {
             Ok(Ok(output)) if output.status.success() => return Ok(()),
             Ok(Ok(output)) => {
-                let said = stderr::telling_line(&output.stderr).map(|line| format!(": {line}"));
+                let said = stderr::main_error_line(&output.stderr).map(|line| format!(": {line}"));
                 process::describe_exit(output.status) + &said.unwrap_or_default()
             }
             Ok(Err(error)) => format!("did not start: {error}"),

@@ -32,7 +32,7 @@ fn content(message: &Message) -> String {
     let (head, body) = head_and_body(&text);
     let escaped = |c: char| MARKUP.contains(c).then_some('\\').into_iter().chain([c]);
     let head: String = head.chars().flat_map(escaped).collect();
-    // Nothing escapes a fence, but a space of no width breaks one.
+    // Backticks cannot be escaped in a code block, so separate them with zero-width spaces.
     format!("{head}\n```\n{}\n```", body.replace("``", "`\u{200b}`\u{200b}"))
 }
 

@@ -1,4 +1,4 @@
-//! What the channels share: a secret address, a POST to it, and the meaning of a refusal.
+//! The HTTP code that the channels share: a secret URL, posting to it, and classifying errors.
 
 use std::time::Duration;
 
@@ -17,10 +17,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// A longer wait is left to the caller, who can spend it on other things.
+/// The longest `Retry-After` that is waited out here. Longer waits are left to the alerter.
 const SHORT_WAIT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 64 << 10;
-/// A shorter part of a URL is likely a plain word, which other text should keep.
+/// Shorter parts of a URL are not redacted, since they are likely to be ordinary words.
 const SECRET_PART_BYTES: usize = 16;
 
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ pub(crate) struct Endpoint {
     token: Option<SecretString>,
 }
 
-/// What the other side said, with success or without.
+/// The service's reply, successful or not.
 pub(crate) struct Reply {
     status: StatusCode,
     retry_after: Option<Duration>,
@@ -67,10 +67,10 @@ impl Endpoint {
     }
 
     pub(crate) fn teach(&self, redactor: &Redactor) {
-        self.teach_parts(redactor, SECRET_PART_BYTES);
+        self.register_parts(redactor, SECRET_PART_BYTES);
     }
 
-    fn teach_parts(&self, redactor: &Redactor, min_bytes: usize) {
+    fn register_parts(&self, redactor: &Redactor, min_bytes: usize) {
         self.token.iter().for_each(|token| redactor.learn(token.expose_secret()));
         let Ok(url) = Url::parse(self.url.expose_secret()) else { return };
         // A server's bare address is no secret, and checks may need to name it.
@@ -120,11 +120,12 @@ impl Endpoint {
         }
         let response = request.send().await?;
         let (status, header) = (response.status(), retry_after_header(&response, now));
-        // The status decides. A body that is huge or breaks off only costs the explanation.
+        // The status decides success. The body only adds an explanation, so ignore errors in
+        // reading it.
         let body = http::body(response, MAX_REPLY_BYTES).await.unwrap_or_default();
         let json: Value = serde_json::from_slice(&body).unwrap_or_default();
 
-        // Telegram's place for the wait, and Discord's.
+        // Telegram and Discord put the wait in the body, under different keys.
         let in_body = json["parameters"]["retry_after"].as_f64().or(json["retry_after"].as_f64());
         let in_body = in_body.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let retry_after = header.max(in_body).filter(|_| !status.is_success());
@@ -133,15 +134,15 @@ impl Endpoint {
         let said = said.or(json.as_str()).map_or(String::from_utf8_lossy(&body), Into::into);
         // Error pages often echo the path.
         let redactor = Redactor::new();
-        self.teach_parts(&redactor, 0);
+        self.register_parts(&redactor, 0);
         let text = text::safe_line(&said, 200, &redactor);
         Ok(Reply { status, retry_after, text, json, is_final: false })
     }
 }
 
 impl Reply {
-    /// Names the statuses after which the service says not to try again. A web page with such a
-    /// status comes from something in between, and may go away.
+    /// Sets the statuses that the service documents as permanent. An HTML page with such a status
+    /// comes from a proxy and may be temporary.
     pub(crate) fn final_on(self, statuses: &[u16]) -> Self {
         Self {
             is_final: statuses.contains(&self.status.as_u16()) && !self.text.starts_with('<'),
@@ -149,7 +150,7 @@ impl Reply {
         }
     }
 
-    /// For a service whose API we know, and which never answers with a page.
+    /// Checks for success. An HTML reply counts as failure, since these services never send one.
     pub(crate) fn accepted(&self) -> Result<(), ChannelError> {
         self.succeeded()?;
         if self.text.starts_with('<') {

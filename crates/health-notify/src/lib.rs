@@ -1,8 +1,8 @@
 //! Alert channels: [`Telegram`], [`Slack`], [`Discord`], [`Ntfy`], [`Alertmanager`], a JSON
 //! [`Webhook`] and a [`Command`].
 //!
-//! Making a channel never fails. One with a bad URL or token says so when it is asked whether it is
-//! ready, so that it becomes a finding and the other channels go on working.
+//! Creating a channel never fails. A bad URL or token is reported by `Channel::ready`, so that it
+//! shows up as a failed check while the other channels keep working.
 //!
 //! ```
 //! use health_core::{Environment, alert::{Alerter, Channel}};

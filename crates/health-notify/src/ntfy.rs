@@ -10,7 +10,7 @@ use reqwest::{RequestBuilder, Url};
 
 use crate::endpoint::Endpoint;
 
-/// From 4,096 on, ntfy makes an attachment of the text.
+/// ntfy turns a message of 4,096 bytes or more into an attachment.
 const MAX_BYTES: usize = 4_000;
 
 /// Publishes to an ntfy topic.

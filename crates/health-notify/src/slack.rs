@@ -34,7 +34,7 @@ impl Channel for Slack {
             '<' | '>' => "&lt;".len(),
             _ => c.len_utf16(),
         };
-        // This also disarms `<!channel>` and `<@user>`.
+        // The escaping below also stops `<!channel>` and `<@user>` from notifying anyone.
         let text = message.text_within(MAX_CHARS, width);
         let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         let body =

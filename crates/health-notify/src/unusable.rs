@@ -1,12 +1,12 @@
-//! A channel that was asked for and could not be made.
+//! A placeholder for a channel that is configured but could not be created.
 
 use health_core::{
     alert::{Channel, ChannelError, Message},
     async_trait,
 };
 
-/// Stands in for a channel whose secret is missing. It shows as a finding, and its alerts wait in
-/// the outbox for a run that has the secret.
+/// Replaces a channel whose secret is missing. Its check fails, and its alerts stay queued for a
+/// run that has the secret.
 #[derive(Clone, Debug)]
 #[doc(hidden)]
 pub struct Unusable {

@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use crate::{
     Diagnosis, LoggedError, Playbook, PlaybookError,
     file::{self, Entry, Origin},
-    matching::{self, Known, Match},
+    matching::{self, Candidate, Match},
     wording,
 };
 
@@ -54,8 +54,8 @@ impl Playbooks {
         Self::default()
     }
 
-    /// Adds the playbooks in a TOML file. For the checks that they name, they win over the
-    /// built-in ones; one with the name of a built-in one replaces it.
+    /// Adds the playbooks in a TOML file. They take precedence over the built-in ones for the
+    /// checks that they name. One with the same name as a built-in one replaces it.
     pub fn with_file(mut self, path: impl AsRef<Path>) -> Result<Self, PlaybookError> {
         let path = path.as_ref().to_owned();
         match files::read_text(&path, MAX_FILE_BYTES) {
@@ -87,23 +87,28 @@ impl Playbooks {
         let builtin = best(self.builtin_entries(), &result.check_id, &kinds);
         let of_kind =
             builtin.filter(|entry| entry.kind.is_some() && entry.kind.as_deref() == diagnosed);
-        let of_cause = diagnosed.and_then(by_name).filter(|entry| entry.signs.is_some());
+        let of_cause = diagnosed.and_then(by_name).filter(|entry| entry.error_patterns.is_some());
         own.or(of_kind).or(of_cause).or(builtin).map(|entry| &entry.playbook)
     }
 
-    /// The likely cause of an error, if a playbook knows it. One's own playbooks are asked first.
+    /// The likely cause of an error, if a playbook matches it. The user's playbooks are tried
+    /// first.
     pub fn for_error(&self, error: LoggedError<'_>) -> Option<Diagnosis<'_>> {
         self.read_error(error, |Match { known, .. }, evidence| Diagnosis {
             kind: known.kind,
-            cause: &known.signs.cause,
+            cause: &known.error_patterns.cause,
             playbook: &known.entry.playbook,
-            severity: known.signs.severity.filter(|_| evidence.origin != health_core::Origin::Tool),
-            after: known.signs.after.unwrap_or(1),
-            until_success: known.signs.until_success,
+            severity: known
+                .error_patterns
+                .severity
+                .filter(|_| evidence.origin != health_core::Origin::Tool),
+            after: known.error_patterns.after.unwrap_or(1),
+            until_success: known.error_patterns.until_success,
         })
     }
 
-    /// As [`for_error`](Self::for_error), with the cause and the fix made to fit this very error.
+    /// Like [`for_error`](Self::for_error), but fills in the cause and the fix from the error's
+    /// text.
     pub fn explain(&self, error: LoggedError<'_>) -> Option<health_core::Diagnosis> {
         self.read_error(error, word)
     }
@@ -116,7 +121,7 @@ impl Playbooks {
     fn read_error<'p, T>(
         &'p self,
         error: LoggedError<'_>,
-        tell: impl FnOnce(Match<'p>, &Evidence<'_>) -> T,
+        build: impl FnOnce(Match<'p>, &Evidence<'_>) -> T,
     ) -> Option<T> {
         let texts: Vec<_> = error.texts().iter().map(|text| matching::readable(text)).collect();
         let whole = matching::readable(&format!("{}\n{}", error.message(), texts.first()?));
@@ -124,30 +129,30 @@ impl Playbooks {
         let bare = error.exit().into_iter().fold(bare, Evidence::exit);
         let evidence = |text| with_text(bare, text);
         if let Some(found) = matching::own(&self.own_causes(), &evidence(&whole)) {
-            return Some(tell(found, &evidence(&whole)));
+            return Some(build(found, &evidence(&whole)));
         }
         let known = self.builtin_causes();
         let mut evidences = texts.iter().map(|text| evidence(text));
         let (found, evidence) =
             evidences.find_map(|it| Some((matching::builtin(&known, &it)?, it)))?;
-        Some(tell(found, &evidence))
+        Some(build(found, &evidence))
     }
 
-    fn own_causes(&self) -> Vec<Known<'_>> {
-        let known = self
-            .own
-            .iter()
-            .filter_map(|(kind, entry)| Some(Known { kind, signs: entry.signs.as_ref()?, entry }));
+    fn own_causes(&self) -> Vec<Candidate<'_>> {
+        let known = self.own.iter().filter_map(|(kind, entry)| {
+            Some(Candidate { kind, error_patterns: entry.error_patterns.as_ref()?, entry })
+        });
         known.collect()
     }
 
-    /// A playbook that only rewords a built-in one keeps that one's patterns.
-    fn builtin_causes(&self) -> Vec<Known<'_>> {
+    /// The built-in causes. A user's playbook without patterns keeps those of the one that it
+    /// replaces.
+    fn builtin_causes(&self) -> Vec<Candidate<'_>> {
         let known = BUILTIN.iter().filter_map(|(name, entry)| match self.own.get(name) {
-            Some(own) if own.signs.is_some() => None,
-            own => Some(Known {
+            Some(own) if own.error_patterns.is_some() => None,
+            own => Some(Candidate {
                 kind: entry.kind.as_ref().unwrap_or(name),
-                signs: entry.signs.as_ref()?,
+                error_patterns: entry.error_patterns.as_ref()?,
                 entry: own.unwrap_or(entry),
             }),
         });
@@ -175,7 +180,7 @@ fn with_text<'a>(mut evidence: Evidence<'a>, text: &'a str) -> Evidence<'a> {
 }
 
 fn word(found: Match<'_>, evidence: &Evidence<'_>) -> health_core::Diagnosis {
-    let is_reworded = found.known.entry.signs.is_none();
+    let is_reworded = found.known.entry.error_patterns.is_none();
     wording::diagnosis(found, evidence, is_reworded)
 }
 
@@ -185,7 +190,7 @@ pub fn diagnoser(cx: &Context) -> &dyn Diagnoser {
     cx.diagnoser().unwrap_or(&*DEFAULT)
 }
 
-/// The closest fit: first by how much of the id is spelt out, then by the earliest of `kinds`.
+/// The best match: first by the most specific check pattern, then by the earliest of `kinds`.
 fn best<'a>(
     entries: impl Iterator<Item = &'a Entry>,
     check_id: &str,

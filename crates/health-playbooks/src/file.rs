@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::{Playbook, signs::Signs};
+use crate::{Playbook, error_patterns::ErrorPatterns};
 
-/// The one check whose fault agent-health knows how to mend.
+/// The only check that agent-health can fix without asking.
 const AUTO_FIXABLE: &str = "config_permissions";
 
 /// Why a playbook file could not be used.
@@ -22,7 +22,7 @@ pub enum PlaybookError {
     Read {
         /// The file.
         path: PathBuf,
-        /// What the system said.
+        /// The underlying I/O error.
         source: io::Error,
     },
     /// The file is not a set of playbooks.
@@ -48,12 +48,12 @@ struct Table {
     causes: Vec<String>,
     fix_steps: Vec<String>,
     auto_fixable: Option<Spanned<bool>>,
-    errors: Option<Signs>,
+    errors: Option<ErrorPatterns>,
 }
 
 /// Where a text comes from.
 pub(crate) enum Origin {
-    /// A test has tried its patterns, so they are compiled only when needed.
+    /// A test validates the built-in patterns, so they are compiled only when needed.
     BuiltIn,
     File(PathBuf),
 }
@@ -61,11 +61,11 @@ pub(crate) enum Origin {
 /// A playbook, and the results that it is for.
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
-    /// Check ids. One that ends in `*` stands for all that start so.
+    /// Check ids. A trailing `*` matches any id with that prefix.
     pub(crate) checks: Vec<String>,
     /// Only for results of this kind.
     pub(crate) kind: Option<String>,
-    pub(crate) signs: Option<Signs>,
+    pub(crate) error_patterns: Option<ErrorPatterns>,
     pub(crate) playbook: Playbook,
 }
 
@@ -85,12 +85,12 @@ pub(crate) fn parse(text: &str, origin: Origin) -> Result<IndexMap<String, Entry
     let mut tables = Vec::from_iter(tables);
     tables.sort_by_key(|(_, table)| table.symptom.span().start);
 
-    let signs = |signs: Signs| {
-        let tried = signs.patterns().filter(|_| matches!(origin, Origin::File(_)));
+    let error_patterns = |error_patterns: ErrorPatterns| {
+        let tried = error_patterns.patterns().filter(|_| matches!(origin, Origin::File(_)));
         let fault = tried.filter_map(|list| Some((list.offset, list.fault()?))).min();
         match fault {
             Some((offset, reason)) => Err(invalid(offset, &reason)),
-            None => Ok(Signs { cause: one_line(&signs.cause), ..signs }),
+            None => Ok(ErrorPatterns { cause: one_line(&error_patterns.cause), ..error_patterns }),
         }
     };
 
@@ -106,8 +106,15 @@ pub(crate) fn parse(text: &str, origin: Origin) -> Result<IndexMap<String, Entry
             claim => claim.map_or(can_fix, Spanned::into_inner),
         };
         let playbook = Playbook { symptom: symptom.into_inner(), causes, fix_steps, auto_fixable };
-        entries
-            .insert(name, Entry { checks, kind, signs: errors.map(signs).transpose()?, playbook });
+        entries.insert(
+            name,
+            Entry {
+                checks,
+                kind,
+                error_patterns: errors.map(error_patterns).transpose()?,
+                playbook,
+            },
+        );
     }
     Ok(entries)
 }

@@ -1,4 +1,4 @@
-//! What starts a program, which decides how a package is added to it.
+//! Identifies a program's launcher, such as `uvx` or `npx`, so that a fix can suit it.
 
 use health_core::Evidence;
 

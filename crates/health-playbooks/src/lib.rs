@@ -12,6 +12,7 @@
 //! ```
 
 mod collection;
+mod error_patterns;
 mod file;
 mod launcher;
 mod logged;
@@ -19,7 +20,6 @@ mod matching;
 mod patterns;
 mod playbook;
 mod provider;
-mod signs;
 mod wording;
 
 pub use collection::{Playbooks, diagnoser};

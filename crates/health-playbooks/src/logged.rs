@@ -1,4 +1,4 @@
-//! A logged error as the playbooks see it, and what they make of it.
+//! A logged error as input to the playbooks, and its diagnosis.
 
 use std::borrow::Cow;
 
@@ -13,7 +13,7 @@ const STATUS_KEYS: [&str; 3] = ["status", "status_code", "http_status"];
 const WORD_KEYS: [&str; 5] = ["error", "error_type", "code", "event", "provider"];
 const TOOL_KEYS: [&str; 2] = ["tool", "tool_name"];
 
-/// The parts of a logged error that tell its cause.
+/// The parts of a logged error that are used to diagnose it.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct LoggedError<'a> {
@@ -44,7 +44,7 @@ impl<'a> LoggedError<'a> {
         Self { context: Some(context), ..self }
     }
 
-    /// The texts that may show the cause, the fuller first. Its facts follow each as a sequel.
+    /// The texts to diagnose, the most complete first. Context fields are appended to each.
     pub(crate) fn texts(&self) -> Vec<String> {
         let statuses = self.facts(&STATUS_KEYS).map(|status| format!("status {status}").into());
         let facts: String = statuses
@@ -68,7 +68,7 @@ impl<'a> LoggedError<'a> {
 
     pub(crate) fn origin(&self) -> Origin {
         let names_provider = |text: Cow<'_, str>| provider::is_named_in(&text);
-        // A message of several lines may hold several errors, of which each speaks for itself.
+        // A multi-line message may hold several errors, so each one's origin is judged separately.
         let message = Some(self.message).filter(|it| !it.contains('\n') && self.exit().is_none());
         let mut texts =
             message.into_iter().chain([self.source]).map(Cow::from).chain(self.facts(&WORD_KEYS));
@@ -106,8 +106,8 @@ impl<'a> LoggedError<'a> {
 
 /// The likely cause of a logged error. It serializes as `{"kind", "cause", "fix"}`.
 ///
-/// It has the playbook's general words. [`Playbooks::explain`](crate::Playbooks::explain) fills in
-/// what the error names.
+/// It has the playbook's generic text. [`Playbooks::explain`](crate::Playbooks::explain) fills in
+/// details from the error, such as a module's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Diagnosis<'a> {
@@ -115,13 +115,14 @@ pub struct Diagnosis<'a> {
     pub kind: &'a str,
     /// The cause, in one line.
     pub cause: &'a str,
-    /// All that is known of it.
+    /// The full playbook.
     pub playbook: &'a Playbook,
-    /// The issue that such errors make. `None` if they make none, as a tool's failure never does.
+    /// The severity that `recent_errors` reports for such errors. `None` if they are not reported,
+    /// as with a tool's failure.
     pub severity: Option<Severity>,
-    /// How many recent ones it takes to make that issue.
+    /// How many recent errors of this kind it takes to report them.
     pub after: usize,
-    /// What must be seen before that issue counts as recovered, if silence is not enough.
+    /// The success needed to count as recovered, if it is not enough that the errors stop.
     pub until_success: Option<Success>,
 }
 

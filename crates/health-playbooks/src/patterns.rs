@@ -6,7 +6,7 @@ use regex::bytes::{Captures, Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-/// What one pattern may take once it is compiled.
+/// The size limit of one compiled pattern.
 const MAX_COMPILED_BYTES: usize = 4 << 20;
 const MAX_VALUE_BYTES: usize = 400;
 /// Each search may cost a pass over the text.
@@ -14,7 +14,7 @@ const MAX_HITS: usize = 50;
 /// How much of a long line is shown before the match.
 const LEAD_BYTES: usize = 200;
 
-/// What named groups have captured, and what else a cause or a fix may name.
+/// The values that can be filled into a cause or a fix, such as named captures.
 pub(crate) type Values = BTreeMap<String, String>;
 
 /// Each is compiled at its first use: most runs meet no error.
@@ -70,17 +70,17 @@ impl Patterns {
         })
     }
 
-    /// What the first match of each pattern captures. An earlier pattern has the last word.
+    /// The captures of each pattern's first match. Earlier patterns take precedence.
     pub(crate) fn captures(&self, text: &str) -> Values {
         let each = |regex: &Regex| Some(values(regex, &regex.captures(text.as_bytes())?));
         self.compiled().rev().flatten().filter_map(each).flatten().collect()
     }
 
-    /// Why these cannot be used, if so.
+    /// The first reason why one of the patterns is invalid, if any.
     pub(crate) fn fault(&self) -> Option<String> {
         self.compiled().find_map(|compiled| match compiled {
             Ok(regex) => regex.is_match(b"").then(|| "a pattern matches an empty line".into()),
-            // The lines before the last draw the pattern.
+            // Keep only the reason. The lines before it point at the error's position.
             Err(error) => error.to_string().lines().last().map(|why| format!("bad pattern, {why}")),
         })
     }

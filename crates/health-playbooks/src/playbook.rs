@@ -5,7 +5,7 @@ use std::fmt;
 use health_core::support::text::one_line;
 use serde::Serialize;
 
-/// What a failure looks like, why it happens and how to mend it.
+/// What a failure looks like, why it happens and how to fix it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Playbook {
@@ -15,7 +15,7 @@ pub struct Playbook {
     pub causes: Vec<String>,
     /// What to do, in order.
     pub fix_steps: Vec<String>,
-    /// Whether agent-health can mend it by itself.
+    /// Whether agent-health can fix it without asking.
     pub auto_fixable: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Tells a call to a model from any other request, and reads the status of its reply.
+//! Recognises errors from calls to a model, and extracts HTTP statuses from them.
 
 use std::sync::LazyLock;
 
@@ -6,7 +6,7 @@ use health_core::support::stderr::PrintedError;
 
 use crate::patterns::Patterns;
 
-/// What only a call to a model leaves in an error: an SDK's name, an endpoint or a stock phrase.
+/// Text found only in errors from model calls: an SDK's name, an endpoint or a standard phrase.
 static MODEL_CALL: LazyLock<Patterns> = LazyLock::new(|| {
     Patterns::new([
         r"(\b|_)(anthropic|openai|openrouter|litellm|ollama|genai|generativelanguage|vllm|mistral|groq)",
@@ -22,8 +22,8 @@ static MODEL_CALL: LazyLock<Patterns> = LazyLock::new(|| {
     ])
 });
 
-/// Node's errors do not name their package, but the frame that threw does. Google's older Python
-/// SDKs share their errors with all of its cloud.
+/// Stack frames inside a model SDK. They are needed because Node's errors do not name their
+/// package, and Google's older Python SDKs share their errors with all of Google Cloud.
 static SDK_FRAME: LazyLock<Patterns> = LazyLock::new(|| {
     Patterns::new([
         r"node_modules/(openai|ollama|groq-sdk|cohere-ai|@(anthropic-ai|ai-sdk|mistralai|openai|google/gen[\w-]+))/",
@@ -42,10 +42,10 @@ pub(crate) fn is_named_in(text: &str) -> bool {
     MODEL_CALL.is_match(text)
 }
 
-pub(crate) fn was_called(passage: &PrintedError<'_>) -> bool {
-    let is_googles = passage.words.starts_with("google.api_core.");
-    let mut telling = passage.frames.iter().take(if is_googles { usize::MAX } else { 2 });
-    is_named_in(&passage.words) || telling.any(|frame| SDK_FRAME.is_match(frame))
+pub(crate) fn was_called(error: &PrintedError<'_>) -> bool {
+    let is_googles = error.words.starts_with("google.api_core.");
+    let mut top_frames = error.frames.iter().take(if is_googles { usize::MAX } else { 2 });
+    is_named_in(&error.words) || top_frames.any(|frame| SDK_FRAME.is_match(frame))
 }
 
 /// Each HTTP status that the words name, with its line.

@@ -5,21 +5,22 @@ use health_core::{
     support::text::{one_line, shell_word, truncate},
 };
 
-use crate::{launcher, matching::Match, patterns::Values, signs::Case};
+use crate::{error_patterns::Case, launcher, matching::Match, patterns::Values};
 
 const MAX_LINE_CHARS: usize = 1_000;
 
-/// `is_reworded`: the user has written the steps for these patterns, and no case replaces them.
+/// Builds the diagnosis. `is_reworded` means that the user wrote the steps, so no case replaces
+/// them.
 pub(crate) fn diagnosis(found: Match<'_>, evidence: &Evidence<'_>, is_reworded: bool) -> Diagnosis {
     let Match { known, line, values, offset } = found;
-    let signs = known.signs;
+    let error_patterns = known.error_patterns;
     let failure = evidence.text.get(offset..).unwrap_or(evidence.text);
 
-    let mut captures = signs.capture.captures(evidence.text);
-    captures.extend(signs.capture.captures(failure));
+    let mut captures = error_patterns.capture.captures(evidence.text);
+    captures.extend(error_patterns.capture.captures(failure));
     captures.extend(values);
     for (name, value) in &mut captures {
-        if let Some(other) = signs.rename.get(name).and_then(|names| names.get(value)) {
+        if let Some(other) = error_patterns.rename.get(name).and_then(|names| names.get(value)) {
             value.clone_from(other);
         }
     }
@@ -32,8 +33,8 @@ pub(crate) fn diagnosis(found: Match<'_>, evidence: &Evidence<'_>, is_reworded: 
         (case.launchers.is_empty() || case.launchers.iter().any(|it| Some(&**it) == launcher))
             && case.when.as_ref().is_none_or(|when| when.is_match(failure))
     };
-    let cases = || signs.cases.iter().filter(applies);
-    // Braces in the general words may mean something else, so an unknown name stays.
+    let cases = || error_patterns.cases.iter().filter(applies);
+    // In the generic text, leave an unknown `{name}` as it is: the braces may be literal.
     let as_written = |text: &str| {
         let value = |name: &str| values.get(name).cloned().or_else(|| Some(format!("{{{name}}}")));
         fill(text, value).unwrap_or_default()
@@ -48,10 +49,11 @@ pub(crate) fn diagnosis(found: Match<'_>, evidence: &Evidence<'_>, is_reworded: 
             steps.map(|step| Fix::manual(one_line(&as_written(step)))).collect()
         }
     };
-    let cause = one_line(&cause.unwrap_or_else(|| as_written(&signs.cause)));
+    let cause = one_line(&cause.unwrap_or_else(|| as_written(&error_patterns.cause)));
     let mut diagnosis =
         Diagnosis::new(known.kind, cause).evidence(truncate(&one_line(&line), MAX_LINE_CHARS));
-    (diagnosis.fixes, diagnosis.captures, diagnosis.restart) = (fixes, captures, signs.restart);
+    (diagnosis.fixes, diagnosis.captures, diagnosis.restart) =
+        (fixes, captures, error_patterns.restart);
     diagnosis
 }
 
@@ -59,7 +61,7 @@ fn fix(case: &Case, values: &Values) -> Option<Fix> {
     let mut fix =
         Fix::manual(one_line(&fill(case.fix.as_ref()?, |name| values.get(name).cloned())?));
     if let Some(command) = &case.command {
-        // Each value stays one word, whatever the failing program wrote.
+        // Quote each value as one shell word, since it comes from the failing program's output.
         fix = fix.command(one_line(&fill(command, |name| Some(shell_word(values.get(name)?)))?));
     }
     Some(fix)

@@ -1,8 +1,8 @@
-//! Reads the log forwards from a place that can be saved.
+//! Reads the log forwards from a position that can be saved.
 //!
-//! A cursor says how much of each file has been read, and knows the files by their content. Names
-//! change with each rotation, and inodes are used again after a clear. It keeps the older files
-//! too, because a writer without the lock can add a line to one that was just rotated.
+//! A cursor records how much of each file has been read. It identifies files by content, because
+//! names change at each rotation and inodes are reused after a clear. It also tracks rotated files,
+//! because a writer that takes no lock can append to one just after the rotation.
 
 use std::io;
 
@@ -21,9 +21,9 @@ const MAX_BATCH_BYTES: u64 = 4 << 20;
 /// Enough of a line's start to hold its random id and its time.
 const SAMPLE_BYTES: u64 = 256;
 
-/// A place in the log, which stays good across rotation, clearing and restarts.
+/// A position in the log, which stays valid across rotation, clearing and restarts.
 ///
-/// The default is the start. Store it with serde; what is inside is not an interface.
+/// The default is the start of the log. Store it with serde, and treat its content as opaque.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cursor {
     /// Absent before the first read, when nothing can have been missed.
@@ -34,7 +34,7 @@ pub struct Cursor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Mark {
     offset: u64,
-    /// Of the first and last bytes before the offset.
+    /// A hash of the first and last bytes before the offset.
     digest: u64,
 }
 
@@ -44,13 +44,13 @@ struct Mark {
 pub struct Batch {
     /// Oldest first.
     pub entries: Vec<ErrorEntry>,
-    /// The place after them. Save it once they have been dealt with.
+    /// The position after these entries. Save it once they have been processed.
     pub cursor: Cursor,
-    /// Rotation outran the cursor, so entries before these may have been dropped unread.
+    /// The log was rotated past the cursor, so entries before these may have been lost.
     pub gap: bool,
     /// The batch ended at a limit: ask again at once, even if it is empty.
     pub more: bool,
-    /// The damaged lines met on the way.
+    /// How many damaged lines were skipped.
     pub damaged: usize,
 }
 
@@ -77,7 +77,7 @@ impl Mark {
 }
 
 impl Cursor {
-    /// The end of these files, which are first shortened by a line that is still being written.
+    /// The cursor at the end of these files. A line that is still being written is excluded.
     pub(crate) fn end_of(segments: &mut [Segment]) -> Result<Self, StoreError> {
         let mut marks = Vec::new();
         for segment in segments.iter_mut().rev() {
@@ -113,7 +113,7 @@ impl Cursor {
             more |= run.is_full() && end < segment.len;
             marks.extend(if end > start { Some(Mark::at(segment, end)?) } else { mark });
         }
-        // A clear leaves no known file either, but then the last number is free.
+        // No file is recognised after a clear either, but then the oldest rotated file is absent.
         let has_dropped = segments.last().is_some_and(|s| s.number == OLDEST && s.len > 0);
         Ok(Batch {
             entries: run.entries,
@@ -125,7 +125,7 @@ impl Cursor {
     }
 }
 
-/// A batch in the making.
+/// A batch that is being read.
 struct Run {
     sieve: Sieve,
     limit: usize,
@@ -166,8 +166,8 @@ impl Run {
     }
 }
 
-/// Whether this may be the start of a line that is being written. If it is torn instead, the next
-/// append or rotation shows that.
+/// Whether this line may still be being written. If it was cut off instead, the next append or
+/// rotation reveals that.
 fn is_unfinished(line: &[u8]) -> bool {
     !line.ends_with(b"\n") && decode::line(line).damaged
 }

@@ -9,7 +9,7 @@ use std::{
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StoreError {
-    /// The file system refused, as it does when the disk is full.
+    /// An I/O error, such as a full disk.
     #[error("cannot {action} the error log {}: {source}", path.display())]
     #[non_exhaustive]
     Io {

@@ -1,4 +1,4 @@
-//! Folds repeats of one error into a group, in bounded memory.
+//! Groups repeats of the same error, in bounded memory.
 
 use std::{cmp::Reverse, collections::HashMap};
 
@@ -27,7 +27,7 @@ pub struct ErrorGroup {
     pub latest: ErrorEntry,
 }
 
-/// Entries, with their repeats folded together.
+/// The result of grouping entries.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Groups {
@@ -35,7 +35,7 @@ pub struct Groups {
     pub groups: Vec<ErrorGroup>,
     /// The entries whose groups were over the limit.
     pub left_out: usize,
-    /// The damaged lines met on the way, when the entries came from a log.
+    /// How many damaged lines were skipped, if the entries came from a log.
     pub damaged: usize,
 }
 
@@ -60,7 +60,7 @@ pub struct Grouper {
 }
 
 impl Grouper {
-    /// One that has seen nothing.
+    /// An empty grouper.
     pub fn new() -> Self {
         Self::default()
     }

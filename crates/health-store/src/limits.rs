@@ -1,4 +1,4 @@
-//! Cuts oversized fields, leaving a mark. Redaction comes first: half a key is not recognised.
+//! Truncates oversized fields, and marks the cut. Redact first, since half a key is not recognised.
 
 use std::borrow::Cow;
 
@@ -33,7 +33,7 @@ impl Limits {
             keep_start(label, MAX_LABEL_BYTES);
         }
         keep_start(&mut entry.message, self.message);
-        // The root of a long traceback comes first, so its frames go before its start does.
+        // A long traceback's root cause is at its start, so drop frames before cutting that off.
         if let Cow::Owned(shorter) = stderr::abridged(&entry.traceback, self.traceback) {
             entry.traceback = shorter;
         }
@@ -57,7 +57,7 @@ fn keep_end(text: &mut String, max: usize) {
     }
 }
 
-/// Turns large values into cut text, so that one of them does not cost the small ones their place.
+/// Truncates large values first, so that one of them does not crowd out the small ones.
 fn shrink(object: &mut Map<String, Value>, max: usize) {
     if object_size(object, 0) <= max {
         return;

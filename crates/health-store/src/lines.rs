@@ -6,7 +6,7 @@ use memchr::{memchr, memchr_iter, memrchr};
 
 use crate::segments::Segment;
 
-/// A longer line is passed over as damaged.
+/// A longer line is skipped as damaged.
 const MAX_LINE_BYTES: usize = 4 << 20;
 /// Enough for the usual twenty entries.
 const FIRST_BLOCK_BYTES: usize = 16 << 10;

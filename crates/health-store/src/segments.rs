@@ -1,4 +1,4 @@
-//! The log's six files, and how a reader gets hold of them all without a lock.
+//! The log's six files, and how a reader opens a consistent set of them without a lock.
 
 use std::{
     fs::{self, File, Metadata},
@@ -13,7 +13,7 @@ use crate::StoreError;
 
 /// The number of the oldest rotated file. The live file is number 0.
 pub(crate) const OLDEST: usize = 5;
-/// How often to start over when the files move meanwhile.
+/// How many times to retry if the files are rotated while they are being opened.
 pub(crate) const MAX_ATTEMPTS: usize = 1_000;
 
 pub(crate) fn numbered(live: &Path, number: usize) -> PathBuf {
@@ -29,7 +29,7 @@ impl FileId {
         Self(metadata.dev(), metadata.ino())
     }
 
-    /// The file's length, if it still goes by this name.
+    /// The file's length, if `path` still refers to this file.
     pub(crate) fn len_at(self, path: &Path) -> Option<u64> {
         // Asking for a file's times, as `metadata` does, makes Linux journal its next write.
         #[cfg(target_os = "linux")]
@@ -80,8 +80,8 @@ impl Segment {
 
 /// Opens every file of the log, newest first.
 ///
-/// Rotation only moves a file to a higher number, so counting upwards passes none by, though it
-/// can meet one twice. The order is right if the first file has not moved by the end.
+/// Rotation only moves a file to a higher number, so opening in ascending order misses none, though
+/// it may open one twice. The order is right if the first file has not moved by the end.
 pub(crate) fn snapshot(live: &Path) -> Result<Vec<Segment>, StoreError> {
     for _ in 0..MAX_ATTEMPTS {
         let mut segments: Vec<Segment> = Vec::new();

@@ -1,9 +1,9 @@
-//! Appends, rotates and clears, among other processes that do the same.
+//! Appends to, rotates and clears the log, safely alongside other processes.
 //!
-//! The lock is on the live file itself, and counts only while that file still has the live name.
+//! The lock is on the live file itself, and is valid only while that file has the live name.
 //! Renaming or removing it is the last step of a rotation or a clear, so whoever locks the next
-//! live file finds that work done. An entry is one `write` in append mode, which is what keeps it
-//! whole beside writers that take no lock.
+//! live file finds that work complete. Each entry is one `write` in append mode, which keeps it
+//! intact even alongside writers that take no lock.
 
 use std::{
     fs::{self, File},
@@ -21,7 +21,7 @@ use crate::{
     segments::{FileId, MAX_ATTEMPTS, OLDEST, numbered},
 };
 
-/// A holder needs microseconds. One that takes this long has been stopped.
+/// The lock is normally held for microseconds. A process that holds it this long is suspended.
 const LOCK_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
@@ -37,14 +37,14 @@ pub(crate) struct Writer {
 struct Live {
     file: File,
     id: FileId,
-    /// Where our last line ended. A file that still ends there is not torn.
+    /// Where our last line ended. If the file still ends there, it has no partial line.
     end: u64,
-    /// The last wait for this file's lock was in vain, so the next is not sat through.
+    /// The last wait for this file's lock timed out, so do not wait again.
     is_stuck: bool,
 }
 
-/// The live file while it is ours to change.
-struct Turn {
+/// Exclusive access to the live file.
+struct LockedFile {
     live: Live,
     len: u64,
     is_locked: bool,
@@ -58,19 +58,19 @@ impl Writer {
     /// Appends a line that has a line feed on both sides.
     pub(crate) fn append(&mut self, path: &Path, framed: &[u8]) -> Result<(), StoreError> {
         for _ in 0..MAX_ATTEMPTS {
-            let mut turn = self.take_turn(path).map_err(StoreError::io("write", path))?;
-            let is_full = turn.len > 0 && turn.len + framed.len() as u64 > self.max_bytes;
+            let mut locked = self.lock_live(path).map_err(StoreError::io("write", path))?;
+            let is_full = locked.len > 0 && locked.len + framed.len() as u64 > self.max_bytes;
             if is_full {
-                let rotated = turn.rotate(path);
-                // An entry matters more than a file's size, up to a point.
-                if rotated.is_ok() || turn.len >= self.max_bytes.saturating_mul(2) {
-                    self.end_turn(turn);
+                let rotated = locked.rotate(path);
+                // If rotation fails, keep appending until the file is twice its limit.
+                if rotated.is_ok() || locked.len >= self.max_bytes.saturating_mul(2) {
+                    self.unlock(locked);
                     rotated?;
                     continue;
                 }
             }
-            let written = turn.write(framed).and_then(|()| self.sync(&turn, path));
-            self.end_turn(turn);
+            let written = locked.write(framed).and_then(|()| self.sync(&locked, path));
+            self.unlock(locked);
             return written.map_err(StoreError::io("write", path));
         }
         Err(StoreError::io("rotate", path)(io::Error::other("it stays full")))
@@ -82,20 +82,20 @@ impl Writer {
         if paths.clone().all(|path| matches!(path.try_exists(), Ok(false))) {
             return Ok(());
         }
-        let turn = self.take_turn(path).map_err(StoreError::io("clear", path))?;
-        let cleared = turn.require_lock(path).and_then(|()| {
+        let locked = self.lock_live(path).map_err(StoreError::io("clear", path))?;
+        let cleared = locked.require_lock(path).and_then(|()| {
             paths.try_for_each(|path| {
                 let removed = files::optional(fs::remove_file(&path));
                 removed.map(drop).map_err(StoreError::io("clear", &path))
             })
         });
-        self.end_turn(turn);
+        self.unlock(locked);
         // An open file keeps its space on the disk.
         self.live = None;
         cleared
     }
 
-    fn take_turn(&mut self, path: &Path) -> io::Result<Turn> {
+    fn lock_live(&mut self, path: &Path) -> io::Result<LockedFile> {
         let (mut waiting_since, mut moves) = (None, 0);
         loop {
             let mut live = self.live.take().map_or_else(|| Live::open(path), Ok)?;
@@ -121,19 +121,19 @@ impl Writer {
                 tracing::warn!("{} stays locked by another process", path.display());
             }
             live.is_stuck = !is_locked;
-            return Ok(Turn { live, len, is_locked });
+            return Ok(LockedFile { live, len, is_locked });
         }
     }
 
-    fn end_turn(&mut self, Turn { live, .. }: Turn) {
+    fn unlock(&mut self, LockedFile { live, .. }: LockedFile) {
         // Should this fail, closing the file lets go of the lock.
         self.live = FileExt::unlock(&live.file).is_ok().then_some(live);
     }
 
-    fn sync(&self, turn: &Turn, path: &Path) -> io::Result<()> {
+    fn sync(&self, locked: &LockedFile, path: &Path) -> io::Result<()> {
         if self.fsync {
-            turn.live.file.sync_data()?;
-            // The file's name must be on the disk too, and its creator may not have seen to that.
+            locked.live.file.sync_data()?;
+            // Sync the folder too, since the file's creator may not have.
             File::open(folder(path))?.sync_all()?;
         }
         Ok(())
@@ -151,14 +151,15 @@ impl Live {
     }
 }
 
-impl Turn {
+impl LockedFile {
     fn require_lock(&self, path: &Path) -> Result<(), StoreError> {
         if self.is_locked { Ok(()) } else { Err(StoreError::Locked { path: path.into() }) }
     }
 
     fn rotate(&self, path: &Path) -> Result<(), StoreError> {
         self.require_lock(path)?;
-        // A killed rotation leaves a free number. Filling it drops no second file.
+        // An interrupted rotation leaves a gap in the numbers. Fill it, so that no extra file is
+        // dropped.
         let is_free = |number: &usize| !numbered(path, *number).exists();
         for number in (0..(1..OLDEST).find(is_free).unwrap_or(OLDEST)).rev() {
             if self.live.id.len_at(path).is_none() {
@@ -173,8 +174,8 @@ impl Turn {
 
     fn write(&mut self, framed: &[u8]) -> io::Result<()> {
         let first_try = if self.is_torn()? { framed } else { &framed[1..] };
-        // The rest of a short write could land behind another writer's line, so the second try
-        // starts over. On a full disk it is the one that brings the system's reason.
+        // After a short write, rewrite the whole line, since the rest could land after another
+        // writer's. On a full disk, this second write returns the real error.
         for line in [first_try, framed] {
             let written = self.live.file.write(line)?;
             if written == line.len() {

@@ -1,4 +1,4 @@
-//! What lets an agent diagnose itself.
+//! The tools that let an agent diagnose its own system.
 //!
 //! [`Tools`] answers a model's calls to `health_check`, `error_log` and `config_doctor`, which
 //! [`Tool`] describes. [`RecentErrors`] makes an issue of the errors whose cause is known, and a
@@ -45,7 +45,7 @@ pub fn diagnose<'a>(entry: &ErrorEntry, playbooks: &'a Playbooks) -> Option<Diag
     playbooks.for_error(logged(entry))
 }
 
-/// As [`diagnose`], with the cause and the fix made to fit this very entry.
+/// Like [`diagnose`], but fills in the cause and the fix from the entry's text.
 pub fn explain(entry: &ErrorEntry, playbooks: &Playbooks) -> Option<health_core::Diagnosis> {
     playbooks.explain(logged(entry))
 }

@@ -1,4 +1,4 @@
-//! The check that reads the log for what no probe can see.
+//! The `recent_errors` check, which finds failures in the error log that no probe can see.
 
 use std::{
     cmp::Reverse,
@@ -21,10 +21,10 @@ use serde_json::json;
 
 use crate::{diagnose, explain};
 
-/// How many of the newest entries are read: more only while those are all recent.
+/// Increasing numbers of entries to read. The next is tried only if all so far were recent.
 const READS: [usize; 3] = [20, 100, 500];
-/// How long the check is still listed, as ok, after an issue, so that its end is told as such.
-const LINGERS: TimeDelta = TimeDelta::minutes(70);
+/// How long the check stays listed as ok after an issue, so that the recovery gets sent.
+const LISTED_AFTER_ISSUE: TimeDelta = TimeDelta::minutes(70);
 /// How far ahead another writer's clock may be.
 const SKEW: TimeDelta = TimeDelta::minutes(1);
 const MAX_WINDOW: TimeDelta = TimeDelta::days(366);
@@ -60,7 +60,7 @@ impl RecentErrors {
         Self { window: TimeDelta::from_std(window).unwrap_or(MAX_WINDOW).min(MAX_WINDOW), ..self }
     }
 
-    /// Makes no issue of this kind of error, which is the name of its playbook.
+    /// Ignores this kind of error, given as the name of its playbook.
     pub fn ignore(mut self, kind: impl Into<String>) -> Self {
         self.ignored.push(kind.into());
         self
@@ -80,9 +80,9 @@ impl RecentErrors {
         Ok(entries)
     }
 
-    /// The outcome, with the section that it belongs in; `None` when there is nothing to tell.
+    /// Returns the outcome and its section, or `None` if the check should not be listed.
     fn look(&self, now: DateTime<Utc>) -> Option<(Outcome, &'static str)> {
-        let start = now - self.window - LINGERS;
+        let start = now - self.window - LISTED_AFTER_ISSUE;
         match self.read_back_to(start) {
             Ok(entries) => self.judge(self.series(&entries, start, now), now),
             Err(error) => {
@@ -166,14 +166,16 @@ impl RecentErrors {
             outcome = outcome.until_success(success);
         }
         let section = match worst.diagnosis.kind {
-            // A full disk is everybody's, and no provider's doing.
+            // A full disk affects every member, and no other failure explains it.
             "disk_full" => return Some((outcome.root_cause(), "storage")),
             "bad_key" | "missing_key" | "login_expired" | "no_credit" => "api_keys",
             _ => "backend",
         };
-        let gravest = all.iter().filter(|series| series.severity == worst.severity);
-        let members: Option<BTreeSet<_>> =
-            gravest.flat_map(|series| &series.errors).map(|(_, entry)| member_of(entry)).collect();
+        let most_severe = all.iter().filter(|series| series.severity == worst.severity);
+        let members: Option<BTreeSet<_>> = most_severe
+            .flat_map(|series| &series.errors)
+            .map(|(_, entry)| member_of(entry))
+            .collect();
         Some((outcome.members(members.unwrap_or_default()), section))
     }
 }

@@ -1,4 +1,4 @@
-//! The tools as an MCP server, for clients of both protocol eras.
+//! Serves the tools over MCP, with either the `initialize` or the `server/discover` handshake.
 
 use std::io;
 
@@ -26,9 +26,9 @@ const INSTRUCTIONS: &str = "These tools diagnose the system that this agent runs
 /// Serves the tools over newline-delimited JSON, as on stdio, until `input` ends. Calls under way
 /// then have five seconds to finish.
 ///
-/// `tools` is asked at each call and never before. So the handshake runs no check, which is why a
-/// probe of this server cannot recurse, and each call can see the latest settings. An error from it
-/// is told to the model.
+/// `tools` is called for each tool call, and never during the handshake. A probe of this server
+/// therefore cannot recurse, and each call sees the latest settings. If it fails, the model gets
+/// the error.
 pub async fn serve_mcp(
     tools: impl Fn() -> Result<Tools, BoxError> + Send + Sync + 'static,
     input: impl AsyncRead + Send + Unpin + 'static,

@@ -32,7 +32,7 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let known = health.playbooks().diagnose(&Evidence::new(&output));
     let known = known.map(|known| known.cleaned(redactor));
     let line =
-        || stderr::telling_line(&output).map(|it| text::safe_line(it, MAX_LINE_CHARS, redactor));
+        || stderr::main_error_line(&output).map(|it| text::safe_line(it, MAX_LINE_CHARS, redactor));
 
     match (&known, invocation.global.json) {
         (Some(known), true) => output::print_json(known)?,

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, atomic::AtomicBool},
 };
 
-use super::{Alerter, Channel, Policy, Route, deliver::Named, ledger::Ledger, shared::Inner};
+use super::{Alerter, Channel, Policy, Route, deliver::Named, ledger::StateStore, shared::Inner};
 use crate::{
     Clock, Context, Environment, ErrorSink, Mutes, Redactor,
     support::{host_name, text},
@@ -26,7 +26,7 @@ impl AlerterBuilder {
     fn new(env: Environment, state_dir: &Path) -> Self {
         Self(Inner {
             context: Context::new(env),
-            ledger: Ledger::in_dir(state_dir),
+            ledger: StateStore::in_dir(state_dir),
             policy: Policy::default(),
             host: host_name(),
             channels: Vec::new(),

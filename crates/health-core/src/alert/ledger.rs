@@ -37,7 +37,7 @@ pub(super) enum Saving {
     Fails,
 }
 
-pub(super) struct Ledger {
+pub(super) struct StateStore {
     file: StateFile<State>,
     memory: Mutex<Memory>,
 }
@@ -49,7 +49,7 @@ struct Memory {
     unsaved: Option<String>,
 }
 
-impl Ledger {
+impl StateStore {
     pub(super) fn in_dir(state_dir: &Path) -> Self {
         let file = StateFile::new(state_dir.join("alerts.json"), 1).synced();
         Self { file, memory: Mutex::default() }
@@ -110,7 +110,7 @@ impl Ledger {
 fn what_a_release_stored_opens_whole() {
     for sample in ["v1/state/alerts.json", "v1-projects/state/alerts.json"] {
         health_testkit::assert_opens_whole(sample, |path| {
-            Ledger::in_dir(path.parent().unwrap()).file.load().unwrap()
+            StateStore::in_dir(path.parent().unwrap()).file.load().unwrap()
         });
     }
 }

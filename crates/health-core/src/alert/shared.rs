@@ -16,7 +16,7 @@ use super::{
     Alert, ChannelError, Delivery, Message, Policy, Route,
     clock::within,
     deliver::Named,
-    ledger::{Ledger, Saving, State},
+    ledger::{Saving, State, StateStore},
     outbox::{Batch, Claim, Outbox, Timing},
     pipeline::Input,
 };
@@ -30,7 +30,7 @@ const RETRY: Duration = Duration::from_secs(60);
 
 pub(super) struct Inner {
     pub(super) context: Context,
-    pub(super) ledger: Ledger,
+    pub(super) ledger: StateStore,
     pub(super) mutes: Mutes,
     pub(super) policy: Policy,
     pub(super) host: String,

@@ -1,22 +1,22 @@
-//! What can be done to a document, and what that does to its meaning.
+//! The changes that can be made to a document.
 
 use serde_json::{Map, Value};
 
-/// One change to a document. A path holds keys, and for a list the index in digits.
+/// One change to a document. A path is a list of keys, with list indices written as digits.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     /// Replaces the value at a path, or adds it along with any maps that lead to it.
     Set(Vec<String>, Value),
-    /// Puts an item at this index of a list, which is made if it is not there.
+    /// Inserts an item at this index of a list. The list is created if it is missing.
     Insert(Vec<String>, usize, Value),
-    /// Gives the last key of a path another name.
+    /// Renames the last key of a path.
     Rename(Vec<String>, String),
-    /// Removes a key or an item, and each key above it that is left with nothing, not even a comment.
+    /// Removes a key or an item, and any parent that is left with no content and no comment.
     Remove(Vec<String>),
 }
 
 impl Change {
-    /// Where it takes place.
+    /// The path that the change applies to.
     pub fn path(&self) -> &[String] {
         let (Self::Set(path, _)
         | Self::Insert(path, ..)
@@ -25,7 +25,7 @@ impl Change {
         path
     }
 
-    /// Makes the change to a parsed document, against which the edited text is checked.
+    /// Applies the change to a parsed value, which the edited text is then compared against.
     pub(super) fn apply(&self, root: &mut Value) -> Option<()> {
         match self {
             Self::Set(path, value) => *reach(root, path)? = value.clone(),
@@ -70,7 +70,7 @@ fn reach<'a>(root: &'a mut Value, path: &[String]) -> Option<&'a mut Value> {
     })
 }
 
-/// Drops the keys along `path` that hold nothing. Whether a text keeps them depends on its comments.
+/// Removes empty keys along `path` before comparing, since the text keeps those that have comments.
 pub(super) fn prune(value: &mut Value, path: &[String]) {
     let (Value::Object(fields), [key, rest @ ..]) = (value, path) else { return };
     let Some(inner) = fields.get_mut(key) else { return };

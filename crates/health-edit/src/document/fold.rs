@@ -1,4 +1,4 @@
-//! Puts placeholders for the parts of a JSON text that an edit has no use for.
+//! Replaces the parts of a JSON text that an edit does not need with placeholders.
 //!
 //! Claude Code keeps years of history beside its servers, and a syntax tree takes twenty times the
 //! size of its text. That history may also hold half of a surrogate pair, which JavaScript takes
@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 
 use super::{Refusal, json};
 
-/// A placeholder is a string of these around a number. No JSON text has one of its own.
+/// A placeholder is a number between two of these, in a string. Valid JSON never contains one.
 const MARK: char = '\0';
 
 /// The text with its placeholders, and what each stands for.
@@ -45,7 +45,7 @@ pub(super) fn fold<'a>(
     Ok((short + &text[done..], folder.ranges.into_iter().map(|range| &text[range]).collect()))
 }
 
-/// The parts of the whole text.
+/// Yields the pieces of the text with its placeholders restored.
 pub(super) fn unfold<'a>(short: &'a str, folded: &[&'a str]) -> impl Iterator<Item = &'a str> {
     let marks = if folded.is_empty() { 0 } else { short.matches(MARK).count() };
     short.splitn(marks + 1, MARK).enumerate().map(move |(index, part)| {
@@ -65,7 +65,7 @@ struct Folder<'a> {
 }
 
 impl<'a> Folder<'a> {
-    /// The next token that is no comment. A string that Rust cannot hold is folded.
+    /// The next token other than a comment. A string that Rust cannot hold becomes a placeholder.
     fn next(&mut self) -> Option<Token<'a>> {
         let token = std::iter::from_fn(|| self.scanner.scan().ok().flatten())
             .find(|token| !matches!(token, Token::CommentLine(_) | Token::CommentBlock(_)))?;

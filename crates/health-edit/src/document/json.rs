@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Change, Format, Refusal};
 
-/// What the parser takes in a JSON of this format.
+/// The parser options for this JSON dialect.
 pub fn options(format: Format) -> ParseOptions {
     let json5 = format == Format::Json5;
     ParseOptions {

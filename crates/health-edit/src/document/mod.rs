@@ -1,4 +1,4 @@
-//! Edits a settings file's text, and proves each edit by parsing before and after.
+//! Edits a settings file's text, and verifies each edit by parsing the text before and after.
 
 mod change;
 mod fold;
@@ -34,7 +34,7 @@ pub enum Format {
     Toml,
 }
 
-/// Why a text was left alone. It quotes no line of the text, which may hold a secret.
+/// Why a text was not edited. It quotes no line of the text, which may hold a secret.
 #[derive(Debug)]
 pub enum Refusal {
     /// It is not valid in its format.
@@ -81,7 +81,7 @@ impl<'a> Document<'a> {
         Ok(Self { format, has_bom, has_crlf, value: read(&text, format)?, text, folded })
     }
 
-    /// What it says. A value outside the focus may be a placeholder.
+    /// The parsed content. A value outside the focus may be a placeholder.
     pub fn value(&self) -> &Value {
         &self.value
     }
@@ -91,8 +91,8 @@ impl<'a> Document<'a> {
         keys.iter().try_fold(&self.value, |value, key| value.get(key))
     }
 
-    /// The document after `changes`, each of which sees those before it. It is refused unless its
-    /// new text, parsed again, differs in just these.
+    /// Applies `changes` in order. Fails unless the new text, when parsed again, differs from the
+    /// old by exactly these changes.
     pub fn changed(&self, changes: &[Change]) -> Result<Self, Refusal> {
         self.try_changes(changes).ok_or_else(|| {
             let hint = match self.format {

@@ -1,5 +1,5 @@
-//! Where each key and value lies in a TOML or YAML text, and the edits that the two share: those
-//! of a scalar, of a key, and inside `[...]` and `{...}`. No other byte is written anew.
+//! The position of each key and value in a TOML or YAML text, and the edits common to both formats:
+//! to a scalar, to a key, and inside `[...]` and `{...}`. All other bytes are kept.
 
 use std::ops::Range;
 
@@ -12,14 +12,14 @@ pub(super) struct Node {
     /// In a list, its index.
     pub(super) name: String,
     pub(super) key: Option<Range<usize>>,
-    /// Only the start is sure of a collection that is not `is_inline`.
+    /// For a block collection (not `is_inline`), only the start is reliable.
     pub(super) span: Range<usize>,
     /// It is a scalar, or stands in brackets.
     pub(super) is_inline: bool,
     pub(super) children: Vec<Node>,
 }
 
-/// How a format writes things between brackets.
+/// How a format writes inline keys and values.
 pub(super) struct Spelling {
     pub(super) key: fn(&str) -> String,
     /// What stands between a key and its value.
@@ -51,7 +51,7 @@ pub(super) fn first_value(change: &Change) -> Option<Value> {
     }
 }
 
-/// Makes a change whose place is inline. `trail` is that of its path.
+/// Applies a change to an inline value. `trail` has the nodes along the change's path.
 pub(super) fn edit(
     text: &str,
     trail: &[&Node],
@@ -62,7 +62,7 @@ pub(super) fn edit(
     let (&node, above) = trail.split_last()?;
     let (range, new) = match (change, &change.path()[above.len()..]) {
         (Change::Rename(_, name), []) => (node.key.clone()?, key(name)),
-        (Change::Remove(_), []) => (room_of(text, node, above.last()?)?, String::new()),
+        (Change::Remove(_), []) => (range_with_comma(text, node, above.last()?)?, String::new()),
         _ if !node.is_inline => return None,
         (Change::Set(_, new), []) if node.span.is_empty() => {
             (node.span.clone(), format!(" {}", value(new)?))
@@ -94,8 +94,8 @@ fn addition(parent: &Node, index: usize, new: String) -> (Range<usize>, String) 
     (at..at, new)
 }
 
-/// What a member takes up, with its comma. `None` if a comment would go with it.
-fn room_of(text: &str, node: &Node, parent: &Node) -> Option<Range<usize>> {
+/// The range of a member and its comma. `None` if removing that would also remove a comment.
+fn range_with_comma(text: &str, node: &Node, parent: &Node) -> Option<Range<usize>> {
     let at = parent.children.iter().position(|child| std::ptr::eq(child, node))?;
     let room = match (parent.children[..at].last(), parent.children.get(at + 1)) {
         _ if !parent.is_inline => return None,

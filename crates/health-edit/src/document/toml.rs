@@ -74,7 +74,7 @@ fn node(text: &str, value: &Spanned<DeValue>) -> Node {
     Node { span, is_inline, children, ..Node::default() }
 }
 
-/// A new table goes to the end, where it takes in no key of the user's.
+/// Appends a new table at the end of the file, where it cannot capture any existing key.
 fn with_table(
     text: &str,
     path: &[String],
@@ -90,8 +90,7 @@ fn with_table(
     Some(format!("{text}{gap}[{}]\n{}", dotted(path), lines.collect::<String>()))
 }
 
-/// A new key goes under the last of its table's, and starts as that one does: with its indent, and
-/// with the table's name if that is written in dotted keys.
+/// Adds a key after the last one in its table, with the same indentation and dotted prefix.
 fn with_key(
     text: &str,
     table: &Node,

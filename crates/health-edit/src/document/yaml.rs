@@ -1,5 +1,5 @@
-//! Edits YAML. In block style it adds and removes whole lines, and goes by indentation, which YAML
-//! can fool; so the caller parses the result and compares.
+//! Edits YAML. In block style it adds and removes whole lines based on indentation. That can go
+//! wrong in unusual YAML, so the caller parses the result and compares.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ use super::{
     outline::{self, Node, Spelling, key, splice},
 };
 
-/// JSON is YAML.
+/// Inline values are written as JSON, which is valid YAML.
 const SPELLING: Spelling = Spelling { key, sign: ": ", value: |value| Some(value.to_string()) };
 const NOTHING: [&str; 5] = ["", "{}", "[]", "null", "~"];
 
@@ -103,7 +103,7 @@ fn outline_of(text: &str) -> Option<Node> {
                 Node { children: named(node.children, is_map), ..node }
             }
             Event::Scalar { value, .. } => {
-                // A value that is left out has the place of the colon before it.
+                // The parser reports an omitted value at the position of the colon before it.
                 let is_left_out = value == "~" && text.get(span.start..)?.starts_with(':');
                 let span = if is_left_out { span.start + 1..span.start + 1 } else { span };
                 Node { name: value.into(), span, ..scalar }
@@ -130,7 +130,7 @@ fn named(children: Vec<Node>, is_map: bool) -> Vec<Node> {
     .collect()
 }
 
-/// Each has its line break.
+/// The lines of a text, each ending in a line break.
 struct Lines(Vec<String>);
 
 impl Lines {
@@ -172,8 +172,8 @@ impl Lines {
         first.map_or(self.indent(parent) + 2, |first| self.indent(first))
     }
 
-    /// A key goes to the top of its block, where no scalar of the user's can take it in; or to the
-    /// end of the file. Returns its line.
+    /// Adds a key and returns its line. It goes at the top of its block, where it cannot become
+    /// part of a multi-line scalar. A top-level key goes at the end of the file.
     fn add_key(&mut self, parent: Option<usize>, name: &str) -> usize {
         let (at, indent) = parent.map_or((self.0.len(), 0), |p| (p + 1, self.inner_indent(p)));
         self.0.insert(at, format!("{:indent$}{}:\n", "", key(name)));

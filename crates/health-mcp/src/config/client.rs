@@ -1,4 +1,4 @@
-//! The terms in which a client is described. The descriptions are in `clients/`.
+//! The [`Client`] type, which describes an MCP client. The descriptions are in `clients/`.
 
 use std::path::PathBuf;
 
@@ -10,55 +10,56 @@ use super::{
     entry::Entry,
     files::Files,
     log_format::Logs,
-    reader::{Address, Adjust, Vet},
+    reader::{Address, Adjust, Validate},
     records::Records,
-    rules::{RULES, Rules},
+    rules::{DEFAULT_RULES, Rules},
     table::Table,
 };
 
 pub(crate) struct Client {
-    /// The middle of a check's id.
+    /// The client's part of a check id, as in `mcp:<client>:<server>`.
     pub(crate) id: &'static str,
     pub(crate) name: &'static str,
 
-    /// The user's files, the one that wins first. `${VAR:-default}` and `~` are expanded.
+    /// The user-level config files, highest precedence first. `${VAR:-default}` and `~` are
+    /// expanded.
     pub(super) user_files: &'static [&'static str],
-    /// Only the first of them that has a place is read.
+    /// Read only the first of `user_files` whose variables are set.
     pub(super) has_one_user_file: bool,
-    /// Other variables than those in `user_files` on which it depends what the client reads.
+    /// Variables that affect which files the client reads, other than those in `user_files`.
     pub(super) place_variables: &'static [&'static str],
-    /// Separate set-ups of the client, each with files of its own. None means just the one.
+    /// Lists the client's profiles, each with its own files. Empty if it has only the default one.
     pub(super) profiles: fn(&Environment) -> Vec<Profile>,
-    /// A project's files, from its folder. They win over the user's.
+    /// The project-level config files, relative to the project. They override user-level files.
     pub(crate) project_files: &'static [&'static str],
-    /// Files that people put servers in, and that the client does not read them from.
+    /// Files where people put servers by mistake. The client does not read servers from them.
     pub(super) unread_files: &'static [&'static str],
-    /// Such files in a project.
+    /// Like `unread_files`, relative to the project.
     pub(super) unread_project_files: &'static [&'static str],
     pub(crate) format: Format,
     /// The path of keys to the table of servers.
     pub(super) table: &'static [&'static str],
-    /// Paths of keys that only its files have, where others share its table's name.
+    /// Key paths that identify this client's files, when other clients use the same `table`.
     pub(super) marks: &'static [&'static [&'static str]],
-    /// All its tables of servers, those that win first, given the usual one of each of its files.
+    /// Given the main table of each file, returns all server tables, highest precedence first.
     pub(super) tables: fn(&mut Files, Vec<Table>) -> Vec<Table>,
-    /// Projects for which the user's own files have servers, given the tables of those files.
+    /// Lists the projects for which the user-level files define servers.
     pub(super) projects: fn(&mut Files, &[Table]) -> Vec<KnownProject>,
-    /// Entries of one name are merged key by key, where others let the winner stand alone.
+    /// Entries with the same name are merged key by key, instead of one replacing the other.
     pub(crate) merges: bool,
-    /// What the client has noted elsewhere, given the tables of the user's own files.
+    /// Reads what the client stores outside the entries, such as approvals and disabled servers.
     pub(super) records: fn(&mut Files, &[Table]) -> Records,
 
-    /// Brings an entry of another shape that the client takes into the one that `rules` describe.
-    pub(super) reshape: fn(&mut Entry),
+    /// Converts an entry in an alternative format to the format that `rules` describes.
+    pub(super) normalize: fn(&mut Entry),
     pub(crate) rules: Rules,
-    pub(super) vet: Vet,
-    /// It refuses the whole file for an entry that `vet` finds broken, even for a disabled one.
+    pub(super) validate: Validate,
+    /// The client rejects the whole file if any entry fails `validate`, even a disabled one.
     pub(super) is_strict: bool,
     pub(super) address: Address,
     pub(super) adjust: Adjust,
 
-    /// Where it logs the starts of a server.
+    /// Where the client logs its attempts to start a server.
     pub(crate) logs: Option<Logs>,
     /// A folder, and a glob for the files in it to which its servers' stderr goes.
     pub(super) stderr_logs: Option<(&'static str, &'static str)>,
@@ -67,7 +68,7 @@ pub(crate) struct Client {
 pub(super) struct Profile {
     /// `None` for the default one.
     pub(super) name: Option<String>,
-    /// In which the client's files are this profile's.
+    /// An environment in which the client's file paths resolve to this profile's.
     pub(super) env: Environment,
 }
 
@@ -83,8 +84,8 @@ impl Client {
     }
 }
 
-/// What most clients do.
-pub(super) const USUAL: Client = Client {
+/// The defaults, which suit most clients.
+pub(super) const DEFAULTS: Client = Client {
     id: "file",
     name: "the client",
     user_files: &[],
@@ -101,9 +102,9 @@ pub(super) const USUAL: Client = Client {
     projects: |_, _| Vec::new(),
     merges: false,
     records: |_, _| Records::default(),
-    reshape: |_| {},
-    rules: RULES,
-    vet: |_| Ok(()),
+    normalize: |_| {},
+    rules: DEFAULT_RULES,
+    validate: |_| Ok(()),
     is_strict: false,
     address: |reader, written| Ok(reader.expand(written)),
     adjust: |_, _| Ok(()),

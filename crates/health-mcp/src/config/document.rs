@@ -37,7 +37,8 @@ pub(super) struct Document {
 }
 
 impl Document {
-    /// `wanted` is for plain JSON, where a client may keep years of history beside its servers.
+    /// Parses a config. In plain JSON only the `wanted` keys are built, since a client may keep
+    /// years of history in the same file.
     pub(super) fn parse(text: &str, format: Format, wanted: Wanted) -> Result<Self, SyntaxError> {
         if text.trim().is_empty() {
             return Ok(Self { is_blank: true, ..Self::default() });
@@ -175,7 +176,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// The keys of a YAML value with their places, and nothing else of it.
+/// The keys of a YAML value with their positions, without the values.
 #[derive(Default)]
 struct YamlKeys(Vec<(Spanned<String>, YamlKeys)>);
 

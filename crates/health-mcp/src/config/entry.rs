@@ -1,4 +1,4 @@
-//! One entry of a config file as it is written, and why it may give no launch.
+//! A server's entry in a config file, and the reasons why it may not be launchable.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,37 +7,37 @@ use serde_json::{Map, Value};
 pub(super) type Entry = Map<String, Value>;
 pub(super) type Variables = BTreeMap<String, String>;
 
-pub(super) type Verdict = Result<(), Refusal>;
+pub(super) type EntryResult = Result<(), Unlaunchable>;
 
-/// Why an entry gives no launch.
+/// Why a server's entry cannot be launched.
 #[derive(Clone, Debug)]
-pub(crate) enum Refusal {
-    /// It is part of the client, and no server.
+pub(crate) enum Unlaunchable {
+    /// The entry is a feature built into the client, not a server.
     BuiltIn,
     /// It may well work, but we cannot try it.
     Unverifiable(String),
     /// The client cannot start it either.
     Broken(String),
-    /// Broken, by a rule of the client's that is known only at second hand.
+    /// Probably broken, according to a rule of the client's that is not confirmed by its source.
     Doubtful(String),
-    /// Its address needs this variable.
+    /// Its address or command needs this variable, which is not set.
     Unset(String),
 }
 
-pub(super) fn broken<T>(reason: impl Into<String>) -> Result<T, Refusal> {
-    Err(Refusal::Broken(reason.into()))
+pub(super) fn broken<T>(reason: impl Into<String>) -> Result<T, Unlaunchable> {
+    Err(Unlaunchable::Broken(reason.into()))
 }
 
-pub(super) fn unverifiable<T>(reason: impl Into<String>) -> Result<T, Refusal> {
-    Err(Refusal::Unverifiable(reason.into()))
+pub(super) fn unverifiable<T>(reason: impl Into<String>) -> Result<T, Unlaunchable> {
+    Err(Unlaunchable::Unverifiable(reason.into()))
 }
 
 pub(super) fn kind(entry: &Entry) -> Option<&str> {
     entry.get("type")?.as_str()
 }
 
-/// Any client's way of switching an entry off. A server that its owner marked so is left alone
-/// even where the client does not know the mark.
+/// Whether the entry is disabled, in any client's spelling. We respect the user's intent even if
+/// their client ignores that key.
 pub(super) fn is_switched_off(entry: &Entry) -> bool {
     let flag = |key| match scalar(entry.get(key)?)?.to_lowercase().as_str() {
         "true" | "yes" | "on" | "1" => Some(true),
@@ -65,7 +65,7 @@ pub(super) fn scalar(value: &Value) -> Option<String> {
     }
 }
 
-/// Gives `winner` what only `loser` has, at any depth.
+/// Copies into `winner` the keys that only `loser` has, recursively.
 pub(super) fn fill_in(winner: &mut Value, loser: Value) {
     if let (Value::Object(winner), Value::Object(loser)) = (winner, loser) {
         for (key, value) in loser {
@@ -77,8 +77,8 @@ pub(super) fn fill_in(winner: &mut Value, loser: Value) {
     }
 }
 
-/// Turns away an entry for HTTPS that trusts other servers than we do, or has a certificate.
-pub(super) fn vet_tls(entry: &Entry, has_own_settings: bool) -> Verdict {
+/// Marks an HTTPS entry as unverifiable if it has custom TLS settings or a client certificate.
+pub(super) fn validate_tls(entry: &Entry, has_own_settings: bool) -> EntryResult {
     let url = entry.get("url").and_then(Value::as_str);
     if has_own_settings && url.is_some_and(|url| !url.starts_with("http:")) {
         return unverifiable("It has TLS settings of its own, which a probe does not apply");
@@ -86,8 +86,8 @@ pub(super) fn vet_tls(entry: &Entry, has_own_settings: bool) -> Verdict {
     Ok(())
 }
 
-/// Turns away an entry that has a number or a boolean in one of these lists or tables.
-pub(super) fn vet_strings(entry: &Entry, keys: &[&str]) -> Verdict {
+/// Rejects an entry that has a number or a boolean in one of these lists or tables.
+pub(super) fn validate_strings(entry: &Entry, keys: &[&str]) -> EntryResult {
     let is_bare = |value: &Value| value.is_number() || value.is_boolean();
     keys.iter().try_for_each(|key| match entry.get(*key) {
         Some(Value::Array(items)) if items.iter().any(is_bare) => {

@@ -10,7 +10,7 @@ pub(crate) enum Syntax {
     Fallback,
     /// `${NAME}` in capitals only, and `$${NAME}` for the text itself.
     Capitals,
-    /// `${env:NAME}`, `${input:id}`, `${workspaceFolder}` and their kin.
+    /// `${env:NAME}`, `${input:id}`, `${workspaceFolder}` and similar.
     Editor,
     /// `{env:NAME}` and `{file:path}`
     Curly,
@@ -70,7 +70,7 @@ impl Syntax {
         }
         let opening = if self == Self::Curly { "{" } else { "${" };
         let after = text.strip_prefix(opening)?;
-        // Stopping at the next opening keeps a text full of them linear.
+        // Stop at the next `{`, so that a text full of them still takes linear time.
         let end = after.find(['{', '}']).filter(|&end| after[end..].starts_with('}'))?;
         let inner = &after[..end];
         let reference = match (self, inner.split_once(':')) {

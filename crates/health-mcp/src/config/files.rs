@@ -1,4 +1,4 @@
-//! Reads the clients' files, each once, and keeps what was wrong with them.
+//! Reads and caches the clients' files, and collects their errors.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -21,9 +21,9 @@ use super::{
 const MAX_JSON_BYTES: u64 = 256 << 20;
 const MAX_OTHER_BYTES: usize = 8 << 20;
 
-/// What is wrong with a file.
+/// An error in a config file.
 #[derive(Clone)]
-pub(super) struct Flaw {
+pub(super) struct FileError {
     pub(super) file: PathBuf,
     pub(super) line: Option<usize>,
     /// Continues a sentence that starts with the file's name.
@@ -31,7 +31,7 @@ pub(super) struct Flaw {
     pub(super) fix: Option<String>,
 }
 
-impl Flaw {
+impl FileError {
     pub(super) fn new(file: &Path, line: Option<usize>, reason: impl Into<String>) -> Self {
         Self { file: file.into(), line, reason: reason.into(), fix: None }
     }
@@ -48,15 +48,15 @@ pub(super) enum Owner {
 }
 
 /// `None` if there is no such file.
-type Opened = Result<Option<Rc<Document>>, Flaw>;
+type Opened = Result<Option<Rc<Document>>, FileError>;
 
-/// What has been read in one discovery.
+/// The files read during one discovery run.
 #[derive(Default)]
 pub(super) struct Cache {
-    /// A file, and the text to read in place of its own.
+    /// A file whose content is overridden, for trying out an edit.
     replaced: Option<(PathBuf, Arc<str>)>,
     documents: HashMap<(PathBuf, Format), Opened>,
-    /// Files whose failure to open has been noted. A file of notes may be a config file too.
+    /// Files whose read error is already reported. A file may be read as both config and settings.
     failed: HashSet<PathBuf>,
 }
 
@@ -66,7 +66,7 @@ impl Cache {
     }
 
     /// `None` if there is no such file.
-    pub(super) fn text(&self, path: &Path) -> Result<Option<String>, Flaw> {
+    pub(super) fn text(&self, path: &Path) -> Result<Option<String>, FileError> {
         match &self.replaced {
             Some((file, text)) if *file == identity(path) => {
                 Ok(Some(text.trim_start_matches('\u{feff}').into()))
@@ -95,13 +95,13 @@ impl Cache {
     }
 }
 
-/// The files as one client sees them from one site.
+/// Access to the files of one client, from one working folder.
 pub(super) struct Files<'a> {
     pub(super) site: &'a Site<'a>,
     pub(super) cache: &'a mut Cache,
     /// The user named a file, and wants no servers but those in it.
     pub(super) only_named: bool,
-    pub(super) flaws: Vec<(Flaw, Owner)>,
+    pub(super) flaws: Vec<(FileError, Owner)>,
 }
 
 impl Files<'_> {
@@ -116,16 +116,16 @@ impl Files<'_> {
         self.noted(opened, owner)
     }
 
-    /// A JSON file of a plugin. Nobody leaves one blank on purpose.
+    /// Opens a plugin's JSON file. An empty one is reported as an error.
     pub(super) fn manifest(&mut self, path: &Path, owner: Owner) -> Option<Rc<Document>> {
         let opened = self.cache.open(path, Format::Json).and_then(|document| match document {
-            Some(document) if document.is_blank => Err(Flaw::new(path, None, "is empty")),
+            Some(document) if document.is_blank => Err(FileError::new(path, None, "is empty")),
             document => Ok(document),
         });
         self.noted(opened, owner)
     }
 
-    /// A file of notes. One that is missing or broken is empty.
+    /// Opens a JSON settings file. A missing or invalid one reads as empty.
     pub(super) fn json(&mut self, path: Option<PathBuf>, owner: Owner) -> Rc<Document> {
         path.and_then(|path| self.open(&path, Format::Jsonc, owner)).unwrap_or_default()
     }
@@ -143,7 +143,7 @@ impl Files<'_> {
         paths.find_map(|path| self.noted(found(&path, dotenv::read(site, &path, dialect)), owner))
     }
 
-    fn noted<T>(&mut self, read: Result<Option<T>, Flaw>, owner: Owner) -> Option<T> {
+    fn noted<T>(&mut self, read: Result<Option<T>, FileError>, owner: Owner) -> Option<T> {
         read.unwrap_or_else(|flaw| {
             if self.cache.failed.insert(flaw.file.clone()) {
                 self.flaws.push((flaw, owner));
@@ -163,24 +163,24 @@ pub(super) fn subfolders(folder: &Path) -> Vec<(String, PathBuf)> {
     folders
 }
 
-/// The same for all paths to one file.
+/// The canonical path, which is the same for every path to one file.
 pub(super) fn identity(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
-fn found<T>(path: &Path, read: io::Result<T>) -> Result<Option<T>, Flaw> {
+fn found<T>(path: &Path, read: io::Result<T>) -> Result<Option<T>, FileError> {
     use io::ErrorKind::{NotADirectory, NotFound};
     match read {
         Ok(read) => Ok(Some(read)),
         Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
-        Err(error) => Err(Flaw::new(path, None, format!("cannot be read: {error}"))),
+        Err(error) => Err(FileError::new(path, None, format!("cannot be read: {error}"))),
     }
 }
 
-pub(super) fn parse(path: &Path, text: &str, format: Format) -> Result<Document, Flaw> {
+pub(super) fn parse(path: &Path, text: &str, format: Format) -> Result<Document, FileError> {
     let is_huge = text.len() > MAX_OTHER_BYTES;
     let has_history = is_huge || path.ends_with(".claude.json");
-    let is_wanted = |keys: &[String]| !has_history || is_no_history(keys);
+    let is_wanted = |keys: &[String]| !has_history || is_needed_key(keys);
     let parsed = match format {
         Format::Yaml | Format::Toml if is_huge => {
             let reason = format!("it is over the limit of {} MiB", MAX_OTHER_BYTES >> 20);
@@ -194,11 +194,12 @@ pub(super) fn parse(path: &Path, text: &str, format: Format) -> Result<Document,
             error
         }),
     };
-    parsed.map_err(|it| Flaw::new(path, it.line, format!("cannot be parsed: {}", it.reason)))
+    parsed.map_err(|it| FileError::new(path, it.line, format!("cannot be parsed: {}", it.reason)))
 }
 
-/// History is large, and a prompt in it may be cut in the middle of a character.
-fn is_no_history(path: &[String]) -> bool {
+/// Whether a key is needed, as opposed to prompt history. History is skipped because it is large
+/// and may hold invalid Unicode escapes.
+fn is_needed_key(path: &[String]) -> bool {
     let is_about_servers = |key: &str| {
         let key = key.to_lowercase();
         key.contains("mcp") || key.contains("servers")

@@ -8,7 +8,9 @@ use std::{
 use chrono::{DateTime, Utc};
 use health_core::Environment;
 
-use super::{client::Client, entry::Refusal, files::Flaw, table::Scope, view::ClientView};
+use super::{
+    client::Client, entry::Unlaunchable, files::FileError, table::Scope, view::ClientView,
+};
 use crate::launch::Launch;
 
 #[derive(Default)]
@@ -17,7 +19,7 @@ pub(crate) struct Found {
     pub(crate) problems: Vec<Problem>,
     /// The files that were parsed, spelt as in [`Server::file`].
     pub(crate) read: HashSet<PathBuf>,
-    /// Those that are there but broken, or blank as while they are being written.
+    /// The files that exist but are invalid, or are empty as they are while being written.
     pub(crate) unreadable: HashSet<PathBuf>,
     /// The top folder of each project that was looked at.
     pub(crate) projects: HashSet<PathBuf>,
@@ -31,7 +33,7 @@ pub(crate) struct Server {
     pub(crate) scope: Scope,
     /// The top folder of the project that it is for, or whose code it runs.
     pub(crate) project: Option<PathBuf>,
-    /// When its project was last used, if we know of the project only from the client's notes.
+    /// When its project was last used, if the project is known only from the client's own state.
     pub(crate) last_used: Option<DateTime<Utc>>,
     /// The client's profile, unless it is the default one.
     pub(crate) profile: Option<String>,
@@ -42,17 +44,17 @@ pub(crate) struct Server {
     /// user's to edit.
     pub(crate) keys: Option<Vec<String>>,
     pub(crate) line: Option<usize>,
-    /// Of the entry as it is written.
+    /// A hash of the entry as it is written.
     pub(crate) digest: String,
     pub(crate) standing: Standing,
-    /// It is the user's own, and disabled for this project alone.
+    /// It is a user-level server that is disabled only for this project.
     pub(crate) is_on_elsewhere: bool,
-    pub(crate) launch: Result<Launch, Refusal>,
+    pub(crate) launch: Result<Launch, Unlaunchable>,
     pub(crate) view: ClientView,
 }
 
 impl Server {
-    /// Whether someone else may have written its entry, for a project.
+    /// Whether the entry comes from a project, so that someone else may have written it.
     pub(crate) fn is_projects(&self) -> bool {
         self.scope == Scope::Project || self.scope == Scope::Plugin && self.project.is_some()
     }
@@ -63,11 +65,11 @@ pub(crate) enum Standing {
     Enabled,
     Disabled,
     Untrusted,
-    /// An entry of the same name wins over it.
+    /// Another entry with the same name takes precedence.
     Shadowed,
 }
 
-/// A file that gave no servers, or not all of them.
+/// A file from which some or all servers could not be read.
 #[derive(Clone)]
 pub(crate) struct Problem {
     pub(crate) client: &'static Client,
@@ -81,8 +83,8 @@ pub(crate) struct Problem {
 }
 
 impl Problem {
-    pub(super) fn new(client: &'static Client, project: Option<&Path>, flaw: Flaw) -> Self {
-        let Flaw { file, line, reason, fix } = flaw;
+    pub(super) fn new(client: &'static Client, project: Option<&Path>, flaw: FileError) -> Self {
+        let FileError { file, line, reason, fix } = flaw;
         Self { client, project: project.map(Into::into), file, line, reason, fix }
     }
 }
@@ -94,8 +96,8 @@ pub(crate) fn place(env: &Environment, file: &Path, line: Option<usize>) -> Stri
 }
 
 impl Found {
-    /// Drops what was seen from more than one folder, and numbers repeated ids.
-    pub(super) fn settled(self) -> Self {
+    /// Removes duplicates found from several folders, and numbers repeated ids.
+    pub(super) fn deduplicated(self) -> Self {
         let mut places = HashMap::new();
         let mut servers = Vec::<Server>::new();
         for server in self.servers {

@@ -1,4 +1,4 @@
-//! The terms in which it is said where a client logs the starts of its servers, and how.
+//! Describes where and how a client logs its attempts to start a server.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ pub(crate) struct Logs {
     pub(crate) folders: &'static [&'static str],
     /// Globs under those folders, for a server's name and project. The first that matches counts.
     pub(crate) patterns: fn(&str, Option<&Path>) -> Vec<String>,
-    /// What a line says of the server of this name.
+    /// Parses one log line, for the server with this name.
     pub(crate) read: fn(line: &str, name: &str) -> Option<Logged>,
 }
 
@@ -24,10 +24,10 @@ pub(crate) struct Logged {
 pub(crate) enum Event {
     Started,
     Connected,
-    /// In the client's words.
+    /// A failure, with the client's message.
     Failed(String),
     /// The server's stderr.
-    Said(String),
+    Stderr(String),
 }
 
 impl From<Event> for Logged {
@@ -45,7 +45,7 @@ pub(super) fn editor_line(
     let (_, text) = line.split_once("] ").filter(|_| line.starts_with(|c: char| c.is_numeric()))?;
     let has = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     let event = match text.strip_prefix(STDERR_MARK) {
-        Some(said) => Event::Said(said.into()),
+        Some(said) => Event::Stderr(said.into()),
         None if has(failed) => Event::Failed(text.into()),
         None if has(connected) => Event::Connected,
         None if has(started) => Event::Started,

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     entry::{Variables, scalar},
-    files::{Files, Flaw, Owner},
+    files::{FileError, Files, Owner},
     site::Site,
     table::Table,
 };
@@ -28,7 +28,7 @@ pub(super) fn declared_tables(
         Value::String(path) if path.ends_with(".mcpb") || path.ends_with(".dxt") => None,
         Value::String(path) if !root.join(path).exists() => {
             let reason = format!("has its servers in {path}, which does not exist");
-            files.flaws.push((Flaw::new(&inline.file, None, reason), owner));
+            files.flaws.push((FileError::new(&inline.file, None, reason), owner));
             None
         }
         Value::String(path) => file_table(files, root.join(path).components().collect(), owner),
@@ -48,7 +48,7 @@ pub(super) fn path_variables<const N: usize>(paths: [(&str, &Path); N]) -> Varia
     paths.into_iter().map(|(name, path)| (name.into(), path.to_string_lossy().into())).collect()
 }
 
-/// Teaches the redactor the value that the user gave a plugin's option.
+/// Registers a plugin option's value for redaction, if it is a secret.
 pub(super) fn learn_option(site: &Site, name: &str, value: &Value, is_sensitive: bool) {
     match scalar(value) {
         Some(value) if is_sensitive => site.redactor.learn(&value),

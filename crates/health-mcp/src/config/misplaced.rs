@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     client::Client,
     document::{Document, Format},
-    files::{Files, Flaw, Owner},
+    files::{FileError, Files, Owner},
     table::Table,
 };
 
@@ -13,7 +13,7 @@ use super::{
 const WRONG_TABLES: [&str; 6] =
     ["servers", "mcpServers", "mcp_servers", "mcpservers", "mcp-servers", "mcpServer"];
 
-/// `read` has the table of each file that the client does read.
+/// Reports misplaced servers. `read` has the table of each file that the client does read.
 pub(super) fn note(files: &mut Files, client: &Client, read: &[Table]) {
     let site = files.site;
     let own = client.user_files.iter().find_map(|file| site.locate(file)).unwrap_or_default();
@@ -21,7 +21,7 @@ pub(super) fn note(files: &mut Files, client: &Client, read: &[Table]) {
         .unread_files
         .iter()
         .filter_map(|file| Some((site.locate(file)?, own.clone(), Owner::User)));
-    // The home is no project, though it is the working folder under cron.
+    // The home folder is not a project, even though cron uses it as the working folder.
     let projects =
         site.folders.iter().filter(|folder| *folder != site.env.home()).flat_map(|folder| {
             let own = folder.join(client.project_files.first().unwrap_or(&""));
@@ -36,7 +36,7 @@ pub(super) fn note(files: &mut Files, client: &Client, read: &[Table]) {
         let table = tables.into_iter().chain([client.table]).find(|it| has_servers(&document, it));
         if let Some(table) = table {
             let reason = format!("has servers, but {} reads none from this file", client.name);
-            let flaw = Flaw::new(&path, document.line(table), reason);
+            let flaw = FileError::new(&path, document.line(table), reason);
             files.flaws.push((flaw.fix(format!("Move them to {}", site.env.show(own))), owner));
         }
     }
@@ -58,7 +58,7 @@ pub(super) fn note(files: &mut Files, client: &Client, read: &[Table]) {
         };
         let right = client.table.join(".");
         let reason = format!("has servers {place}, but {} reads `{right}`", client.name);
-        let flaw = Flaw::new(file, document.line(&[key]), reason);
+        let flaw = FileError::new(file, document.line(&[key]), reason);
         files.flaws.push((flaw.fix(format!("Move them under `{right}`")), table.owner()));
     }
 }

@@ -1,7 +1,7 @@
 //! Discovery: from the clients' files to a list of servers, and of what could not be read.
 //!
-//! `clients/` describes each client, in the terms of `client` and `rules`. `search` opens their
-//! files, `resolve` picks the entries that count, and `reader` turns each into a launch.
+//! `clients/` describes each client, using the types in `client` and `rules`. `search` opens their
+//! files, `resolve` picks the entries that apply, and `reader` turns each into a launch.
 //!
 //! Nothing here starts a process or writes a file.
 
@@ -24,19 +24,19 @@ mod resolve;
 mod rules;
 mod search;
 mod site;
-mod slips;
 mod table;
+mod typos;
 mod view;
 
 pub(crate) use self::{
-    entry::Refusal,
+    entry::Unlaunchable,
     expand::Syntax,
     found::{Found, Problem, Server, Standing, place},
     log_format::{Event, Logged, STDERR_MARK},
     rules::Keys,
     search::{Search, discover, place_variables, stderr_logs},
     site::locate,
-    slips::Slip,
     table::Scope,
+    typos::Typo,
     view::ClientView,
 };

@@ -1,4 +1,4 @@
-//! Works out whose a file is that the user named.
+//! Identifies the client of a config file that the user named explicitly.
 
 use std::path::{Path, PathBuf};
 
@@ -6,13 +6,13 @@ use super::{
     client::Client,
     clients::{BY_KEYS, CLIENTS, UNKNOWN},
     document::Format,
-    files::{self, Cache, Flaw},
+    files::{self, Cache, FileError},
     found::Problem,
     site::Site,
     table::Table,
 };
 
-/// Opens a file that the user named. Its place says whose it is, if its keys agree.
+/// Opens a file that the user named. Its path identifies the client, unless its keys disagree.
 pub(super) fn open(
     site: &Site,
     cache: &Cache,
@@ -23,7 +23,7 @@ pub(super) fn open(
     let top = project.as_deref().map(|folder| site.moved_to(folder).root().to_owned());
     let problem = |flaw| Problem::new(owner.unwrap_or(&UNKNOWN), top.as_deref(), flaw);
     let text = cache.text(path).map_err(problem)?;
-    let text = text.ok_or_else(|| problem(Flaw::new(path, None, "does not exist")))?;
+    let text = text.ok_or_else(|| problem(FileError::new(path, None, "does not exist")))?;
 
     let format = owner.map_or_else(|| guess_format(path, &text), |client| client.format);
     let document = files::parse(path, &text, format).map_err(problem)?;
@@ -42,12 +42,12 @@ pub(super) fn open(
         let mut keys: Vec<_> = BY_KEYS.iter().map(|client| client.table.join(".")).collect();
         keys.dedup();
         let reason = format!("has no table of servers under any of {}", keys.join(", "));
-        problem(Flaw::new(path, None, reason))
+        problem(FileError::new(path, None, reason))
     })?;
     Ok((client, Table::new(path.into(), document.into(), client.table, project)))
 }
 
-/// Whether `path` is where this client keeps a file, and if so of which project.
+/// `Some` if this client keeps a file at `path`, with the project's folder for a project file.
 fn place(site: &Site, client: &Client, path: &Path) -> Option<Option<PathBuf>> {
     if client.user_files.iter().any(|file| site.locate(file).as_deref() == Some(path)) {
         return Some(None);
@@ -55,7 +55,7 @@ fn place(site: &Site, client: &Client, path: &Path) -> Option<Option<PathBuf>> {
     if let Some(file) = client.project_files.iter().find(|file| path.ends_with(file)) {
         return Some(path.ancestors().nth(Path::new(file).components().count()).map(Into::into));
     }
-    // A copy, or another user's.
+    // Match a distinctive file name anywhere, as for a copy or another user's file.
     let own_name = |file: &&str| ["claude_desktop_config.json", ".claude.json"].contains(file);
     let names = client.user_files.iter().filter_map(|file| file.rsplit('/').next());
     names.filter(own_name).any(|name| path.ends_with(name)).then_some(None)

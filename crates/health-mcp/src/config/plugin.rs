@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{
-    entry::{Refusal, Variables},
+    entry::{Unlaunchable, Variables},
     expand::{Reference, Syntax, expand},
 };
 
@@ -16,15 +16,15 @@ pub(super) struct Plugin {
     /// What the client puts before the name of each of its servers.
     pub(super) prefix: String,
     pub(super) is_disabled: bool,
-    /// What a reference may name, beside the variables.
+    /// Extra names that `${...}` can refer to, besides environment variables.
     pub(super) words: Variables,
-    /// Variables that its servers get, and that a reference may name.
+    /// Variables that are set for its servers, and that `${...}` can refer to.
     pub(super) exported: Variables,
-    /// Why the entries under these keys cannot be tried.
-    pub(super) obstacles: BTreeMap<String, Refusal>,
-    /// How the user's entry of the same name takes in the plugin's, if it does.
+    /// The entries that cannot be probed, by key, with the reason.
+    pub(super) blockers: BTreeMap<String, Unlaunchable>,
+    /// Merges the plugin's entry into the user's entry of the same name, if the client does that.
     pub(super) merge: Option<fn(&mut Value, Value)>,
-    /// The client drops a server of it that has the command or address of an earlier one.
+    /// The client ignores a plugin's server if an earlier server has the same command or address.
     pub(super) drops_duplicates: bool,
 }
 

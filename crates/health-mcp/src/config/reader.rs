@@ -8,13 +8,13 @@ use serde_json::Value;
 
 use super::{
     dotenv::{self, Dialect},
-    entry::{Entry, Refusal, Variables, Verdict, broken, scalar, strings, unverifiable},
+    entry::{Entry, EntryResult, Unlaunchable, Variables, broken, scalar, strings, unverifiable},
     expand::{Reference, expand},
     plugin::Plugin,
     records::Records,
     rules::{Rules, Tilde},
     site::Site,
-    slips,
+    typos,
     view::ClientView,
 };
 use crate::{
@@ -24,12 +24,12 @@ use crate::{
 
 const MAX_SIDE_FILE_BYTES: u64 = 1 << 20;
 
-/// Turns away entries that the client does not start, before they are read.
-pub(super) type Vet = fn(&Entry) -> Verdict;
+/// Rejects the entries that the client would not start.
+pub(super) type Validate = fn(&Entry) -> EntryResult;
 /// Fills in the variables of an address.
-pub(super) type Address = fn(&mut Reader, &str) -> Result<String, Refusal>;
-/// What a client does to a launch that its [`Rules`] cannot say.
-pub(super) type Adjust = fn(&mut Reader, &mut Launch) -> Verdict;
+pub(super) type Address = fn(&mut Reader, &str) -> Result<String, Unlaunchable>;
+/// Applies the client's behaviour that [`Rules`] cannot express.
+pub(super) type Adjust = fn(&mut Reader, &mut Launch) -> EntryResult;
 
 pub(super) struct Reader<'a> {
     pub(super) site: &'a Site<'a>,
@@ -41,31 +41,32 @@ pub(super) struct Reader<'a> {
     pub(super) file: &'a Path,
     /// The folder of the project that the entry belongs to, if it is not the user's own.
     pub(super) folder: Option<&'a Path>,
-    /// An entry that is not trusted makes us read no file.
+    /// Files that an entry refers to are read only if it is trusted.
     pub(super) trusted: bool,
     pub(super) records: &'a Records,
     pub(super) plugin: Option<&'a Plugin>,
     pub(super) view: ClientView,
     /// The first reference that could not be filled in, and that stops the launch.
-    pub(super) obstacle: Option<Refusal>,
+    pub(super) blocker: Option<Unlaunchable>,
 }
 
 impl Reader<'_> {
     pub(super) fn launch(
         &mut self,
-        vet: Vet,
+        validate: Validate,
         address: Address,
         adjust: Adjust,
-    ) -> Result<Launch, Refusal> {
+    ) -> Result<Launch, Unlaunchable> {
         let keys = &self.rules.keys;
         self.read_limits();
         let own_env = self.table(self.env_key());
         own_env.iter().flatten().for_each(|(name, value)| self.learn(name, value));
-        // Also of an entry that gives no launch, since a diff of its file may show them.
+        // Register these secrets even if the entry is invalid, since a diff of its file may show
+        // them.
         let headers = self.field(keys.headers).and_then(Value::as_object).into_iter().flatten();
         headers.for_each(|(name, value)| self.learn(name, value.as_str().unwrap_or_default()));
         self.view.own = own_env.iter().flatten().map(|(name, _)| name.clone()).collect();
-        vet(self.entry).map_err(|refusal| self.obstacle.take().unwrap_or(refusal))?;
+        validate(self.entry).map_err(|refusal| self.blocker.take().unwrap_or(refusal))?;
 
         let url = keys.url.iter().find(|(key, _)| self.field(key).is_some());
         let has_command = self.field(keys.command).is_some();
@@ -80,16 +81,17 @@ impl Reader<'_> {
             }
         };
         let launch = launch.and_then(|mut launch| {
-            self.view.slip = slips::find(self.entry, keys, self.env_key(), &launch);
+            self.view.slip = typos::find(self.entry, keys, self.env_key(), &launch);
             let adjusted = adjust(self, &mut launch);
             launch.local().into_iter().for_each(|local| self.forget_shell_variables(local));
             secrets::learn_launch(&launch, self.site.redactor);
             adjusted.map(|()| launch)
         });
-        self.obstacle.take().map_or(launch, Err)
+        self.blocker.take().map_or(launch, Err)
     }
 
-    /// A reference that the client leaves in a shell's script is the shell's to fill in.
+    /// Does not report unset variables that appear only in a `sh -c` script, since the shell
+    /// expands those.
     fn forget_shell_variables(&mut self, local: &Local) {
         let is_flag = |arg: &String| arg.starts_with('-') && arg.ends_with('c');
         let Some(script) = local.args.iter().skip_while(|arg| !is_flag(arg)).nth(1) else { return };
@@ -117,7 +119,7 @@ impl Reader<'_> {
         }
     }
 
-    fn local(&mut self, own_env: Variables) -> Result<Local, Refusal> {
+    fn local(&mut self, own_env: Variables) -> Result<Local, Unlaunchable> {
         let Rules { keys, tilde, .. } = self.rules;
         let mut words = match self.field(keys.command) {
             Some(Value::String(command)) => vec![command.clone()],
@@ -135,9 +137,8 @@ impl Reader<'_> {
         }
         if words.first().is_none_or(|program| program.trim().is_empty()) {
             let unset = self.view.unset.first().cloned();
-            return Err(
-                unset.map_or(Refusal::Broken("its command is empty".into()), Refusal::Unset)
-            );
+            return Err(unset
+                .map_or(Unlaunchable::Broken("its command is empty".into()), Unlaunchable::Unset));
         }
 
         let base = self.folder.unwrap_or(self.site.env.home());
@@ -153,7 +154,7 @@ impl Reader<'_> {
         Ok(Local { program: words.remove(0), args: words, env, cwd })
     }
 
-    fn environment(&mut self, own: Variables) -> Result<Variables, Refusal> {
+    fn environment(&mut self, own: Variables) -> Result<Variables, Unlaunchable> {
         let Rules { keys, inherits, .. } = self.rules;
         let mut env = Variables::new();
         let Records { variables, overrides, .. } = self.records;
@@ -177,15 +178,20 @@ impl Reader<'_> {
         stated.filter(|(_, value)| value.is_null()).for_each(|(name, _)| drop(env.remove(name)));
         env.extend(self.plugin.into_iter().flat_map(|plugin| plugin.exported.clone()));
         env.extend(own);
-        // The user's own browser must not open for a login. Entries also use this name to choose
-        // a browser to automate, so theirs stays.
+        // Stop a server from opening the user's browser to log in. An entry's own `BROWSER` is
+        // kept, since some servers use it to choose a browser to automate.
         if self.field(self.env_key()).and_then(|env| env.get("BROWSER")).is_none() {
             env.insert("BROWSER".into(), "true".into());
         }
         Ok(env)
     }
 
-    fn remote(&mut self, key: &str, usual: Transport, fill_in: Address) -> Result<Remote, Refusal> {
+    fn remote(
+        &mut self,
+        key: &str,
+        usual: Transport,
+        fill_in: Address,
+    ) -> Result<Remote, Unlaunchable> {
         let transport = match self.kind().map(str::to_lowercase).as_deref() {
             None | Some("remote") => usual,
             Some("sse") => Transport::Sse,
@@ -202,8 +208,8 @@ impl Reader<'_> {
         let address = fill_in(self, address)?;
         let unset = self.view.unset.difference(&unset_before).next().cloned();
         let url = match (Url::parse(address.trim()), unset) {
-            (Err(_), Some(name)) => return Err(Refusal::Unset(name)),
-            (_, Some(name)) if address.contains("${") => return Err(Refusal::Unset(name)),
+            (Err(_), Some(name)) => return Err(Unlaunchable::Unset(name)),
+            (_, Some(name)) if address.contains("${") => return Err(Unlaunchable::Unset(name)),
             (Err(error), _) => return broken(format!("`{key}` is not a URL: {error}")),
             (Ok(url), _) => url,
         };
@@ -234,14 +240,14 @@ impl Reader<'_> {
         ["transport", "type"].iter().find_map(|key| self.field(key)?.as_str())
     }
 
-    fn list(&self, key: &str) -> Result<Vec<String>, Refusal> {
+    fn list(&self, key: &str) -> Result<Vec<String>, Unlaunchable> {
         let Some(value) = self.field(key) else { return Ok(Vec::new()) };
         let items = value.as_array().and_then(|items| items.iter().map(scalar).collect());
         items.map_or_else(|| broken(format!("`{key}` must be a list of strings")), Ok)
     }
 
     /// A table of strings, expanded.
-    pub(super) fn table(&mut self, key: &str) -> Result<Variables, Refusal> {
+    pub(super) fn table(&mut self, key: &str) -> Result<Variables, Unlaunchable> {
         let fields = match self.entry.get(key) {
             None | Some(Value::Null) => return Ok(Variables::new()),
             Some(Value::Object(fields)) => fields,
@@ -275,7 +281,7 @@ impl Reader<'_> {
             Reference::File(path) => {
                 let path = self.file.parent()?.join(self.with_home(path));
                 let read = self.side_file(&path, |at| files::read_text(at, MAX_SIDE_FILE_BYTES));
-                let content = read.map_err(|why| self.obstacle = Some(why)).ok()?;
+                let content = read.map_err(|why| self.blocker = Some(why)).ok()?;
                 self.site.redactor.learn(&content);
                 Some(content.trim().into())
             }
@@ -285,7 +291,7 @@ impl Reader<'_> {
             Reference::Text(text) => Some(text.into()),
             Reference::Private(what) => {
                 let reason = format!("It needs ${{{what}}}, which only {} has", self.client);
-                self.obstacle = Some(Refusal::Unverifiable(reason));
+                self.blocker = Some(Unlaunchable::Unverifiable(reason));
                 None
             }
         }
@@ -313,12 +319,12 @@ impl Reader<'_> {
         }
     }
 
-    /// Undoes what the entry did to these variables.
+    /// Discards the entry's values for variables that the client does not let an entry set.
     pub(super) fn restore(
         &mut self,
         local: &mut Local,
         is_blocked: impl Fn(&str) -> bool,
-    ) -> Verdict {
+    ) -> EntryResult {
         let own = self.table(self.env_key())?;
         self.view.ignored.extend(own.into_keys().filter(|name| is_blocked(name)));
         local.env.retain(|name, _| !is_blocked(name));
@@ -332,7 +338,7 @@ impl Reader<'_> {
         &self,
         path: &Path,
         read: impl FnOnce(&Path) -> io::Result<T>,
-    ) -> Result<T, Refusal> {
+    ) -> Result<T, Unlaunchable> {
         if !self.trusted {
             return Ok(T::default());
         }

@@ -1,7 +1,7 @@
-//! What a client has noted outside its entries: which servers are off, and which of a project's
+//! What a client stores outside its entries: which servers are disabled, and which project servers
 //! the user has approved.
 //!
-//! Only the user's own files can approve. A checkout cannot vouch for itself.
+//! Only user-level files can approve a server. A project cannot approve its own.
 
 use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
@@ -17,19 +17,19 @@ use crate::secrets;
 #[derive(Debug, Default)]
 pub(super) struct Records {
     pub(super) disabled: BTreeSet<String>,
-    /// Turned down in a project's file, which leaves the user's server of that name on.
+    /// Project servers that the user rejected. A user-level server of the same name stays enabled.
     pub(super) rejected: BTreeSet<String>,
-    /// If there is one, any other server is off.
+    /// An allow list. If it is set, all other servers are disabled.
     pub(super) allowed: Option<BTreeSet<String>>,
     pub(super) approved: BTreeSet<String>,
     pub(super) approves_all: bool,
     /// Folders that the client puts before `PATH`.
     pub(super) search_paths: Vec<String>,
-    /// Variables that the client loads for itself. The process's come first.
+    /// Variables that the client loads itself. The process's environment takes precedence.
     pub(super) variables: Variables,
-    /// Variables from its settings, which come before the process's.
+    /// Variables from the client's settings, which take precedence over the process's environment.
     pub(super) overrides: Variables,
-    /// Variables that come before all others in a reference, and that no server inherits.
+    /// Variables that take precedence in `${...}` references, but that servers do not inherit.
     pub(super) private: Variables,
     /// How long it waits for a server whose entry does not say.
     pub(super) start_limit: Option<Duration>,

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::{
     client::Client,
-    entry::{Refusal, fill_in, is_switched_off},
-    files::{Files, Flaw},
+    entry::{Unlaunchable, fill_in, is_switched_off},
+    files::{FileError, Files},
     found::{Server, Standing},
     plugin::Plugin,
     reader::Reader,
@@ -34,8 +34,8 @@ struct Written<'a> {
     line: Option<usize>,
 }
 
-/// `read` has the table of each of the client's files. `is_named` tells the files that the user
-/// pointed us to, and so trusts.
+/// Returns one client's servers. `read` has the table of each of its files. `is_named` says whether
+/// the user named a file explicitly, which makes it trusted.
 pub(super) fn servers(
     files: &mut Files,
     client: &'static Client,
@@ -52,18 +52,20 @@ pub(super) fn servers(
     }
     let records = (client.records)(files, &users(read));
     let may_run = |entry: &Written| site.trust_project || is_named(&entry.table.file);
-    let standings = standings(client, &mut entries, &records, &may_run);
+    let entry_states = entry_states(client, &mut entries, &records, &may_run);
 
     let (mut servers, mut targets) = (Vec::new(), HashSet::new());
-    for (entry, standing) in entries.iter().zip(standings) {
+    for (entry, standing) in entries.iter().zip(entry_states) {
         let mut server = server(site, client, entry, standing, &records);
         if client.is_strict
             && entry.plugin.is_none()
             && (standing, server.standing) == (Standing::Enabled, Standing::Disabled)
         {
-            files.flaws.extend(spoils_its_file(client, entry).map(|it| (it, entry.table.owner())));
+            files
+                .flaws
+                .extend(invalid_disabled_entry(client, entry).map(|it| (it, entry.table.owner())));
         }
-        // The user's entry, but the code of whatever checkout we stand in.
+        // The entry is the user's, but it runs code from whichever project is open.
         let is_foreign = server.view.runs_project_code && entry.table.folder.is_none();
         if server.standing == Standing::Enabled && is_foreign && !may_run(entry) {
             server.standing = Standing::Untrusted;
@@ -74,7 +76,7 @@ pub(super) fn servers(
         {
             server.standing = Standing::Shadowed;
         }
-        if !matches!(server.launch, Err(Refusal::BuiltIn)) {
+        if !matches!(server.launch, Err(Unlaunchable::BuiltIn)) {
             servers.push(server);
         }
     }
@@ -88,22 +90,23 @@ fn target(launch: &Launch) -> Vec<String> {
     }
 }
 
-/// Also merges the entries of one name, for a client that does.
-fn standings(
+/// Decides each entry's state. Also merges entries of the same name, if the client does.
+fn entry_states(
     client: &Client,
     entries: &mut [Written],
     records: &Records,
     may_run: &dyn Fn(&Written) -> bool,
 ) -> Vec<Standing> {
-    // An entry that is not trusted hides no other: a checkout must not blind the watchdog.
+    // An untrusted entry shadows nothing, so that a project cannot stop a server from being
+    // checked.
     let mut winners = HashMap::<String, usize>::new();
-    let mut standings = Vec::new();
+    let mut entry_states = Vec::new();
     for index in 0..entries.len() {
         let Written { table, plugin, .. } = entries[index];
         let name = &entries[index].name.clone();
         let in_project_file = table.scope == Scope::Project;
         let is_trusted = !in_project_file || records.approves(name) || may_run(&entries[index]);
-        standings.push(match winners.get(name) {
+        entry_states.push(match winners.get(name) {
             _ if plugin.is_some_and(|plugin| plugin.is_disabled) => Standing::Disabled,
             Some(&winner) => {
                 let merge = match plugin {
@@ -125,21 +128,24 @@ fn standings(
             }
         });
     }
-    standings
+    entry_states
 }
 
-/// A disabled server never fails, so the harm that its entry does is told of its file.
-fn spoils_its_file(client: &Client, written: &Written) -> Option<Flaw> {
-    let Err(Refusal::Broken(flaw)) = (client.vet)(written.value.as_object()?) else { return None };
+/// Reports a disabled but invalid entry as an error in its file, since the client rejects the whole
+/// file and a disabled server's own check never fails.
+fn invalid_disabled_entry(client: &Client, written: &Written) -> Option<FileError> {
+    let Err(Unlaunchable::Broken(flaw)) = (client.validate)(written.value.as_object()?) else {
+        return None;
+    };
     let reason = format!("has an invalid entry for the disabled server {}: {flaw}", written.name);
-    Some(Flaw::new(&written.table.file, written.line, reason))
+    Some(FileError::new(&written.table.file, written.line, reason))
 }
 
 fn written<'a>(files: &mut Files, client: &Client, table: &'a Table) -> Vec<Written<'a>> {
     let Table { file, document, .. } = table;
     let keys: Vec<_> = table.keys.iter().map(String::as_str).collect();
     let mut refuse = |reason: String| {
-        files.flaws.push((Flaw::new(file, document.line(&keys), reason), table.owner()));
+        files.flaws.push((FileError::new(file, document.line(&keys), reason), table.owner()));
     };
     let entries = match table.value() {
         Value::Null => return Vec::new(),
@@ -159,7 +165,7 @@ fn written<'a>(files: &mut Files, client: &Client, table: &'a Table) -> Vec<Writ
     let entries = entries.filter(|(name, value)| !is_note(name, value)).map(|(key, value)| {
         let line = document.line(&[keys.as_slice(), &[key.as_str()]].concat());
         let (mut value, plugin) = (value.clone(), table.plugin.as_deref());
-        value.as_object_mut().into_iter().for_each(client.reshape);
+        value.as_object_mut().into_iter().for_each(client.normalize);
         let name = format!("{}{key}", plugin.map_or("", |plugin| &plugin.prefix));
         Written { key, name, value, table, plugin, line }
     });
@@ -191,13 +197,14 @@ fn server(
                 records,
                 plugin,
                 view: ClientView::default(),
-                obstacle: plugin.and_then(|plugin| plugin.obstacles.get(key).cloned()),
+                blocker: plugin.and_then(|plugin| plugin.blockers.get(key).cloned()),
             };
-            (reader.launch(client.vet, client.address, client.adjust), reader.view)
+            (reader.launch(client.validate, client.address, client.adjust), reader.view)
         }
-        None => {
-            (Err(Refusal::Broken("it must be a table of fields".into())), ClientView::default())
-        }
+        None => (
+            Err(Unlaunchable::Broken("it must be a table of fields".into())),
+            ClientView::default(),
+        ),
     };
     let mut canonical = written.value.clone();
     canonical.sort_all_objects();

@@ -1,17 +1,17 @@
-//! The terms in which it is said how a client turns an entry into a launch.
+//! The rules by which a client turns a config entry into a command or an address.
 
 use std::time::Duration;
 
 use super::expand::Syntax;
 use crate::launch::Transport::{self, HttpThenSse};
 
-/// What the TypeScript SDK passes on.
+/// The variables that the TypeScript SDK passes on to a server.
 pub(super) const SDK_VARIABLES: &[&str] = &["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
 
 pub(crate) struct Rules {
     pub(crate) keys: Keys,
     pub(crate) syntax: &'static [Syntax],
-    /// A variable that is not set becomes nothing, where others leave the reference as it is.
+    /// An unset variable expands to nothing, instead of the reference being left as written.
     pub(super) unset_is_empty: bool,
     pub(super) tilde: Tilde,
     pub(super) inherits: Inherits,
@@ -19,9 +19,9 @@ pub(crate) struct Rules {
     pub(super) start_limit: Option<Duration>,
 }
 
-/// The usual rules.
-pub(super) const RULES: Rules = Rules {
-    keys: KEYS,
+/// The default rules.
+pub(super) const DEFAULT_RULES: Rules = Rules {
+    keys: DEFAULT_KEYS,
     syntax: &[],
     unset_is_empty: false,
     tilde: Tilde::Nowhere,
@@ -29,8 +29,8 @@ pub(super) const RULES: Rules = Rules {
     start_limit: None,
 };
 
-/// The usual names.
-pub(super) const KEYS: Keys = Keys {
+/// The default key names.
+pub(super) const DEFAULT_KEYS: Keys = Keys {
     command: "command",
     command_is_list: false,
     env: "env",
@@ -57,10 +57,10 @@ pub(crate) struct Keys {
     pub(crate) env_alias: Option<&'static str>,
     pub(crate) env_file: Option<&'static str>,
     pub(crate) cwd: &'static [&'static str],
-    /// Each with the transport that it means when the entry names none.
+    /// The keys that can hold the URL, each with its default transport.
     pub(crate) url: &'static [(&'static str, Transport)],
     pub(crate) headers: &'static str,
-    /// Each with the seconds in its unit.
+    /// The keys that can hold the start timeout, each with its unit in seconds.
     pub(crate) start_limit: &'static [(&'static str, f64)],
     /// JSON pointers to the lists of tools that the client lets through, and that it hides.
     pub(crate) tool_filter: Option<(&'static str, &'static str)>,

@@ -1,4 +1,4 @@
-//! Goes through every client's files, from each folder that is to be looked at.
+//! Searches every client's config files, from each relevant working folder.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -25,13 +25,13 @@ use super::{
 pub(crate) struct Search {
     pub(crate) discover: bool,
     pub(crate) named: Vec<PathBuf>,
-    /// For the working folder's project alone.
+    /// Trust the working folder's project, but no other.
     pub(crate) trust_project: bool,
     /// Further working folders, whose projects' entries are discovered too.
     pub(crate) projects: Vec<PathBuf>,
     /// Also reads the `.env` and settings of a client that has no server, for their secrets.
     pub(crate) all_secrets: bool,
-    /// A file, and the text to read in place of its own.
+    /// A file whose content is overridden, for trying out an edit.
     pub(crate) replaced: Option<(PathBuf, Arc<str>)>,
 }
 
@@ -54,9 +54,9 @@ pub(crate) fn discover(search: &Search, env: &Environment, redactor: &Redactor) 
         let Found { read, unreadable, .. } = &mut walk.found;
         if is_read { read } else { unreadable }.insert(path.into());
     }
-    // A file that two readers take in different ways is as good as the stricter finds it.
+    // A file that any client fails to parse counts as unreadable.
     walk.found.read.retain(|path| !walk.found.unreadable.contains(path));
-    walk.found.settled()
+    walk.found.deduplicated()
 }
 
 /// The folders and globs of the logs to which clients send their servers' stderr.
@@ -69,7 +69,7 @@ pub(crate) fn stderr_logs(env: &Environment) -> Vec<(PathBuf, &'static str)> {
     logs.collect()
 }
 
-/// The variables that move some client's files.
+/// The variables that change where some client's files are.
 pub(crate) fn place_variables() -> BTreeSet<String> {
     let others = CLIENTS.iter().flat_map(|client| client.place_variables);
     let mut names: BTreeSet<String> = others.map(|name| (*name).into()).collect();
@@ -84,13 +84,13 @@ pub(crate) fn place_variables() -> BTreeSet<String> {
     names
 }
 
-/// Which of the things that are seen from a site are kept.
+/// Which of the servers found from a working folder to keep.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Keep {
     All,
-    /// The user's own were seen from the working folder.
+    /// Only project servers, since user-level ones were already found from the main folder.
     Projects,
-    /// What the user set up for a project that only the client told us of, and when it was used.
+    /// Only the user's servers for a project that the client lists, with when it was last used.
     Local(Option<DateTime<Utc>>),
 }
 
@@ -98,7 +98,7 @@ struct Walk {
     cache: Cache,
     /// The files that the user named.
     approved: HashSet<PathBuf>,
-    /// The config files that are there and were come across.
+    /// The existing config files that the search has visited.
     seen: HashSet<PathBuf>,
     found: Found,
 }
@@ -129,7 +129,7 @@ impl Walk {
         }
     }
 
-    /// Among the servers from `first` on, finds the user's own that are on outside this project.
+    /// Marks the user-level servers, from index `first` on, that are disabled only in this project.
     fn mark_disabled_only_here(
         &mut self,
         here: &Site,
@@ -153,7 +153,7 @@ impl Walk {
         }
     }
 
-    /// Returns the usual table of each file.
+    /// Reads the client's standard files, and returns the main table of each.
     fn usual_files(&mut self, site: &Site, client: &'static Client, keep: Keep) -> Vec<Table> {
         let users = client.user_files.iter().filter_map(|file| Some((site.locate(file)?, None)));
         let users = users.take(if client.has_one_user_file { 1 } else { usize::MAX });

@@ -1,4 +1,4 @@
-//! The working folder that a client is taken to be started in, and its project.
+//! The folder that we assume a client is started in, and the project that contains it.
 
 use std::path::{Path, PathBuf};
 
@@ -19,14 +19,14 @@ pub(super) struct Site<'a> {
 
 impl<'a> Site<'a> {
     pub(super) fn new(env: Environment, redactor: &'a Redactor, trust_project: bool) -> Self {
-        // A home that is a repository of dotfiles is not the project of all that is in it.
+        // A dotfiles repository in the home folder does not make everything below it one project.
         let mut below_home = env.cwd().ancestors().take_while(|folder| *folder != env.home());
         let top = below_home.position(|folder| folder.join(".git").exists()).unwrap_or(0);
         let folders = env.cwd().ancestors().take(top + 1).map(Into::into).collect();
         Self { env, redactor, folders, trust_project, profile: None }
     }
 
-    /// The same user in another folder, where only the client's own approval counts.
+    /// The same settings in another folder, where `--trust-project` does not apply.
     pub(super) fn moved_to(&self, folder: &Path) -> Self {
         let env = self.env.clone().with_cwd(self.env.resolve(folder));
         Self { profile: self.profile.clone(), ..Self::new(env, self.redactor, false) }

@@ -1,4 +1,4 @@
-//! A table of servers in some file, and whose it is.
+//! A table of servers in a config file, and its scope.
 
 use std::{path::PathBuf, rc::Rc};
 
@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use super::{document::Document, entry::Entry, files::Owner, plugin::Plugin};
 
-/// Whose an entry is.
+/// Where an entry is defined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scope {
     /// The user's own entry for one project.
     Local,
-    /// In a project's file, and so someone else's until it is approved.
+    /// In a project's file, and so untrusted until the user approves it.
     Project,
     User,
     Plugin,
@@ -40,7 +40,7 @@ pub(super) struct Table {
     /// The folder of the project that it is for.
     pub(super) folder: Option<PathBuf>,
     pub(super) plugin: Option<Rc<Plugin>>,
-    /// The entries as the client takes them, where that is not as they are written.
+    /// The entries as the client interprets them, if that differs from what is written.
     pub(super) entries: Option<Rc<Value>>,
 }
 
@@ -57,7 +57,7 @@ impl Table {
         Self { file, document, keys, scope, folder, plugin: None, entries: None }
     }
 
-    /// Whose concern a flaw in it is.
+    /// Whether an error in this table belongs to the user or to a project.
     pub(super) fn owner(&self) -> Owner {
         if self.folder.is_some() { Owner::Project } else { Owner::User }
     }
@@ -75,7 +75,7 @@ impl Table {
         Self { scope, plugin: Some(plugin.into()), ..self.with_entries(entries) }
     }
 
-    /// What is in the place of the table, which may be no table.
+    /// The value at the table's key path. In an invalid file it may not be a table.
     pub(super) fn value(&self) -> &Value {
         let written = || self.keys.iter().fold(&self.document.root, |value, key| &value[key]);
         self.entries.as_deref().unwrap_or_else(written)

@@ -35,13 +35,13 @@ const SIGNATURES: [&str; 7] = [
     "does not provide an export named",
 ];
 /// Before a signature, these mark an optional import, which the server goes on without.
-const SURVIVED: [&str; 4] = ["warning", "warn", "info", "debug"];
+const LOW_LEVELS: [&str; 4] = ["warning", "warn", "info", "debug"];
 /// Hermes writes this before each start, with the server's name and a closing quote after it.
 const START_MARK: &str = "starting MCP server '";
 const MAX_FILES: usize = 200;
-/// How long a hit stays an issue.
+/// How long a crash is reported after it is seen.
 const HOLD: TimeDelta = TimeDelta::minutes(30);
-/// How long a hit that only a person has seen waits for a watchdog to come by.
+/// How long a crash that only `doctor` has seen is kept for the next unattended run to alert on.
 const WAIT_FOR_WATCHDOG: TimeDelta = TimeDelta::hours(24);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ struct State {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Hit {
-    /// Differs for each fresh hit, which is what makes it alert again.
+    /// Unique to each crash, so that a new crash alerts again.
     event: String,
     file: String,
     /// Redacted.
@@ -64,7 +64,7 @@ struct Hit {
 }
 
 impl Hit {
-    /// Whether this run reports it. A `doctor` that saw it first does not use it up.
+    /// Whether this run should report the crash. One seen by `doctor` is still alerted later.
     fn is_current(&mut self, now: DateTime<Utc>, attended: bool) -> bool {
         let within = |since: DateTime<Utc>, span| (now - since).abs() < span;
         if !attended && self.seen_unattended.is_none() && within(self.seen, WAIT_FOR_WATCHDOG) {
@@ -93,7 +93,7 @@ pub(crate) fn find(patterns: Option<&[String]>, env: &Environment) -> Vec<PathBu
     files
 }
 
-/// A server that is in use, which a crash may be laid to.
+/// An enabled server, to which a crash can be attributed.
 pub(crate) struct Suspect {
     pub(crate) name: String,
     pub(crate) script: Option<String>,
@@ -102,7 +102,7 @@ pub(crate) struct Suspect {
 
 pub(crate) struct CrashLogs {
     files: Vec<PathBuf>,
-    /// The user's own.
+    /// Extra crash signatures from the user's settings.
     signatures: Vec<String>,
     servers: Vec<Suspect>,
     state: StateFile<State>,
@@ -126,9 +126,9 @@ impl CrashLogs {
 
     pub(crate) fn look(&self, cx: &Context) -> Outcome {
         let _lock = self.state.lock(Duration::from_secs(2));
-        let mut troubles = Vec::new();
+        let mut problems = Vec::new();
         let before = self.state.load().unwrap_or_else(|error| {
-            troubles.push(format!("{error}; the logs are watched afresh from now"));
+            problems.push(format!("{error}; the logs are watched afresh from now"));
             None
         });
         let mut state = before.clone().unwrap_or_default();
@@ -139,11 +139,11 @@ impl CrashLogs {
                 Ok(hit) => fresh.extend(hit),
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 Err(error) => {
-                    troubles.push(format!("cannot read {}: {error}", cx.env().show(path)))
+                    problems.push(format!("cannot read {}: {error}", cx.env().show(path)))
                 }
             }
         }
-        // A graver hit that no watchdog has seen yet gives way to no lesser one.
+        // A crash that is not alerted yet is replaced only by one that is at least as severe.
         let awaits_alert = |hit: &Hit| hit.seen_unattended.is_none() && cx.now() - hit.seen < HOLD;
         let candidates = state.hit.clone().filter(awaits_alert).into_iter().chain(fresh);
         let worst = candidates.max_by_key(|hit| self.policy(hit.server.as_deref()).severity);
@@ -151,9 +151,9 @@ impl CrashLogs {
         let is_current =
             state.hit.as_mut().is_some_and(|hit| hit.is_current(cx.now(), cx.is_attended()));
         if before.as_ref() != Some(&state) {
-            troubles.extend(self.state.save(&state).err().as_ref().map(StateError::to_string));
+            problems.extend(self.state.save(&state).err().as_ref().map(StateError::to_string));
         }
-        match (state.hit.filter(|_| is_current), troubles.first()) {
+        match (state.hit.filter(|_| is_current), problems.first()) {
             (Some(hit), _) => self.report(hit, cx),
             (None, Some(trouble)) => Outcome::warning(format!(
                 "A crash could go unseen: {trouble}"
@@ -165,10 +165,11 @@ impl CrashLogs {
         }
     }
 
-    /// The newest of the gravest fresh hits in one file.
+    /// Returns the most severe new crash in one file, or the newest among equals.
     fn scan(&self, path: &Path, state: &mut State, cx: &Context) -> std::io::Result<Option<Hit>> {
         let key = path.to_string_lossy().into_owned();
-        // Servers that start together share the log, so a traceback's path outweighs the mark.
+        // Servers that start together share the log, so trust a traceback's path over the start
+        // line.
         let (mut started, mut in_traceback) = (None, None);
         let mut found: Option<(Severity, String, Option<String>)> = None;
         let blamed = state.hit.as_ref().and_then(|hit| hit.server.clone());
@@ -203,14 +204,15 @@ impl CrashLogs {
             seen_unattended: None,
         });
         state.watermarks.insert(key, mark);
-        // The client has started the server anew. Should that crash too, it is a fresh hit.
+        // The client has restarted the server, so forget the old crash. A new one is reported
+        // afresh.
         state.hit.take_if(|old| started_again && old.seen_unattended.is_some());
         Ok(hit)
     }
 
     fn is_crash(&self, line: &str) -> bool {
         let signature = SIGNATURES.iter().filter_map(|text| line.find(text)).min();
-        signature.is_some_and(|at| !is_mild(&line[..at]))
+        signature.is_some_and(|at| !has_low_level(&line[..at]))
             || self.signatures.iter().any(|text| line.contains(text))
     }
 
@@ -247,11 +249,11 @@ impl CrashLogs {
 }
 
 /// Whether the start of a line has a log level below that of an error.
-fn is_mild(start: &str) -> bool {
+fn has_low_level(start: &str) -> bool {
     let start = start.to_lowercase();
     let mut words = start.split(|c: char| !c.is_alphanumeric() && !"/_.".contains(c));
     // Python's are `UserWarning` and the like.
-    words.any(|word| SURVIVED.contains(&word) || word.ends_with("warning"))
+    words.any(|word| LOW_LEVELS.contains(&word) || word.ends_with("warning"))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Reads the whole lines that were added to a log since the last look.
+//! Reads the complete lines that were added to a log since the last check.
 
 use std::{
     fs::File,
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::launch::digest;
 
-/// Of more than this, the newest is read.
+/// If more than this was added, only the newest part is read.
 const MAX_FRESH_BYTES: u64 = 64 << 20;
 const CHUNK_BYTES: u64 = 256 << 10;
 const SEAL_BYTES: u64 = 256;
@@ -22,12 +22,12 @@ pub(super) struct Watermark {
     inode: u64,
     /// The end of the last whole line that was seen.
     offset: u64,
-    /// A digest of the bytes before it, which tells a file that was emptied and has grown again.
+    /// A hash of the bytes before `offset`, to detect a file that was truncated and has regrown.
     seal: String,
 }
 
-/// Hands `read` the new lines, some at a time, and returns the next watermark. A file that is new
-/// to us, rotated or shrunk has no new lines.
+/// Passes the new lines to `read` in chunks, and returns the next watermark. A file that is new,
+/// rotated or truncated is only marked, and not read.
 pub(super) fn advance(
     path: &Path,
     last: Option<&Watermark>,

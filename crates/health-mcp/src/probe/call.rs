@@ -14,7 +14,7 @@ pub(crate) struct Call {
 #[derive(Debug)]
 pub(crate) struct Called {
     pub(crate) is_error: bool,
-    /// Its texts, each from a new line.
+    /// The text parts of the answer, joined by line breaks.
     pub(crate) text: String,
     /// Its structured content, as JSON.
     pub(crate) structured: Option<String>,

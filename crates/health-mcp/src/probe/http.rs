@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{
     Fault, MAX_MESSAGE_BYTES,
-    message::{METHOD_NOT_FOUND, Message, Wire},
+    message::{Connection, METHOD_NOT_FOUND, Message},
     session::VERSION_KEY,
     sse::Events,
 };
@@ -103,7 +103,7 @@ impl Streamable {
         Self { client, url, session: None, version: None, reply: Reply::Spent }
     }
 
-    /// Gives the session back, if there is one.
+    /// Ends the session on the server, if there is one.
     pub(super) async fn end(mut self) {
         self.reply = Reply::Spent;
         if self.session.is_some() {
@@ -124,7 +124,7 @@ impl Streamable {
 }
 
 #[async_trait]
-impl Wire for Streamable {
+impl Connection for Streamable {
     async fn send(&mut self, message: &Value) -> Result<(), Fault> {
         let method = message["method"].as_str();
         let modern = message["params"]["_meta"][VERSION_KEY].as_str().zip(method);
@@ -169,7 +169,7 @@ impl Wire for Streamable {
         }
     }
 
-    fn patience(&self) -> Duration {
+    fn discover_timeout(&self) -> Duration {
         Duration::from_secs(5)
     }
 

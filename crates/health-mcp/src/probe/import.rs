@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{
     Evidence, Fault, Stage,
-    message::{Message, Wire},
+    message::{Connection, Message},
     stdio::Process,
     within,
 };

@@ -12,14 +12,14 @@ pub(super) const METHOD_NOT_FOUND: i64 = -32601;
 pub(super) const UNSUPPORTED_VERSION: i64 = -32022;
 
 #[async_trait]
-pub(super) trait Wire: Send {
+pub(super) trait Connection: Send {
     async fn send(&mut self, message: &Value) -> Result<(), Fault>;
 
     /// The server's next message. Loses nothing when it is cancelled.
     async fn receive(&mut self) -> Result<Message, Fault>;
 
     /// How long `server/discover` may go unanswered before `initialize` is tried too.
-    fn patience(&self) -> Duration;
+    fn discover_timeout(&self) -> Duration;
 
     /// Notes the version that a legacy handshake agreed on.
     fn agreed(&mut self, _version: &str) {}
@@ -66,7 +66,7 @@ impl Message {
 }
 
 impl RpcError {
-    /// Whether only a server of the modern era would send this.
+    /// Whether only a server that implements `server/discover` would send this error.
     pub(super) fn is_modern(&self) -> bool {
         (UNSUPPORTED_VERSION..=-32020).contains(&self.code)
     }

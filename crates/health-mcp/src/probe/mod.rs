@@ -21,8 +21,8 @@ pub(crate) use self::{
 use self::{
     http::Streamable,
     message::RpcError,
-    session::{Opening, Session},
-    sse::EventWire,
+    session::{HandshakeMode, Session},
+    sse::SseConnection,
     stdio::Process,
 };
 use crate::{
@@ -34,13 +34,13 @@ const MAX_MESSAGE_BYTES: usize = 8 << 20;
 /// Of one process's stdout, or one event stream.
 const MAX_STREAM_BYTES: usize = 32 << 20;
 
-/// One probe to make. Equal ones are made once in a run.
+/// The description of one probe. Equal plans are run only once per run.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Plan {
     pub(crate) launch: Launch,
     pub(crate) import: bool,
     pub(crate) call: Option<Call>,
-    /// For each start of the server.
+    /// The timeout for each attempt to start the server.
     pub(crate) timeout: Duration,
 }
 
@@ -72,12 +72,12 @@ pub(crate) enum Fault {
     NoProgram,
     NoFolder,
     CannotStart(std::io::Error),
-    /// `None`: it closed stdout and lives on.
+    /// The server exited. `None` if it closed stdout but is still running.
     Ended(Option<ExitStatus>),
     Timeout,
-    /// Continues "It ...".
+    /// The server exceeded a limit. The text completes the sentence "It ...".
     Flood(String),
-    /// Continues "It ...".
+    /// The server broke the protocol. The text completes the sentence "It ...".
     Protocol(String),
     Refused(RpcError),
     Network(HttpFailure),
@@ -102,14 +102,14 @@ pub(crate) enum OtherCopy {
         pid: u32,
         is_remembered: bool,
     },
-    /// No probe was made, as one is known to end it.
+    /// The probe was skipped, because an earlier probe caused the running copy to exit.
     Spared,
 }
 
 /// All that a probe saw. Its text is not yet redacted.
 #[derive(Debug, Default)]
 pub(crate) struct Evidence {
-    /// The last one reached.
+    /// The last stage reached.
     pub(crate) stage: Stage,
     pub(crate) fault: Option<Fault>,
     pub(crate) protocol_version: Option<String>,
@@ -118,16 +118,16 @@ pub(crate) struct Evidence {
     pub(crate) start: Option<Duration>,
     pub(crate) listing: Option<Duration>,
     pub(crate) tools: Tools,
-    /// It has no tools, and rightly so: it serves resources or prompts.
+    /// The server legitimately has no tools, because it serves resources or prompts.
     pub(crate) needs_no_tools: bool,
-    /// The answer to the test call, if it came to one.
+    /// The answer to the test call, if one was made.
     pub(crate) called: Option<Result<Called, Fault>>,
     pub(crate) other_copy: Option<OtherCopy>,
-    /// The first line on stdout that was no message.
+    /// The first line on stdout that was not a JSON-RPC message.
     pub(crate) noise: Option<String>,
     /// The other transport, if the entry's failed and that one works at the same address.
     pub(crate) working_transport: Option<&'static str>,
-    /// The end of it.
+    /// The end of the server's stderr.
     pub(crate) stderr: String,
 }
 
@@ -152,18 +152,18 @@ impl Plan {
         {
             return evidence;
         }
-        let first = self.start(local, Opening::BothEras).await;
-        // Some healthy legacy servers end or sulk at anything before `initialize`.
-        let may_be_our_doing = first.stage == Stage::Handshake
+        let first = self.start(local, HandshakeMode::DiscoverFirst).await;
+        // Some healthy older servers exit or fail on any request before `initialize`, so retry.
+        let may_reject_discover = first.stage == Stage::Handshake
             && matches!(
                 first.fault,
                 Some(Fault::Ended(_) | Fault::Refused(_) | Fault::Protocol(_))
             )
             && !cause::is_import_crash(&first.stderr);
-        if may_be_our_doing { self.start(local, Opening::Legacy).await } else { first }
+        if may_reject_discover { self.start(local, HandshakeMode::Legacy).await } else { first }
     }
 
-    async fn start(&self, local: &Local, opening: Opening) -> Evidence {
+    async fn start(&self, local: &Local, opening: HandshakeMode) -> Evidence {
         let mut evidence = Evidence::default();
         match Process::spawn(local) {
             Ok(mut process) => {
@@ -179,7 +179,7 @@ impl Plan {
 
     async fn remote(&self, remote: &Remote) -> Evidence {
         let mut evidence = Evidence { stage: Stage::Connect, ..Evidence::default() };
-        evidence.fault = self.converse(remote, &mut evidence).await.err();
+        evidence.fault = self.exchange(remote, &mut evidence).await.err();
         if evidence.stage == Stage::Handshake && matches!(evidence.fault, Some(Fault::Network(_))) {
             evidence.stage = Stage::Connect;
         }
@@ -201,22 +201,24 @@ impl Plan {
         };
         let other = Remote { transport, ..remote.clone() };
         let without_call = Self { call: None, ..self.clone() };
-        without_call.converse(&other, &mut Evidence::default()).await.is_ok().then_some(name)
+        without_call.exchange(&other, &mut Evidence::default()).await.is_ok().then_some(name)
     }
 
-    async fn converse(&self, remote: &Remote, evidence: &mut Evidence) -> Result<(), Fault> {
+    async fn exchange(&self, remote: &Remote, evidence: &mut Evidence) -> Result<(), Fault> {
         let client = http::client(remote)?;
         let mut refusal = None;
         if remote.transport != Transport::Sse {
             let mut wire = Streamable::new(client.clone(), remote.url.clone());
-            let talk = Session::new(&mut wire, evidence).run(Opening::BothEras, self.call.as_ref());
+            let talk = Session::new(&mut wire, evidence)
+                .run(HandshakeMode::DiscoverFirst, self.call.as_ref());
             let mut outcome = within(self.timeout, talk).await;
-            // Some healthy legacy servers hang up on, or mistake, a method that they do not know.
+            // Some healthy older servers disconnect or reply wrongly on an unknown method, so
+            // retry.
             if evidence.stage == Stage::Handshake
                 && matches!(outcome, Err(Fault::Network(_) | Fault::Protocol(_)))
             {
-                let talk =
-                    Session::new(&mut wire, evidence).run(Opening::Legacy, self.call.as_ref());
+                let talk = Session::new(&mut wire, evidence)
+                    .run(HandshakeMode::Legacy, self.call.as_ref());
                 outcome = within(self.timeout, talk).await;
             }
             wire.end().await;
@@ -229,13 +231,13 @@ impl Plan {
             refusal = outcome.err();
         }
         let talk = async {
-            let opened = EventWire::open(client, &remote.url).await;
+            let opened = SseConnection::open(client, &remote.url).await;
             let mut wire = opened.map_err(|fault| match fault {
                 Fault::Status { status, .. } if matches!(status.as_u16(), 401 | 403) => fault,
                 Fault::Status { .. } => refusal.unwrap_or(fault),
                 _ => fault,
             })?;
-            Session::new(&mut wire, evidence).run(Opening::Legacy, self.call.as_ref()).await
+            Session::new(&mut wire, evidence).run(HandshakeMode::Legacy, self.call.as_ref()).await
         };
         within(self.timeout, talk).await
     }

@@ -1,5 +1,5 @@
-//! The conversation, in either era of the protocol and over any wire: a handshake, then lists, then
-//! the test call if there is one.
+//! The protocol exchange over any transport: a handshake (`server/discover`, or the older
+//! `initialize`), the tool list, and the test call if there is one.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 use super::{
     Evidence, Fault, Stage,
     call::{Call, Called},
-    message::{METHOD_NOT_FOUND, Message, UNSUPPORTED_VERSION, Wire},
+    message::{Connection, METHOD_NOT_FOUND, Message, UNSUPPORTED_VERSION},
 };
 
 pub(super) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
@@ -18,16 +18,16 @@ const MODERN: &str = "2026-07-28";
 const LEGACY: [&str; 5] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Opening {
-    /// `server/discover`, and `initialize` if that leads nowhere.
-    BothEras,
+pub(super) enum HandshakeMode {
+    /// Try `server/discover`, and fall back to `initialize`.
+    DiscoverFirst,
     Legacy,
 }
 
 /// The answer to `server/discover` or `initialize`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Greeting {
+struct HandshakeResult {
     supported_versions: Option<Vec<String>>,
     protocol_version: Option<String>,
     capabilities: Option<Capabilities>,
@@ -57,29 +57,33 @@ struct Info {
 type Answer = Result<Box<RawValue>, Fault>;
 
 pub(super) struct Session<'a> {
-    wire: &'a mut dyn Wire,
+    wire: &'a mut dyn Connection,
     evidence: &'a mut Evidence,
     last_id: u64,
     is_modern: bool,
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(wire: &'a mut dyn Wire, evidence: &'a mut Evidence) -> Self {
+    pub(super) fn new(wire: &'a mut dyn Connection, evidence: &'a mut Evidence) -> Self {
         Self { wire, evidence, last_id: 0, is_modern: false }
     }
 
-    pub(super) async fn run(mut self, opening: Opening, call: Option<&Call>) -> Result<(), Fault> {
+    pub(super) async fn run(
+        mut self,
+        opening: HandshakeMode,
+        call: Option<&Call>,
+    ) -> Result<(), Fault> {
         let started = Instant::now();
         self.evidence.stage = Stage::Handshake;
-        let greeting = self.open(opening).await?;
+        let handshake = self.open(opening).await?;
         self.evidence.start = Some(started.elapsed());
-        let info = greeting.server_info.or(greeting.meta.and_then(|meta| meta.server_info));
+        let info = handshake.server_info.or(handshake.meta.and_then(|meta| meta.server_info));
         let version = info.and_then(|info| info.version);
         self.evidence.server_version = version.map(|raw| raw.get().trim_matches('"').into());
 
         let started = Instant::now();
         self.evidence.stage = Stage::Tools;
-        self.list(greeting.capabilities.unwrap_or_default()).await?;
+        self.list(handshake.capabilities.unwrap_or_default()).await?;
         self.evidence.listing = Some(started.elapsed());
 
         if let Some(Call { tool, arguments }) = call {
@@ -90,33 +94,34 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    async fn open(&mut self, opening: Opening) -> Result<Greeting, Fault> {
+    async fn open(&mut self, opening: HandshakeMode) -> Result<HandshakeResult, Fault> {
         // The id of a `server/discover` that a slow server may still answer.
         let mut unanswered = None;
-        if opening == Opening::BothEras {
-            match timeout(self.wire.patience(), self.discover()).await {
+        if opening == HandshakeMode::DiscoverFirst {
+            match timeout(self.wire.discover_timeout(), self.discover()).await {
                 Ok(answer) => {
-                    if let Some(greeting) = self.as_modern(answer)? {
-                        return Ok(greeting);
+                    if let Some(handshake) = self.as_modern(answer)? {
+                        return Ok(handshake);
                     }
                 }
                 Err(_) => unanswered = Some(self.last_id),
             }
         }
-        let params = json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": us()});
+        let params =
+            json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": client_info()});
         let answer = match self.request("initialize", params).await {
             Ok(id) => loop {
                 let reply = match self.reply(&[Some(id), unanswered]).await {
                     Ok(reply) => reply,
                     Err(fault) => break Err(fault),
                 };
-                // A refusal without an id is about the oldest open request.
+                // An error without an id belongs to the oldest open request.
                 if unanswered.is_none() || reply.number() == Some(id) {
                     break reply.into_answer();
                 }
                 unanswered = None;
-                if let Some(greeting) = self.as_modern(reply.into_answer())? {
-                    return Ok(greeting);
+                if let Some(handshake) = self.as_modern(reply.into_answer())? {
+                    return Ok(handshake);
                 }
             },
             Err(fault) => Err(fault),
@@ -129,7 +134,7 @@ impl<'a> Session<'a> {
             }
             Err(Fault::Refused(error)) if error.code == UNSUPPORTED_VERSION => {
                 let supported = error.supported().unwrap_or_else(|| vec![MODERN.into()]);
-                self.choose(&supported, Greeting::default())?.ok_or(Fault::Refused(error))
+                self.choose(&supported, HandshakeResult::default())?.ok_or(Fault::Refused(error))
             }
             Err(fault) => Err(fault),
         }
@@ -140,19 +145,20 @@ impl<'a> Session<'a> {
     }
 
     /// `None` when the answer to `server/discover` is that of a legacy server.
-    fn as_modern(&mut self, answer: Answer) -> Result<Option<Greeting>, Fault> {
+    fn as_modern(&mut self, answer: Answer) -> Result<Option<HandshakeResult>, Fault> {
         match answer {
             Ok(result) => {
-                let mut greeting: Greeting = serde_json::from_str(result.get()).unwrap_or_default();
-                let supported = greeting.supported_versions.take();
-                if supported.is_none() && greeting.protocol_version.is_some() {
+                let mut handshake: HandshakeResult =
+                    serde_json::from_str(result.get()).unwrap_or_default();
+                let supported = handshake.supported_versions.take();
+                if supported.is_none() && handshake.protocol_version.is_some() {
                     return Err(Fault::Protocol("took `server/discover` for `initialize`".into()));
                 }
-                supported.map_or(Ok(None), |supported| self.choose(&supported, greeting))
+                supported.map_or(Ok(None), |supported| self.choose(&supported, handshake))
             }
             Err(Fault::Refused(error)) if error.is_modern() => {
                 let supported = error.supported().unwrap_or_else(|| vec![MODERN.into()]);
-                self.choose(&supported, Greeting::default())
+                self.choose(&supported, HandshakeResult::default())
             }
             Err(Fault::Refused(_) | Fault::Protocol(_)) => Ok(None),
             Err(Fault::Status { status, .. }) if status != 401 => Ok(None),
@@ -163,12 +169,12 @@ impl<'a> Session<'a> {
     fn choose(
         &mut self,
         supported: &[String],
-        greeting: Greeting,
-    ) -> Result<Option<Greeting>, Fault> {
+        handshake: HandshakeResult,
+    ) -> Result<Option<HandshakeResult>, Fault> {
         if supported.iter().any(|version| version == MODERN) {
             self.is_modern = true;
             self.evidence.protocol_version = Some(MODERN.into());
-            Ok(Some(greeting))
+            Ok(Some(handshake))
         } else if supported.iter().any(|version| LEGACY.contains(&version.as_str())) {
             Ok(None)
         } else {
@@ -176,12 +182,12 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn as_legacy(&mut self, result: &RawValue) -> Result<Greeting, Fault> {
+    async fn as_legacy(&mut self, result: &RawValue) -> Result<HandshakeResult, Fault> {
         let malformed =
             |why| Fault::Protocol(format!("gave a malformed `initialize` result: {why}"));
-        let greeting: Greeting =
+        let handshake: HandshakeResult =
             serde_json::from_str(result.get()).map_err(|error| malformed(error.to_string()))?;
-        let version = greeting.protocol_version.clone();
+        let version = handshake.protocol_version.clone();
         let version = version.ok_or_else(|| malformed("no `protocolVersion`".into()))?;
         if !LEGACY.contains(&version.as_str()) && version != MODERN {
             return Err(unknown_version(&version));
@@ -189,7 +195,7 @@ impl<'a> Session<'a> {
         self.wire.agreed(&version);
         self.evidence.protocol_version = Some(version);
         self.wire.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).await?;
-        Ok(greeting)
+        Ok(handshake)
     }
 
     async fn list(&mut self, offers: Capabilities) -> Result<(), Fault> {
@@ -276,7 +282,7 @@ impl<'a> Session<'a> {
     }
 }
 
-fn us() -> Value {
+fn client_info() -> Value {
     json!({"name": "agent-health", "version": env!("CARGO_PKG_VERSION")})
 }
 
@@ -284,7 +290,7 @@ fn meta() -> Value {
     json!({
         VERSION_KEY: MODERN,
         "io.modelcontextprotocol/clientCapabilities": {},
-        "io.modelcontextprotocol/clientInfo": us(),
+        "io.modelcontextprotocol/clientInfo": client_info(),
     })
 }
 

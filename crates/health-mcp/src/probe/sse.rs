@@ -11,7 +11,7 @@ use sse_stream::{Sse, SseByteStream};
 use super::{
     Fault, MAX_STREAM_BYTES,
     http::{accepted, is_event_stream},
-    message::{Message, Wire},
+    message::{Connection, Message},
 };
 
 pub(super) struct Events(BoxStream<'static, Result<Sse, sse_stream::Error>>);
@@ -64,13 +64,13 @@ fn fault(error: sse_stream::Error) -> Fault {
 }
 
 /// Messages go by POST to the endpoint that the stream names, and replies come on the stream.
-pub(super) struct EventWire {
+pub(super) struct SseConnection {
     client: Client,
     endpoint: Url,
     events: Events,
 }
 
-impl EventWire {
+impl SseConnection {
     pub(super) async fn open(client: Client, url: &Url) -> Result<Self, Fault> {
         let request = client.get(url.clone()).header(ACCEPT, "text/event-stream");
         let response = accepted(request, false).await?;
@@ -87,7 +87,7 @@ impl EventWire {
 }
 
 #[async_trait]
-impl Wire for EventWire {
+impl Connection for SseConnection {
     async fn send(&mut self, message: &Value) -> Result<(), Fault> {
         accepted(self.client.post(self.endpoint.clone()).json(message), false).await.map(drop)
     }
@@ -96,8 +96,8 @@ impl Wire for EventWire {
         self.events.message().await
     }
 
-    /// This transport ended with the legacy era, so `server/discover` is never sent on it.
-    fn patience(&self) -> Duration {
+    /// This transport predates `server/discover`, so that is never sent on it.
+    fn discover_timeout(&self) -> Duration {
         Duration::ZERO
     }
 }

@@ -1,4 +1,4 @@
-//! A server as a child process: one message a line, its stderr kept, and nothing left behind.
+//! The stdio transport: runs a server as a child process, captures its stderr, and cleans up.
 
 use std::{
     collections::VecDeque,
@@ -26,13 +26,13 @@ use tokio::{
 
 use super::{
     Evidence, Fault, MAX_MESSAGE_BYTES, MAX_STREAM_BYTES,
-    message::{Message, Wire},
+    message::{Connection, Message},
 };
 use crate::launch::Local;
 
 const KEPT_STDERR_BYTES: usize = 64 << 10;
 const KEPT_NOISE_BYTES: usize = 8 << 10;
-/// For what is still in a pipe that a grandchild holds open.
+/// How long to keep reading after the server exits, if a grandchild holds the pipe open.
 const DRAIN: Duration = Duration::from_millis(250);
 const TERM_GRACE: Duration = Duration::from_secs(1);
 
@@ -89,7 +89,7 @@ impl Process {
     /// Closes stdin, then sends SIGTERM, then SIGKILL, and hands over what the server wrote.
     pub(super) async fn end(mut self, evidence: &mut Evidence) {
         let has_ended = matches!(evidence.fault, Some(Fault::Ended(Some(_))));
-        // What it says of being stopped is no cause of anything.
+        // Capture stderr now, since messages about being stopped would mislead the diagnosis.
         evidence.stderr = lock(&self.stderr).text();
         self.stdin = None;
         if timeout(self.exit_grace(), self.group.child.wait()).await.is_err() {
@@ -151,10 +151,10 @@ impl Process {
 }
 
 #[async_trait]
-impl Wire for Process {
+impl Connection for Process {
     async fn send(&mut self, message: &Value) -> Result<(), Fault> {
         if let Some(stdin) = &mut self.stdin {
-            // If it has died, reading tells how.
+            // Ignore write errors. If the server has died, the next read reports how.
             let _ = stdin.write_all(format!("{message}\n").as_bytes()).await;
         }
         Ok(())
@@ -182,7 +182,7 @@ impl Wire for Process {
         Err(Fault::Ended(status.ok().and_then(Result::ok)))
     }
 
-    fn patience(&self) -> Duration {
+    fn discover_timeout(&self) -> Duration {
         Duration::from_millis(500)
     }
 }
@@ -197,7 +197,7 @@ struct Tail {
 impl Tail {
     fn text(&mut self) -> String {
         let text = String::from_utf8_lossy(self.bytes.make_contiguous());
-        // The cut may have left half a secret, which no redactor would know.
+        // Drop the partial first line: it may hold half a secret, which the redactor would miss.
         let whole = || text.split_once('\n').or(text.split_once(' ')).map_or("", |(_, rest)| rest);
         if self.was_cut { whole().into() } else { text.into() }
     }
@@ -214,8 +214,8 @@ async fn keep_tail(mut pipe: ChildStderr, tail: Arc<Mutex<Tail>>) {
     }
 }
 
-/// A login bridge opens a browser by ways that `BROWSER` does not govern. So it is given no
-/// desktop, and openers that do nothing.
+/// Stops a login bridge such as `mcp-remote` from opening a browser. It ignores `BROWSER`, so this
+/// also removes the display variables and replaces commands like `xdg-open` with `true`.
 fn hide_browser(command: &mut Command, local: &Local) -> io::Result<TempDir> {
     let folder = tempfile::Builder::new().prefix("agent-health-").tempdir()?;
     let nothing = which::which_in("true", Some("/usr/bin:/bin"), "/").map_err(io::Error::other)?;

@@ -1,4 +1,4 @@
-//! A failing entry as it is written, and the ways to name its parts in an edit.
+//! A failing entry, with helpers for building edits to it.
 
 use health_core::{Diagnosis, Environment};
 use health_edit::Change;
@@ -19,9 +19,9 @@ pub(super) struct Draft<'a> {
     pub(super) env: &'a Environment,
 }
 
-/// An edit that may mend an entry. Only a probe can tell.
+/// An edit that may fix an entry. It is confirmed by a probe.
 pub(super) struct Guess {
-    /// An order, in lower case: "rename `arg` to `args`".
+    /// A description in the imperative, in lower case: "rename `arg` to `args`".
     pub(super) what: String,
     pub(super) changes: Vec<Change>,
 }
@@ -103,7 +103,7 @@ impl Draft<'_> {
         }
     }
 
-    /// How its client is told to fill in a variable, if it can be.
+    /// The client's syntax for referring to a variable, if it has one.
     pub(super) fn reference(&self, name: &str) -> Option<String> {
         self.server.client.rules.syntax.iter().find_map(|syntax| match syntax {
             Syntax::Braced | Syntax::Capitals => Some(format!("${{{name}}}")),

@@ -1,5 +1,4 @@
-//! Mends what an entry starts: where its program is, what `uvx` is asked for, and which variables
-//! reach it.
+//! Repairs for an entry's command: the program's path, `uvx` arguments, and variables.
 
 use std::{
     fs::File,
@@ -73,8 +72,8 @@ pub(super) fn absolute_paths(draft: &Draft) -> Vec<Guess> {
     places.iter().filter_map(guess).collect()
 }
 
-/// We find the program, and a client that was started from the desktop does not. Nor would it find
-/// the interpreter of a script such as `npx`.
+/// Uses the full path for a program that we can find but a client started from the desktop cannot.
+/// Also adds the folder of a script's interpreter, as `npx` needs.
 fn beyond_clients_path(draft: &Draft, local: &Local, program: &Path) -> Option<Guess> {
     let is_lost = draft.has_cause("short_path")
         || draft.capture("command_not_found", "command") == Some(&local.program);
@@ -96,7 +95,7 @@ fn beyond_clients_path(draft: &Draft, local: &Local, program: &Path) -> Option<G
     Guess::new(what, changes)
 }
 
-/// What a script's first line has `env` look for.
+/// The interpreter that a script's `#!/usr/bin/env` line names.
 fn interpreter_of(script: &Path) -> Option<String> {
     let mut line = String::new();
     let file = files::open(script, File::options().read(true)).ok()?;
@@ -138,7 +137,7 @@ fn places_of(name: &str, env: &Environment) -> Vec<PathBuf> {
         found.sort_by_cached_key(|folder| numbers_in(folder));
         found.into_iter().rev().map(|folder| folder.join(below)).collect()
     };
-    // A relative folder would be whichever checkout we stand in.
+    // Skip relative folders, which would run code from whichever project we are in.
     let own = std::env::split_paths(env.var("PATH").unwrap_or(DEFAULT_PATH))
         .filter(|it| it.is_absolute());
     let mut places = Vec::new();

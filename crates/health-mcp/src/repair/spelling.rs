@@ -1,11 +1,11 @@
-//! Mends how an entry is written: its keys, the types of its values, and paths that only a shell
-//! would expand.
+//! Repairs for how an entry is written: misspelt keys, wrong value types, and paths that only a
+//! shell would expand.
 
 use health_edit::Change;
 use serde_json::{Map, Value};
 
 use super::draft::{Draft, Guess};
-use crate::config::{Keys, Refusal, Slip};
+use crate::config::{Keys, Typo, Unlaunchable};
 
 const COMMAND_ALIASES: &[&str] = &["command", "cmd", "exec", "executable"];
 const URL_ALIASES: &[&str] = &["url", "uri", "serverurl", "httpurl", "baseurl", "endpoint"];
@@ -31,7 +31,7 @@ pub(super) fn misspelt_keys(draft: &Draft) -> Vec<Guess> {
         };
         Some((entry.keys().filter(|key| *key != keys.command).find(is_near)?, meant))
     });
-    let known = draft.server.view.slip.iter().map(|Slip { written, meant }| (written, *meant));
+    let known = draft.server.view.slip.iter().map(|Typo { written, meant }| (written, *meant));
     let rename = |(written, meant): (&String, &str)| {
         let change = Change::Rename(draft.path(&[written]), meant.into());
         Guess::new(format!("rename `{written}` to `{meant}`"), vec![change])
@@ -40,7 +40,7 @@ pub(super) fn misspelt_keys(draft: &Draft) -> Vec<Guess> {
 }
 
 pub(super) fn wrong_types(draft: &Draft) -> Option<Guess> {
-    let Err(Refusal::Broken(_)) = draft.server.launch else { return None };
+    let Err(Unlaunchable::Broken(_)) = draft.server.launch else { return None };
     let (mut changes, mut named) = (Vec::new(), Vec::new());
     for (key, value) in draft.entry.as_object()? {
         let of_key = retyped(draft, key, value).unwrap_or_default();
@@ -75,7 +75,7 @@ fn retyped(draft: &Draft, key: &str, value: &Value) -> Option<Vec<Change>> {
         Value::Object(fields) if is_map => {
             return Some(fields.iter().filter_map(|(name, it)| quoted(name, it)).collect());
         }
-        // As Docker Compose has them.
+        // A list of `NAME=value`, as in Docker Compose.
         Value::Array(items) if is_map => {
             let pair =
                 |item: &Value| item.as_str()?.split_once('=').map(|(k, v)| (k.into(), v.into()));
@@ -98,7 +98,7 @@ pub(super) fn unexpanded_paths(draft: &Draft) -> Option<Guess> {
     // A project's file is shared with people whose home is elsewhere.
     let home = draft.reference("HOME").filter(|_| draft.server.is_projects());
     let home = home.as_deref().or(draft.env.home().to_str())?;
-    // What the client expands by itself does not reach the launch as it is written.
+    // A value that reaches the launch unchanged was not expanded by the client.
     let is_left = |written: &str| {
         draft.local().is_none_or(|local| {
             local.words().chain(local.env.values()).any(|it| it == written)

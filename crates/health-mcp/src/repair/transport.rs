@@ -1,4 +1,4 @@
-//! Mends the transport of an entry, in the words that its own client reads.
+//! Repairs for an entry's transport, in the syntax of its own client.
 
 use health_edit::Change;
 
@@ -27,7 +27,7 @@ pub(super) fn remote(draft: &Draft) -> Vec<Guess> {
         return Vec::new();
     };
     let is_sse = match draft.launch() {
-        // Another cause is known, such as that nobody is there.
+        // A different cause is known, such as a refused connection.
         Some(_) if draft.diagnosis.is_some() && !draft.has_cause("wrong_transport") => {
             return Vec::new();
         }

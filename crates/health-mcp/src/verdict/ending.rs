@@ -1,10 +1,10 @@
-//! A server that ended or never answered: the cause that its words show, and what to do.
+//! Explains a server that exited or never answered, from its output.
 
 use std::{os::unix::process::ExitStatusExt, process::ExitStatus};
 
 use health_core::{
     Diagnosis, Exit, Origin,
-    support::{stderr::telling_line, time},
+    support::{stderr::main_error_line, time},
 };
 
 use super::{Finding, Subject, finding, runtime};
@@ -13,10 +13,10 @@ use crate::{
     probe::{Evidence, Stage},
 };
 
-/// What only a shell would replace.
-const HOME_SIGNS: [&str; 3] = ["~/", "$HOME/", "${HOME}/"];
-/// Causes that an unset variable in the entry, or a path left as written, explains better.
-const MAY_FOLLOW: [&str; 4] = ["missing_file", "command_not_found", "bad_key", "missing_key"];
+/// Path prefixes that only a shell would expand.
+const HOME_PREFIXES: [&str; 3] = ["~/", "$HOME/", "${HOME}/"];
+/// Causes that may be a side effect of an unset variable or an unexpanded path in the entry.
+const SECONDARY_CAUSES: [&str; 4] = ["missing_file", "command_not_found", "bad_key", "missing_key"];
 
 pub(super) fn exit_of(status: ExitStatus) -> Option<Exit> {
     status.signal().map(Exit::Signal).or(status.code().map(Exit::from_shell))
@@ -56,7 +56,7 @@ impl Subject<'_> {
         let what =
             format!("Timed out {during}, with no answer in {}", time::span(self.plan.timeout));
         let is_starting = evidence.stage != Stage::Tools;
-        // Whatever else it last wrote may have nothing to do with the hang.
+        // Quote stderr only if it shows a known cause, since it may be unrelated to the hang.
         let known = self.diagnose(stderr, Some(Exit::Hung)).filter(|_| is_starting);
         let message = match &known {
             Some(known) => format!("{what}; it said: {}", self.quote(&known.evidence)),
@@ -88,9 +88,9 @@ impl Subject<'_> {
     /// `words` must be redacted.
     pub(super) fn crashed(&self, what: &str, words: &str, exit: Option<Exit>) -> Finding {
         let known = self.diagnose(words, exit);
-        let may_follow = known.as_ref().is_none_or(|it| MAY_FOLLOW.contains(&&*it.kind));
+        let may_follow = known.as_ref().is_none_or(|it| SECONDARY_CAUSES.contains(&&*it.kind));
         let known = may_follow.then(|| self.unexpanded_in(words)).flatten().or(known);
-        let line = known.as_ref().map(|known| &*known.evidence).or_else(|| telling_line(words));
+        let line = known.as_ref().map(|known| &*known.evidence).or_else(|| main_error_line(words));
         let mut message = match line {
             Some(line) => format!("{what}: {}", self.quote(line)),
             None => format!("{what}, and wrote nothing to stderr"),
@@ -121,7 +121,7 @@ impl Subject<'_> {
         }
     }
 
-    /// An argument or a variable that the server was given as written, and then complained of.
+    /// Finds a path with an unexpanded `~` or `$HOME` that the server's output complains about.
     fn unexpanded_in(&self, words: &str) -> Option<Diagnosis> {
         let local = self.plan.launch.local().filter(|local| !local.args.contains(&"-c".into()))?;
         let values = local.args.iter().chain(local.env.values());
@@ -149,7 +149,7 @@ impl Subject<'_> {
 }
 
 pub(super) fn is_unexpanded(path: &str) -> bool {
-    HOME_SIGNS.iter().any(|sign| path.starts_with(sign))
+    HOME_PREFIXES.iter().any(|sign| path.starts_with(sign))
 }
 
 /// `details.kind` has the values that it was released with. Newer kinds are in the diagnosis.

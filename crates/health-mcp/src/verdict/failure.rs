@@ -1,4 +1,4 @@
-//! Words for a probe that did not get through: what was seen, and what to do.
+//! Builds the message and the fix for a failed probe.
 
 use std::io::ErrorKind;
 
@@ -22,7 +22,7 @@ use crate::{
 
 impl Subject<'_> {
     pub(super) fn explain(&self, fault: &Fault, evidence: &Evidence) -> Verdict {
-        let stderr = self.clean(&cause::without_our_noise(&evidence.stderr));
+        let stderr = self.clean(&cause::without_discover_error(&evidence.stderr));
         let during = match evidence.stage {
             Stage::Spawn => "at its start",
             Stage::Connect => "while connecting",
@@ -36,9 +36,9 @@ impl Subject<'_> {
             self.diagnose(&stderr, Some(Exit::Hung)).is_some_and(|it| it.kind == "awaiting_login")
         };
         let found = match fault {
-            Fault::NoProgram | Fault::NoFolder | Fault::CannotStart(_) => self.unstarted(fault),
+            Fault::NoProgram | Fault::NoFolder | Fault::CannotStart(_) => self.start_failure(fault),
             Fault::Timeout if awaits_login() => return self.behind_login(),
-            // Any other server that ends for want of a login ends under its client too.
+            // Only a login bridge is excused. Any other server would exit under its client too.
             Fault::Ended(_) if is_bridge && awaits_login() => {
                 return self.behind_login();
             }
@@ -60,7 +60,7 @@ impl Subject<'_> {
             }
             Fault::Network(why) => self.unreachable(why),
             Fault::Status { status, challenge, said } => {
-                match self.turned_away(*status, challenge.as_deref(), said, during) {
+                match self.http_error(*status, challenge.as_deref(), said, during) {
                     Verdict::Failed(found) => found,
                     other => return other,
                 }
@@ -93,7 +93,7 @@ impl Subject<'_> {
         Finding::diagnosed(found.kind, format!("{cause}. {}", found.message), known)
     }
 
-    fn unstarted(&self, fault: &Fault) -> Finding {
+    fn start_failure(&self, fault: &Fault) -> Finding {
         let Some(Local { program, cwd, env, .. }) = self.plan.launch.local() else {
             return finding("crash", "It could not be started", "");
         };
@@ -172,7 +172,7 @@ impl Subject<'_> {
         finding("missing_variable", message, fix).naming("variable", name)
     }
 
-    fn turned_away(
+    fn http_error(
         &self,
         status: StatusCode,
         challenge: Option<&str>,
@@ -223,7 +223,7 @@ impl Subject<'_> {
 }
 
 impl Finding {
-    /// Names a failure of no known kind.
+    /// Replaces the generic kind `crash`.
     fn or_kind(self, kind: &'static str) -> Self {
         if self.kind == "crash" { Self { kind, ..self } } else { self }
     }

@@ -1,6 +1,6 @@
-//! Signs that a server which passes the probe fails all the same as its client starts it.
+//! Detects a server that passes the probe but fails when its client starts it.
 
-use health_core::support::{stderr::telling_line, text::shell_word};
+use health_core::support::{stderr::main_error_line, text::shell_word};
 
 use super::{Finding, Subject, Verdict, finding};
 use crate::client_log::{FailedStart, LastStart};
@@ -19,20 +19,16 @@ impl Subject<'_> {
     }
 
     /// Adds what the client's log shows or, if that shows nothing, what its `PATH` may do.
-    pub(crate) fn in_client(
-        &self,
-        mut blemishes: Vec<Finding>,
-        last: Option<LastStart>,
-    ) -> Verdict {
+    pub(crate) fn in_client(&self, mut warnings: Vec<Finding>, last: Option<LastStart>) -> Verdict {
         match last {
             Some(LastStart::Connected) => {}
             Some(LastStart::Failed(failed)) if failed.missing_program().is_some() => {
                 return Verdict::Failed(self.not_found(&failed));
             }
-            Some(LastStart::Failed(failed)) => blemishes.push(self.failed_there(&failed)),
-            None => blemishes.extend(self.short_path()),
+            Some(LastStart::Failed(failed)) => warnings.push(self.failed_there(&failed)),
+            None => warnings.extend(self.short_path()),
         }
-        Verdict::Passed(blemishes)
+        Verdict::Passed(warnings)
     }
 
     fn logged(&self, failed: &FailedStart) -> String {
@@ -54,7 +50,7 @@ impl Subject<'_> {
 
     fn failed_there(&self, failed: &FailedStart) -> Finding {
         let stderr = self.clean(&failed.stderr);
-        let said = telling_line(&stderr).map(|line| format!("; it said: {}", self.quote(line)));
+        let said = main_error_line(&stderr).map(|line| format!("; it said: {}", self.quote(line)));
         let fix = format!(
             "Reconnect it in {}. If it fails again, read that log: the client gives it another PATH, folder or variable",
             self.client

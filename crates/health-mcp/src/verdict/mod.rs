@@ -1,4 +1,4 @@
-//! From evidence to an outcome: a pure function of what was seen and what was expected.
+//! Turns a probe's evidence into an outcome, by comparing it with the server's policy.
 
 mod ending;
 mod failure;
@@ -18,7 +18,7 @@ use health_core::{
 use self::other_copy::RUNNING;
 use crate::{
     ServerPolicy, cause,
-    config::{ClientView, Slip},
+    config::{ClientView, Typo},
     probe::{Evidence, OtherCopy, Plan, Stage},
 };
 
@@ -28,14 +28,14 @@ const MAX_NAMED: usize = 10;
 /// Kinds that say how a probe failed, and not why.
 const SYMPTOMS: [&str; 6] = ["crash", "protocol", "flood", "http", "unreachable", "timeout"];
 
-/// The server that is judged, and by whose standards.
+/// The server being evaluated, with its policy and its client's limits.
 pub(crate) struct Subject<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) policy: &'a ServerPolicy,
     pub(crate) view: &'a ClientView,
     /// The name of its client.
     pub(crate) client: &'a str,
-    /// Where its entry is, to follow "in".
+    /// The location of its entry, such as `~/.cursor/mcp.json line 4`.
     pub(crate) entry: String,
     pub(crate) cx: &'a Context,
 }
@@ -61,13 +61,13 @@ impl Finding {
 }
 
 pub(crate) enum Verdict {
-    /// It works, with these blemishes.
+    /// The server works, with these warnings.
     Passed(Vec<Finding>),
     Failed(Finding),
     Unverified(Finding),
 }
 
-/// What the probe saw for itself, which needs no playbook.
+/// A finding that the probe observed directly, without a playbook.
 fn finding(kind: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Finding {
     let message = message.into();
     let diagnosis = (!SYMPTOMS.contains(&kind)).then(|| Diagnosis::new(kind, &message));
@@ -80,15 +80,15 @@ impl Subject<'_> {
             Some(fault) => self.explain(fault, evidence),
             None => match self.lacking(evidence).or_else(|| self.failed_call(evidence)) {
                 Some(lack) => Verdict::Failed(lack),
-                None => Verdict::Passed(self.blemishes(evidence)),
+                None => Verdict::Passed(self.warnings(evidence)),
             },
         };
-        self.beside_copy(self.with_slip(verdict), evidence)
+        self.with_running_copy(self.with_typo(verdict), evidence)
     }
 
-    /// A slip is only a suspect, so it changes no status, and the usual fix stays.
-    fn with_slip(&self, mut verdict: Verdict) -> Verdict {
-        if let Some(Slip { written, meant }) = &self.view.slip
+    /// Mentions a misspelt key as a likely cause. It does not change the status.
+    fn with_typo(&self, mut verdict: Verdict) -> Verdict {
+        if let Some(Typo { written, meant }) = &self.view.slip
             && let Verdict::Failed(found) | Verdict::Unverified(found) = &mut verdict
         {
             let Finding { message, fix, .. } = found;
@@ -104,11 +104,11 @@ impl Subject<'_> {
     pub(crate) fn outcome(&self, verdict: Verdict, evidence: &Evidence) -> Outcome {
         let is_running = matches!(&verdict, Verdict::Unverified(it) if it.kind == RUNNING);
         let mut outcome = match verdict {
-            Verdict::Passed(blemishes) => match blemishes.first() {
-                None => Outcome::ok(self.good_news(evidence)),
+            Verdict::Passed(warnings) => match warnings.first() {
+                None => Outcome::ok(self.success_message(evidence)),
                 Some(first) => {
                     let joined = |part: fn(&Finding) -> &str| {
-                        blemishes.iter().map(part).collect::<Vec<_>>().join(". ")
+                        warnings.iter().map(part).collect::<Vec<_>>().join(". ")
                     };
                     let outcome =
                         Outcome::warning(joined(|it| &it.message)).fix(joined(|it| &it.fix));
@@ -134,13 +134,13 @@ impl Subject<'_> {
             }
         };
         outcome = match evidence.other_copy {
-            // It is seen only once.
+            // This happens only once, so alert at once.
             Some(OtherCopy::Ended { .. }) => outcome.confirmed(),
-            // That it runs says nothing of a test call.
+            // A running copy clears an old failure, unless that may have been a failed test call.
             Some(_) if self.plan.call.is_none() && is_running => outcome.clears_failure(),
             _ => outcome,
         };
-        let hidden = evidence.tools.names.iter().filter(|tool| !self.lets_through(tool));
+        let hidden = evidence.tools.names.iter().filter(|tool| !self.is_tool_allowed(tool));
         let hidden: Vec<_> = hidden.cloned().collect();
         if !hidden.is_empty() {
             outcome = outcome.detail("hidden_tools", hidden);
@@ -167,7 +167,7 @@ impl Subject<'_> {
     }
 
     fn with_stderr(&self, outcome: Outcome, stderr: &str) -> Outcome {
-        let clean = self.clean(&cause::without_our_noise(stderr));
+        let clean = self.clean(&cause::without_discover_error(stderr));
         let clean = clean.trim();
         let start = clean.char_indices().rev().nth(MAX_STDERR_CHARS).map_or(0, |(at, _)| at);
         if clean.is_empty() { outcome } else { outcome.detail("stderr", &clean[start..]) }
@@ -185,7 +185,7 @@ impl Subject<'_> {
                 "Install the version of the server that has them, or correct `required_tools`";
             return Some(finding("missing_tools", message, fix));
         }
-        let hidden: Vec<_> = required().filter(|name| !self.lets_through(name)).collect();
+        let hidden: Vec<_> = required().filter(|name| !self.is_tool_allowed(name)).collect();
         if !hidden.is_empty() {
             let message =
                 format!("Required tools are hidden by the entry's filter: {}", join(&hidden));
@@ -203,7 +203,7 @@ impl Subject<'_> {
         })
     }
 
-    pub(crate) fn lets_through(&self, tool: &str) -> bool {
+    pub(crate) fn is_tool_allowed(&self, tool: &str) -> bool {
         let matches =
             |rule: &String| rule == tool || glob::Pattern::new(rule).is_ok_and(|p| p.matches(tool));
         let ClientView { included_tools, excluded_tools, .. } = self.view;
@@ -211,7 +211,7 @@ impl Subject<'_> {
             && !excluded_tools.iter().any(matches)
     }
 
-    fn blemishes(&self, evidence: &Evidence) -> Vec<Finding> {
+    fn warnings(&self, evidence: &Evidence) -> Vec<Finding> {
         let mut found = Vec::from_iter(self.unfilled());
         if let Some(noise) = &evidence.noise {
             let message =
@@ -252,7 +252,7 @@ impl Subject<'_> {
         found
     }
 
-    fn good_news(&self, evidence: &Evidence) -> String {
+    fn success_message(&self, evidence: &Evidence) -> String {
         let tools = text::count(evidence.tools.names.len(), "tool");
         match (evidence.stage, &self.plan.call) {
             (Stage::Import, _) => format!("Imports, with {tools}"),
@@ -266,7 +266,7 @@ impl Subject<'_> {
         text::safe_text(outside, self.cx.redactor())
     }
 
-    /// A server's words, short enough to leave room for ours.
+    /// Redacts and shortens a server's output, to quote it in a message.
     fn quote(&self, outside: &str) -> String {
         text::safe_line(outside, MAX_QUOTE_CHARS, self.cx.redactor())
     }

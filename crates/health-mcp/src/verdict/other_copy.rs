@@ -1,4 +1,4 @@
-//! A server of which only one copy can run, while its client's does.
+//! Handles a server that allows only one copy, while its client's copy is running.
 
 use super::{Finding, Subject, Verdict, finding};
 use crate::probe::{Evidence, OtherCopy};
@@ -8,7 +8,7 @@ pub(super) const RUNNING: &str = "running";
 const TAKEN: [&str; 2] = ["port_in_use", "locked"];
 
 impl Subject<'_> {
-    pub(super) fn beside_copy(&self, verdict: Verdict, evidence: &Evidence) -> Verdict {
+    pub(super) fn with_running_copy(&self, verdict: Verdict, evidence: &Evidence) -> Verdict {
         let running =
             |why| Verdict::Unverified(finding(RUNNING, format!("Running, not probed: {why}"), ""));
         let is_taken =

@@ -1,4 +1,5 @@
-//! What this machine says of a server's interpreter, so that a fix can name the right one.
+//! Finds a server's interpreter and the alternatives installed, so that a fix can name the right
+//! one.
 //!
 //! It only reads files: no other interpreter is started.
 
@@ -47,7 +48,7 @@ pub(super) fn node_above(major: u32, local: &Local, env: &Environment) -> Option
     (newest.0 > major).then_some(newest.1)
 }
 
-/// From the headers that come with it, or else from a folder's name such as `v22.1.0`.
+/// Node's major version, from its header files or else from a folder name such as `v22.1.0`.
 pub(super) fn major_of(node: &Path) -> Option<u32> {
     let real = node.canonicalize().ok()?;
     let in_header = || {

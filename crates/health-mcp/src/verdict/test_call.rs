@@ -1,6 +1,6 @@
-//! The answer to the test call.
+//! Evaluates the answer to the test call.
 
-use health_core::support::{process::describe_exit, stderr::telling_line, time};
+use health_core::support::{process::describe_exit, stderr::main_error_line, time};
 
 use super::{Finding, Subject};
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
 impl Subject<'_> {
     pub(super) fn failed_call(&self, evidence: &Evidence) -> Option<Finding> {
         let TestCall { call, expect } = self.policy.call.as_ref()?;
-        let stderr = || self.clean(&cause::without_our_noise(&evidence.stderr));
+        let stderr = || self.clean(&cause::without_discover_error(&evidence.stderr));
         let (what, words) = match evidence.called.as_ref()? {
             Ok(Called { is_error: true, text, .. }) => ("failed".into(), self.clean(text)),
             Ok(Called { text, structured, .. }) => {
@@ -42,7 +42,7 @@ impl Subject<'_> {
         };
         let known = self.diagnose(&words, None);
         let line = known.as_ref().map(|it| it.evidence.as_str()).filter(|it| !it.is_empty());
-        let line = line.or(words.contains('\n').then(|| telling_line(&words)).flatten());
+        let line = line.or(words.contains('\n').then(|| main_error_line(&words)).flatten());
         let said = Some(line.unwrap_or(&words)).filter(|said| !said.trim().is_empty());
         let said = said.map(|said| format!(": {}", self.quote(said))).unwrap_or_default();
         let message = format!("It is up, but the test call of {} {what}{said}", call.tool);

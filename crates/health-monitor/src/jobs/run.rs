@@ -5,7 +5,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use health_core::{
     Context, Diagnosis, Evidence, Exit, NewError, Redactor,
-    support::{stderr::telling_line, text, time},
+    support::{stderr::main_error_line, text, time},
 };
 use serde::{Deserialize, Serialize};
 
@@ -105,7 +105,7 @@ impl Ending {
             causes.find(|cause| !cause.evidence.is_empty()).or_else(|| self.diagnose("", cx));
         let evidence = run.diagnosis.as_ref().map(|it| &*it.evidence).filter(|it| !it.is_empty());
         // What it last wrote before it hung may have nothing to do with that.
-        let last = || outputs.iter().find_map(|it| telling_line(it)).filter(|_| !self.is_hang);
+        let last = || outputs.iter().find_map(|it| main_error_line(it)).filter(|_| !self.is_hang);
         run.failure = Some(match evidence.or_else(last) {
             Some(line) => format!("{how}: {}", text::safe_line(line, LINE_CHARS, cx.redactor())),
             None => how.clone(),

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use health_core::{
     CheckInfo, Diagnosis, Evidence, Exit, NewError, Outcome, Redactor, Severity,
     support::{
-        stderr::{last_failure, telling_line},
+        stderr::{last_failure, main_error_line},
         text, time,
     },
 };
@@ -127,7 +127,7 @@ impl Failure {
     fn summary(&self) -> String {
         let happened = format!("{} {}", self.member_id, self.cause);
         // What a child last wrote before it hung may have nothing to do with that.
-        let line = || telling_line(&self.stderr).filter(|_| !self.is_hang);
+        let line = || main_error_line(&self.stderr).filter(|_| !self.is_hang);
         match self.diagnosis.as_ref().map(|it| &*it.evidence).or_else(line).map(text::one_line) {
             Some(line) => format!("{happened}: {}", text::truncate(&line, LAST_LINE_CHARS)),
             None => happened,

@@ -12,7 +12,7 @@ use tracing_subscriber::{Layer, layer::Context};
 
 use super::queue::{Queue, Urgency};
 
-/// What these log is about the health of others. In the log it would be diagnosed a second time.
+/// Events from our own crates are ignored. They describe failures that are already reported.
 const OWN_CRATES: [&str; 12] = [
     "agent_health",
     "health_api",

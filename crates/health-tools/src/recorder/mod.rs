@@ -45,13 +45,13 @@ impl Recorder {
 
     /// Records each panic of this process, and then calls the hook that was set before.
     ///
-    /// A panic may be the process's last act, so the panicking thread waits until it is written,
-    /// for one second at most. It has a backtrace if `RUST_BACKTRACE` asks for one.
+    /// The process may be about to end, so the panicking thread waits up to a second for the write.
+    /// The entry has a backtrace if `RUST_BACKTRACE` asks for one.
     pub fn record_panics(&self) {
         let (queue, previous) = (Arc::clone(&self.0), panic::take_hook());
         panic::set_hook(Box::new(move |panic| {
             if !queue.is_writer() {
-                queue.push(describe(panic), Urgency::LastWords);
+                queue.push(describe(panic), Urgency::Panic);
                 queue.flush(PANIC_WAIT);
             }
             previous(panic);
@@ -83,7 +83,7 @@ fn describe(panic: &panic::PanicHookInfo<'_>) -> NewError {
         BacktraceStatus::Captured => backtrace.to_string(),
         _ => String::new(),
     };
-    // Last, as readers are shown a traceback's end.
+    // Put the location last, since only the end of a traceback is displayed.
     traceback.extend(panic.location().map(|place| format!("panicked at {place}")));
     NewError::new(panic.payload_as_str().unwrap_or("A panic with no message"))
         .source("panic")

@@ -15,14 +15,14 @@ use health_core::{
 };
 
 const MAX_BYTES: usize = 4 << 20;
-/// What a small error counts as, which makes room for 1,024 of them.
+/// The minimum size charged for an error, which limits the queue to 1,024 entries.
 const MIN_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Urgency {
     Usual,
-    /// Finds room in a queue that usual errors have filled.
-    LastWords,
+    /// A panic, which is accepted even when the queue is full.
+    Panic,
 }
 
 /// Its lock is never held during a write.
@@ -42,8 +42,8 @@ struct State {
     queued: u64,
     done: u64,
     dropped: u64,
-    /// The drops that the log has not been told of.
-    untold: usize,
+    /// How many dropped errors are not yet noted in the log.
+    unlogged_drops: usize,
     closed: bool,
 }
 
@@ -54,9 +54,9 @@ impl State {
         self.queued += 1;
     }
 
-    fn tell_of_drops(&mut self) {
-        if self.untold > 0 {
-            let lost = count(std::mem::take(&mut self.untold), "error");
+    fn log_drops(&mut self) {
+        if self.unlogged_drops > 0 {
+            let lost = count(std::mem::take(&mut self.unlogged_drops), "error");
             let note = NewError::new(format!("Dropped {lost}: the queue was full"));
             self.enqueue(note.source("agent-health.recorder").severity(ErrorSeverity::Warning), 0);
         }
@@ -75,18 +75,19 @@ impl Queue {
         let facts = error.context.values().map(|value| value.as_str().map_or(0, str::len));
         let bytes =
             (error.message.len() + error.traceback.len() + facts.sum::<usize>()).max(MIN_BYTES);
-        let room = if urgency == Urgency::LastWords { 2 * MAX_BYTES } else { MAX_BYTES };
+        let room = if urgency == Urgency::Panic { 2 * MAX_BYTES } else { MAX_BYTES };
         let mut state = lock(&self.state);
         if state.closed {
             return;
         }
-        // One of any size fits while there is room: cut here, it would be cut before redaction.
+        // Accept an error of any size while there is room. Truncating it here would precede
+        // redaction.
         if state.bytes < room {
             state.enqueue(error, bytes);
             self.filled.notify_one();
         } else {
             state.dropped += 1;
-            state.untold += 1;
+            state.unlogged_drops += 1;
         }
     }
 
@@ -99,7 +100,7 @@ impl Queue {
 
     pub(super) fn close(&self) {
         let mut state = lock(&self.state);
-        state.tell_of_drops();
+        state.log_drops();
         state.closed = true;
         self.filled.notify_one();
     }
@@ -108,7 +109,7 @@ impl Queue {
         lock(&self.state).dropped
     }
 
-    /// Whether the caller is the sink at work. What that logs would come back to it for ever.
+    /// Whether the caller is the writer thread. Recording its own events would loop forever.
     pub(super) fn is_writer(&self) -> bool {
         self.writer.get() == Some(&thread::current().id())
     }
@@ -122,7 +123,7 @@ impl Queue {
             state.done += 1;
             state.dropped += u64::from(!kept);
             if state.waiting.is_empty() {
-                state.tell_of_drops();
+                state.log_drops();
             }
             self.written.notify_all();
         }

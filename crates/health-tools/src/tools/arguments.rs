@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::definition::{DEFAULT_LIMIT, MAX_LIMIT, SECTIONS};
 
-/// Each error is a sentence from which the model can mend its call.
+/// A tool call's arguments. Each error is a sentence that tells the model how to fix its call.
 pub(super) struct Arguments<'a>(Cow<'a, Map<String, Value>>);
 
 impl<'a> Arguments<'a> {
@@ -24,7 +24,7 @@ impl<'a> Arguments<'a> {
     }
 
     pub(super) fn include_connectivity(&self) -> Result<bool, String> {
-        match squeeze(&self.text("include_connectivity")?).as_str() {
+        match normalize(&self.text("include_connectivity")?).as_str() {
             "true" | "yes" | "1" => Ok(true),
             "false" | "no" | "0" | "" | "null" | "none" => Ok(false),
             _ => Err("include_connectivity must be true or false.".into()),
@@ -33,7 +33,7 @@ impl<'a> Arguments<'a> {
 
     pub(super) fn limit(&self) -> Result<usize, String> {
         let text = self.text("limit")?;
-        match (text.parse::<f64>(), squeeze(&text).as_str()) {
+        match (text.parse::<f64>(), normalize(&text).as_str()) {
             (Ok(number), _) if number >= 1.0 => Ok((number as usize).min(MAX_LIMIT)),
             (Ok(_), _) | (_, "" | "null" | "none") => Ok(DEFAULT_LIMIT),
             (_, "all") => Ok(MAX_LIMIT),
@@ -46,20 +46,20 @@ impl<'a> Arguments<'a> {
     }
 
     pub(super) fn section(&self) -> Result<&'static str, String> {
-        let given = squeeze(&self.text("section")?);
+        let given = normalize(&self.text("section")?);
         let wanted = match given.as_str() {
             "" | "null" | "none" => "all",
             "apikey" | "key" | "keys" => "apikeys",
             "llm" | "provider" => "backend",
             other => other,
         };
-        let section = SECTIONS.into_iter().find(|section| squeeze(section) == wanted);
+        let section = SECTIONS.into_iter().find(|section| normalize(section) == wanted);
         section.ok_or_else(|| format!("section must be one of {}.", SECTIONS.join(", ")))
     }
 
     /// A value as text, which is empty if there is none.
     fn text(&self, name: &str) -> Result<String, String> {
-        let found = self.0.iter().find(|(key, _)| squeeze(key) == squeeze(name));
+        let found = self.0.iter().find(|(key, _)| normalize(key) == normalize(name));
         match found.map(|(_, value)| value) {
             None | Some(Value::Null) => Ok(String::new()),
             Some(Value::String(text)) => Ok(text.trim().into()),
@@ -71,7 +71,7 @@ impl<'a> Arguments<'a> {
     }
 }
 
-/// What `api_keys`, `API keys` and `apiKeys` have in common.
-fn squeeze(text: &str) -> String {
+/// Normalises a name, so that `api_keys`, `API keys` and `apiKeys` are equal.
+fn normalize(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

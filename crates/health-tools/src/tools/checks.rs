@@ -19,7 +19,7 @@ impl Tools {
     pub(super) async fn health_check(&self, connectivity: bool) -> Result<String, String> {
         let began = self.checker.context().now();
         let ran = self.run(if connectivity { Scope::all() } else { Scope::startup() }).await?;
-        // Or a quick look would call healthy what the prompt, from the last probe, calls broken.
+        // Include stored results, or a quick check could say healthy while the prompt says broken.
         let (latest, now) = (self.checker.latest(), self.checker.context().now());
         let is_earlier =
             |result: &&CheckResult| ran.checks().iter().all(|it| it.key() != result.key());
@@ -59,14 +59,14 @@ impl Tools {
         let report = Report::new(results, self.checker.context().now()).with(stale);
 
         let mut page = Page::new(heading(&format!("Section {section}"), &report));
-        let mut told = Vec::new();
+        let mut shown = Vec::new();
         for result in issues_first(&report) {
             let mut text = self.result_text(result, &report, None);
             if result.is_issue() {
                 match self.playbooks.for_result(result) {
-                    Some(playbook) if told.contains(&playbook) => text += "\n  Steps: as above",
+                    Some(playbook) if shown.contains(&playbook) => text += "\n  Steps: as above",
                     Some(playbook) => {
-                        told.push(playbook);
+                        shown.push(playbook);
                         text.extend(playbook.to_string().lines().flat_map(|line| ["\n  ", line]));
                     }
                     None => {}
@@ -85,7 +85,7 @@ impl Tools {
     }
 
     fn result_text(&self, result: &CheckResult, report: &Report, age: Option<String>) -> String {
-        // A result can come from the disk, so nothing in it is taken to be one line.
+        // A result may have been read from disk, so sanitise its text again.
         let inline = |text: &str, max| safe_line(text, max, self.checker.context().redactor());
         let mut text = format!(
             "[{}] {}{}{}: {}",
@@ -118,7 +118,7 @@ fn heading(subject: &str, report: &Report) -> String {
     format!("{subject}: {verdict} ({}, {ok} ok, {skipped} skipped){gap}", count(issues, "issue"))
 }
 
-/// So that what is cut from a long answer is the good news.
+/// Issues come first, so that a truncated answer loses only passing checks.
 fn issues_first(report: &Report) -> impl Iterator<Item = &CheckResult> {
     let with = |status| report.checks().iter().filter(move |result| result.status == status);
     report.issues().into_iter().chain(with(Status::Skipped)).chain(with(Status::Ok))

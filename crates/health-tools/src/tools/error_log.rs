@@ -34,14 +34,14 @@ impl Tools {
             }
         };
         let mut page = Page::new(heading.into());
-        let mut told = Vec::new();
+        let mut shown = Vec::new();
         for (number, group) in (1..).zip(&found.groups) {
             let mut text = format!("\n{number}. {}", self.group_text(group));
             if let Some(found) = explain(&group.latest, &self.playbooks) {
                 let steps = found.fix_hint();
-                let fix = if told.contains(&steps) { "as above" } else { &steps };
+                let fix = if shown.contains(&steps) { "as above" } else { &steps };
                 text += &format!("\n   Likely cause: {}\n   Fix: {fix}", found.cause);
-                told.push(steps);
+                shown.push(steps);
             }
             page.add(&text);
         }
@@ -71,7 +71,7 @@ impl Tools {
                 time(group.first_seen)
             ),
         };
-        // Anyone can write these two, and they stand outside the quoted lines.
+        // Any writer can set the severity and source, which are shown unquoted, so restrict them.
         let label = |text: &str| {
             let odd = |c: char| !c.is_alphanumeric() && !"._-:/…".contains(c);
             inline(text, LABEL_CHARS).replace(odd, "_")

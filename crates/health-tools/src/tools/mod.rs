@@ -76,7 +76,7 @@ impl Tools {
     }
 
     /// Runs the tool called `name`. The arguments are an object, that object as JSON text, or null.
-    /// A call that makes no sense gets an answer that says how to mend it.
+    /// An invalid call gets an answer that says how to fix it.
     pub async fn call(&self, name: &str, arguments: &Value) -> Answer {
         match self.text(name, arguments).await {
             Ok(text) => Answer { text, is_error: false },

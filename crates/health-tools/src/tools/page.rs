@@ -1,4 +1,4 @@
-//! The text of an answer, which is bounded and in which outside text starts no line.
+//! Builds the text of an answer, within a size limit.
 
 use health_core::support::text::truncate;
 

@@ -41,7 +41,7 @@ fn failure_start(output: &str) -> usize {
 
 /// The line that best explains the last failure: its last exception or panic, else its last error
 /// message, else its last line.
-pub fn telling_line(stderr: &str) -> Option<&str> {
+pub fn main_error_line(stderr: &str) -> Option<&str> {
     let stderr = &stderr[failure_start(stderr)..];
     let mut is_announced = false;
     let weighed = stderr.lines().filter_map(|raw| {
@@ -128,9 +128,9 @@ mod tests {
             ("starting\n", "bye", "\n  and thanks\n\n"),
             ("  ", "all indented", ""),
         ] {
-            assert_eq!(telling_line(&format!("{before}{cause}{after}")), Some(cause));
+            assert_eq!(main_error_line(&format!("{before}{cause}{after}")), Some(cause));
         }
-        assert_eq!(telling_line("\n---\n"), None);
+        assert_eq!(main_error_line("\n---\n"), None);
     }
 
     proptest! {
@@ -139,7 +139,7 @@ mod tests {
         #[test]
         fn chatter_never_hides_the_exception(before in "[a-zé :\n]{0,200}", after in "[b-zé :\n]{0,200}") {
             let stderr = format!("{before}\nOSError: full\n{after}");
-            prop_assert_eq!(telling_line(&stderr), Some("OSError: full"));
+            prop_assert_eq!(main_error_line(&stderr), Some("OSError: full"));
         }
     }
 }

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use crate::{
     config::{
-        client::{Client, USUAL},
+        client::{Client, DEFAULTS},
         document::Format,
-        entry::{Entry, Verdict, broken, kind, vet_strings},
+        entry::{Entry, EntryResult, broken, kind, validate_strings},
         expand::Syntax::Editor,
         files::{Files, Owner},
-        rules::{KEYS, Keys, RULES, Rules, seconds},
+        rules::{DEFAULT_KEYS, DEFAULT_RULES, Keys, Rules, seconds},
         table::Table,
     },
     launch::Transport::Sse,
@@ -26,27 +26,27 @@ pub(in crate::config) static CLIENT: Client = Client {
     has_one_user_file: true,
     format: Format::Json,
     tables,
-    reshape,
-    vet,
+    normalize,
+    validate,
     rules: Rules {
         keys: Keys {
             cwd: &["cwd"],
             url: &[("url", Sse)],
             start_limit: &[("timeout", 1.0)],
-            ..KEYS
+            ..DEFAULT_KEYS
         },
         syntax: &[Editor],
         start_limit: seconds(10),
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };
 
 const APP_FOLDERS: [&str; 2] = ["~/Library/Application Support", "${XDG_CONFIG_HOME:-~/.config}"];
 const EDITORS: [&str; 3] = ["Code", "Code - Insiders", "Cursor"];
 const OLD_FILE: &str = "User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json";
 
-/// An extension's older file counts until the extension has moved its servers to the shared one.
+/// Adds the editor extensions' legacy files, unless Cline has already migrated them.
 fn tables(files: &mut Files, mut read: Vec<Table>) -> Vec<Table> {
     let site = files.site;
     let apps = APP_FOLDERS.iter().filter_map(|folder| site.locate(folder));
@@ -68,7 +68,7 @@ fn tables(files: &mut Files, mut read: Vec<Table>) -> Vec<Table> {
 }
 
 /// The fields may be under `transport`, and older files have `transportType`.
-fn reshape(entry: &mut Entry) {
+fn normalize(entry: &mut Entry) {
     if let Some(Value::Object(inner)) = entry.get("transport").cloned() {
         entry.remove("transport");
         entry.extend(inner);
@@ -78,9 +78,11 @@ fn reshape(entry: &mut Entry) {
     }
 }
 
-fn vet(entry: &Entry) -> Verdict {
+fn validate(entry: &Entry) -> EntryResult {
     match kind(entry) {
-        None | Some("stdio" | "sse" | "streamableHttp") => vet_strings(entry, &["args", "env"]),
+        None | Some("stdio" | "sse" | "streamableHttp") => {
+            validate_strings(entry, &["args", "env"])
+        }
         Some(other) => {
             broken(format!("its `type` is `{other}`; Cline takes stdio, sse or streamableHttp"))
         }

@@ -1,12 +1,12 @@
 //! GitHub Copilot CLI.
 
 use crate::config::{
-    client::{Client, USUAL},
+    client::{Client, DEFAULTS},
     entry::string_set,
     expand::Syntax::{Bare, Braced, Fallback},
     files::{Files, Owner},
     records::Records,
-    rules::{KEYS, Keys, RULES, Rules},
+    rules::{DEFAULT_KEYS, DEFAULT_RULES, Keys, Rules},
     table::Table,
 };
 
@@ -18,11 +18,11 @@ pub(in crate::config) static CLIENT: Client = Client {
     project_files: &[".github/mcp.json"],
     records,
     rules: Rules {
-        keys: Keys { cwd: &["cwd"], ..KEYS },
+        keys: Keys { cwd: &["cwd"], ..DEFAULT_KEYS },
         syntax: &[Bare, Braced, Fallback],
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };
 
 fn records(files: &mut Files, _: &[Table]) -> Records {

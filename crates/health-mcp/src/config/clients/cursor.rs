@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use crate::config::{
-    client::{Client, USUAL},
+    client::{Client, DEFAULTS},
     expand::Syntax::Editor,
     log_format::{Logs, editor_line},
-    rules::{KEYS, Keys, RULES, Rules},
+    rules::{DEFAULT_KEYS, DEFAULT_RULES, Keys, Rules},
 };
 
 pub(in crate::config) static CLIENT: Client = Client {
@@ -24,12 +24,12 @@ pub(in crate::config) static CLIENT: Client = Client {
         read: |line, _| editor_line(line, LOG_PHRASES),
     }),
     rules: Rules {
-        keys: Keys { env_file: Some("envFile"), cwd: &["cwd"], ..KEYS },
+        keys: Keys { env_file: Some("envFile"), cwd: &["cwd"], ..DEFAULT_KEYS },
         syntax: &[Editor],
         unset_is_empty: true,
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };
 
 const LOG_PHRASES: [&[&str]; 3] = [

@@ -2,14 +2,14 @@
 
 use crate::{
     config::{
-        client::{Client, USUAL},
+        client::{Client, DEFAULTS},
         document::Format,
-        entry::{Entry, Refusal, Variables, Verdict, broken, kind, strings, unverifiable},
+        entry::{Entry, EntryResult, Unlaunchable, Variables, broken, kind, strings, unverifiable},
         expand::{Reference, Syntax, expand},
         files::Files,
         reader::Reader,
         records::Records,
-        rules::{KEYS, Keys, RULES, Rules, is_among, seconds},
+        rules::{DEFAULT_KEYS, DEFAULT_RULES, Keys, Rules, is_among, seconds},
         table::Table,
     },
     launch::{DEFAULT_PATH, Launch, Transport::Http},
@@ -22,7 +22,7 @@ pub(in crate::config) static CLIENT: Client = Client {
     format: Format::Yaml,
     table: &["extensions"],
     records,
-    vet,
+    validate,
     address,
     adjust,
     rules: Rules {
@@ -32,12 +32,12 @@ pub(in crate::config) static CLIENT: Client = Client {
             env_alias: Some("env"),
             url: &[("uri", Http)],
             start_limit: &[("timeout", 1.0)],
-            ..KEYS
+            ..DEFAULT_KEYS
         },
         start_limit: seconds(300),
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };
 
 fn records(_: &mut Files, users: &[Table]) -> Records {
@@ -47,16 +47,16 @@ fn records(_: &mut Files, users: &[Table]) -> Records {
 
 /// Variables that it does not let an entry set.
 const BLOCKED: &[&str] = &["NODE_OPTIONS", "LD_", "DYLD_", "PATH", "PYTHONPATH", "PYTHONHOME"];
-/// What it puts between `GOOSE_SEARCH_PATHS` and `PATH`.
+/// The folders that Goose searches after `GOOSE_SEARCH_PATHS` and before `PATH`.
 const USUAL_FOLDERS: &[&str] = if cfg!(target_os = "macos") {
     &["~/.local/bin", "/usr/local/bin", "/opt/homebrew/bin", "/opt/local/bin"]
 } else {
     &["~/.local/bin", "/usr/local/bin"]
 };
 
-fn vet(entry: &Entry) -> Verdict {
+fn validate(entry: &Entry) -> EntryResult {
     match kind(entry) {
-        Some("builtin" | "platform" | "frontend" | "inline_python") => Err(Refusal::BuiltIn),
+        Some("builtin" | "platform" | "frontend" | "inline_python") => Err(Unlaunchable::BuiltIn),
         Some("sse") => broken("Goose no longer takes `type: sse`; use `streamable_http`"),
         _ if entry.get("socket").is_some_and(|socket| !socket.is_null()) => {
             unverifiable("Servers on a Unix socket are not probed")
@@ -65,11 +65,11 @@ fn vet(entry: &Entry) -> Verdict {
     }
 }
 
-fn address(reader: &mut Reader, written: &str) -> Result<String, Refusal> {
+fn address(reader: &mut Reader, written: &str) -> Result<String, Unlaunchable> {
     Ok(filled_in(written, &own_variables(reader)?))
 }
 
-fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+fn adjust(reader: &mut Reader, launch: &mut Launch) -> EntryResult {
     let own = own_variables(reader)?;
     match launch {
         Launch::Local(local) => {
@@ -91,7 +91,7 @@ fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
 }
 
 /// The entry's `envs`, and each of its `env_keys` that is not among them.
-fn own_variables(reader: &mut Reader) -> Result<Variables, Refusal> {
+fn own_variables(reader: &mut Reader) -> Result<Variables, Unlaunchable> {
     let mut own = reader.table(reader.env_key())?;
     for name in strings(reader.entry.get("env_keys")) {
         match own.remove(name).or_else(|| reader.variable(name)) {

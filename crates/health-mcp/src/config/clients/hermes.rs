@@ -6,15 +6,15 @@ use health_core::Environment;
 
 use crate::{
     config::{
-        client::{Client, Profile, USUAL},
+        client::{Client, DEFAULTS, Profile},
         document::Format,
         dotenv::Dialect,
-        entry::{Entry, Verdict, vet_strings, vet_tls},
+        entry::{Entry, EntryResult, validate_strings, validate_tls},
         expand::Syntax::{Braced, Editor},
-        files::{Files, Flaw, Owner, subfolders},
+        files::{FileError, Files, Owner, subfolders},
         reader::Reader,
         records::Records,
-        rules::{Inherits, KEYS, Keys, RULES, Rules, Tilde, seconds},
+        rules::{DEFAULT_KEYS, DEFAULT_RULES, Inherits, Keys, Rules, Tilde, seconds},
         table::Table,
     },
     launch::{DEFAULT_PATH, Launch, Transport::Http},
@@ -26,7 +26,7 @@ pub(in crate::config) static CLIENT: Client = Client {
     user_files: &["${HERMES_HOME:-~/.hermes}/config.yaml"],
     format: Format::Yaml,
     table: &["mcp_servers"],
-    vet,
+    validate,
     adjust,
     profiles,
     tables,
@@ -37,7 +37,7 @@ pub(in crate::config) static CLIENT: Client = Client {
             url: &[("url", Http)],
             start_limit: &[("connect_timeout", 1.0)],
             tool_filter: Some(("/tools/include", "/tools/exclude")),
-            ..KEYS
+            ..DEFAULT_KEYS
         },
         syntax: &[Braced, Editor],
         tilde: Tilde::InCommand,
@@ -45,9 +45,9 @@ pub(in crate::config) static CLIENT: Client = Client {
             "PATH", "HOME", "USER", "LANG", "LC_ALL", "TERM", "SHELL", "TMPDIR", "XDG_",
         ]),
         start_limit: seconds(60),
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };
 
 /// A profile is a whole home under `profiles/`. Any of them may have a gateway running.
@@ -78,7 +78,7 @@ fn tables(files: &mut Files, read: Vec<Table>) -> Vec<Table> {
             "Write `default`, or the name of another profile, in {}",
             files.site.env.show(&path)
         );
-        files.flaws.push((Flaw::new(&path, None, reason).fix(fix), Owner::User));
+        files.flaws.push((FileError::new(&path, None, reason).fix(fix), Owner::User));
     }
     read
 }
@@ -92,14 +92,14 @@ fn records(files: &mut Files, users: &[Table]) -> Records {
     Records { private, ..Records::default() }
 }
 
-fn vet(entry: &Entry) -> Verdict {
+fn validate(entry: &Entry) -> EntryResult {
     let own_trust = entry.get("ssl_verify").is_some_and(|verify| verify != true);
-    vet_strings(entry, &["args", "env"])?;
-    vet_tls(entry, own_trust || entry.contains_key("client_cert"))
+    validate_strings(entry, &["args", "env"])?;
+    validate_tls(entry, own_trust || entry.contains_key("client_cert"))
 }
 
 /// Hermes finds Node outside `PATH` too, and puts the program's folder first in it.
-fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+fn adjust(reader: &mut Reader, launch: &mut Launch) -> EntryResult {
     if !reader.view.included_tools.is_empty() {
         reader.view.excluded_tools.clear();
     }

@@ -1,4 +1,4 @@
-//! One module a client: where its configs are, how an entry becomes a launch, and where it logs.
+//! One module per client: where its configs are, how it starts a server, and where it logs.
 
 mod claude_code;
 mod claude_desktop;
@@ -36,7 +36,7 @@ pub(super) static CLIENTS: [&Client; 14] = [
     &cline::CLIENT,
 ];
 
-/// Whose a file is when only its keys can tell, in the order that they are tried.
+/// The clients to try, in order, when a file's client must be guessed from its keys.
 pub(super) static BY_KEYS: [&Client; 8] = [
     &UNKNOWN,
     &codex::CLIENT,

@@ -5,12 +5,12 @@ use std::{path::Path, time::Duration};
 use serde_json::Value;
 
 use crate::config::{
-    client::{Client, USUAL},
-    entry::{Entry, Verdict, unverifiable},
+    client::{Client, DEFAULTS},
+    entry::{Entry, EntryResult, unverifiable},
     expand::Syntax::Curly,
     files::Files,
     records::Records,
-    rules::{KEYS, Keys, RULES, Rules, seconds},
+    rules::{DEFAULT_KEYS, DEFAULT_RULES, Keys, Rules, seconds},
     table::{Scope, Table},
 };
 
@@ -37,24 +37,24 @@ pub(in crate::config) static CLIENT: Client = Client {
     unread_project_files: &[".opencode/mcp.json"],
     tables,
     records,
-    reshape,
+    normalize,
     table: &["mcp"],
     merges: true,
-    vet,
+    validate,
     rules: Rules {
         keys: Keys {
             command_is_list: true,
             env: "environment",
             cwd: &["cwd"],
             start_limit: &[("timeout", 0.001)],
-            ..KEYS
+            ..DEFAULT_KEYS
         },
         syntax: &[Curly],
         unset_is_empty: true,
         start_limit: seconds(30),
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };
 
 fn tables(files: &mut Files, mut read: Vec<Table>) -> Vec<Table> {
@@ -63,7 +63,7 @@ fn tables(files: &mut Files, mut read: Vec<Table>) -> Vec<Table> {
     if site.env.var("OPENCODE_DISABLE_PROJECT_CONFIG").is_some_and(is_set) && !files.only_named {
         read.retain(|table| table.scope == Scope::User);
     }
-    // Folders of config are loaded last, so they win: the user's, and then the outermost.
+    // Config folders are loaded last, so they take precedence: the user's, then the outermost.
     let moved = site.locate("${OPENCODE_CONFIG_DIR:-}");
     read.sort_by_key(|table| {
         let is_its_folder = |it: &Path| it.ends_with(".opencode") || Some(it) == moved.as_deref();
@@ -94,7 +94,7 @@ fn records(_: &mut Files, users: &[Table]) -> Records {
     Records { start_limit: millis.map(Duration::from_millis), ..Records::default() }
 }
 
-fn reshape(entry: &mut Entry) {
+fn normalize(entry: &mut Entry) {
     if let Some(Value::Bool(disabled)) = entry.remove("disabled") {
         entry.entry("enabled").or_insert(Value::Bool(!disabled));
     }
@@ -103,13 +103,13 @@ fn reshape(entry: &mut Entry) {
     }
 }
 
-/// It heeds a table of timeouts only if that comes down to one number.
+/// OpenCode honours a table of timeouts only if it amounts to a single value.
 fn one_timeout(table: &Value) -> Option<&Value> {
     table.get("catalog").filter(|it| table.get("startup").is_none() && **it == table["execution"])
 }
 
 /// `{"enabled": true}` alone switches on a server that an organisation defines elsewhere.
-fn vet(entry: &Entry) -> Verdict {
+fn validate(entry: &Entry) -> EntryResult {
     if entry.keys().eq(["enabled"]) {
         return unverifiable("It is defined outside the user's and the project's files");
     }

@@ -1,16 +1,16 @@
-//! A file whose client cannot be told.
+//! The fallback for a file whose client cannot be identified.
 
 use crate::{
     config::{
-        client::{Client, USUAL},
+        client::{Client, DEFAULTS},
         document::Format,
         expand::Syntax::{Braced, Editor, Fallback},
-        rules::{KEYS, Keys, RULES, Rules, Tilde},
+        rules::{DEFAULT_KEYS, DEFAULT_RULES, Keys, Rules, Tilde},
     },
     launch::Transport::{Http, HttpThenSse},
 };
 
-/// Many clients share `mcpServers`, so this takes what any of them would.
+/// Many clients use `mcpServers`, so this accepts whatever any of them would.
 pub(in crate::config) static CLIENT: Client = Client {
     format: Format::Json5,
     rules: Rules {
@@ -18,11 +18,11 @@ pub(in crate::config) static CLIENT: Client = Client {
             env_file: Some("envFile"),
             cwd: &["cwd"],
             url: &[("url", HttpThenSse), ("httpUrl", Http), ("serverUrl", HttpThenSse)],
-            ..KEYS
+            ..DEFAULT_KEYS
         },
         syntax: &[Braced, Fallback, Editor],
         tilde: Tilde::Everywhere,
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };

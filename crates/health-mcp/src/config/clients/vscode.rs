@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use crate::{
     config::{
-        client::{Client, USUAL},
-        entry::{Entry, Verdict, unverifiable},
+        client::{Client, DEFAULTS},
+        entry::{Entry, EntryResult, unverifiable},
         expand::Syntax::Editor,
         log_format::{Logs, editor_line},
         reader::Reader,
-        rules::{KEYS, Keys, RULES, Rules, Tilde},
+        rules::{DEFAULT_KEYS, DEFAULT_RULES, Keys, Rules, Tilde},
     },
     launch::Launch,
 };
@@ -25,7 +25,7 @@ pub(in crate::config) static CLIENT: Client = Client {
     ],
     project_files: &[".vscode/mcp.json"],
     table: &["servers"],
-    vet,
+    validate,
     adjust,
     unread_project_files: &[".vscode/.mcp.json"],
     logs: Some(Logs {
@@ -37,16 +37,16 @@ pub(in crate::config) static CLIENT: Client = Client {
         read: |line, _| editor_line(line, LOG_PHRASES),
     }),
     rules: Rules {
-        keys: Keys { env_file: Some("envFile"), cwd: &["cwd"], ..KEYS },
+        keys: Keys { env_file: Some("envFile"), cwd: &["cwd"], ..DEFAULT_KEYS },
         syntax: &[Editor],
         unset_is_empty: true,
         tilde: Tilde::Everywhere,
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };
 
-fn vet(entry: &Entry) -> Verdict {
+fn validate(entry: &Entry) -> EntryResult {
     if entry.get("sandboxEnabled") == Some(&Value::Bool(true)) {
         return unverifiable("VS Code runs it in a sandbox, which a probe would not");
     }
@@ -54,7 +54,7 @@ fn vet(entry: &Entry) -> Verdict {
 }
 
 /// An entry's `PATH` is added to the editor's.
-fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+fn adjust(reader: &mut Reader, launch: &mut Launch) -> EntryResult {
     if let (Launch::Local(local), Some(inherited)) = (launch, reader.site.env.var("PATH"))
         && let Some(own) = reader.table("env")?.get("PATH")
     {

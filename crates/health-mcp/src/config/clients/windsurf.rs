@@ -2,9 +2,9 @@
 
 use crate::{
     config::{
-        client::{Client, USUAL},
+        client::{Client, DEFAULTS},
         expand::Syntax::Editor,
-        rules::{KEYS, Keys, RULES, Rules},
+        rules::{DEFAULT_KEYS, DEFAULT_RULES, Keys, Rules},
     },
     launch::Transport::HttpThenSse,
 };
@@ -19,10 +19,10 @@ pub(in crate::config) static CLIENT: Client = Client {
     ],
     project_files: &[".devin/mcp_config.json"],
     rules: Rules {
-        keys: Keys { url: &[("serverUrl", HttpThenSse), ("url", HttpThenSse)], ..KEYS },
+        keys: Keys { url: &[("serverUrl", HttpThenSse), ("url", HttpThenSse)], ..DEFAULT_KEYS },
         syntax: &[Editor],
         unset_is_empty: true,
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use crate::{
     config::{
-        client::{Client, USUAL},
-        entry::{Entry, Verdict, unverifiable},
+        client::{Client, DEFAULTS},
+        entry::{Entry, EntryResult, unverifiable},
         reader::Reader,
-        rules::{KEYS, Keys, RULES, Rules, Tilde, seconds},
+        rules::{DEFAULT_KEYS, DEFAULT_RULES, Keys, Rules, Tilde, seconds},
     },
     launch::Launch,
 };
@@ -19,20 +19,20 @@ pub(in crate::config) static CLIENT: Client = Client {
     user_files: &["${XDG_CONFIG_HOME:-~/.config}/zed/settings.json"],
     project_files: &[".zed/settings.json"],
     table: &["context_servers"],
-    vet,
+    validate,
     adjust,
-    reshape,
+    normalize,
     rules: Rules {
-        keys: Keys { start_limit: &[("timeout", 1.0)], ..KEYS },
+        keys: Keys { start_limit: &[("timeout", 1.0)], ..DEFAULT_KEYS },
         tilde: Tilde::InCommand,
         start_limit: seconds(60),
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };
 
 /// Older files have `"command": {"path": ..., "args": ..., "env": ...}`.
-fn reshape(entry: &mut Entry) {
+fn normalize(entry: &mut Entry) {
     if let Some(Value::Object(inner)) = entry.get("command").cloned()
         && let Some(path) = inner.get("path").cloned()
     {
@@ -41,7 +41,7 @@ fn reshape(entry: &mut Entry) {
     }
 }
 
-fn vet(entry: &Entry) -> Verdict {
+fn validate(entry: &Entry) -> EntryResult {
     let is_extension = entry.is_empty()
         || ["settings", "source", "enabled"].iter().any(|key| entry.contains_key(*key));
     if is_extension && !entry.contains_key("command") && !entry.contains_key("url") {
@@ -51,7 +51,7 @@ fn vet(entry: &Entry) -> Verdict {
 }
 
 /// Zed hands the command to a shell, which matters only when it is more than a program's name.
-fn adjust(_: &mut Reader, launch: &mut Launch) -> Verdict {
+fn adjust(_: &mut Reader, launch: &mut Launch) -> EntryResult {
     if let Launch::Local(local) = launch
         && local.program.contains([' ', '$'])
         && local.executable().is_none()

@@ -11,15 +11,15 @@ use serde_json::Value;
 use self::settings::Settings;
 use crate::{
     config::{
-        client::{Client, USUAL},
+        client::{Client, DEFAULTS},
         document::Format,
-        entry::{Entry, Verdict, broken, kind, string_set, vet_strings},
+        entry::{Entry, EntryResult, broken, kind, string_set, validate_strings},
         expand::Syntax::{Braced, Fallback},
         files::Files,
         log_format::{Event, Logged, Logs},
         reader::Reader,
         records::{Records, variables_in},
-        rules::{KEYS, Keys, RULES, Rules, SDK_VARIABLES, seconds},
+        rules::{DEFAULT_KEYS, DEFAULT_RULES, Keys, Rules, SDK_VARIABLES, seconds},
         table::{Scope, Table, users},
     },
     launch::{Launch, Transport::HttpThenSse},
@@ -35,7 +35,7 @@ pub(in crate::config) static CLIENT: Client = Client {
     format: Format::Json,
     marks: &[&["projects"]],
     records,
-    vet,
+    validate,
     adjust,
     tables,
     projects: projects::known,
@@ -54,15 +54,15 @@ pub(in crate::config) static CLIENT: Client = Client {
         read: read_log,
     }),
     rules: Rules {
-        keys: Keys { url: &[("url", HttpThenSse)], ..KEYS },
+        keys: Keys { url: &[("url", HttpThenSse)], ..DEFAULT_KEYS },
         syntax: &[Braced, Fallback],
         start_limit: seconds(30),
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };
 
-/// The user's file also has servers for single projects, which win over all.
+/// The user-level file also has per-project servers, which take precedence over all others.
 fn tables(files: &mut Files, read: Vec<Table>) -> Vec<Table> {
     let (site, users) = (files.site, users(&read));
     let mut local = Vec::new();
@@ -98,14 +98,14 @@ fn records(files: &mut Files, users: &[Table]) -> Records {
     records
 }
 
-fn vet(entry: &Entry) -> Verdict {
+fn validate(entry: &Entry) -> EntryResult {
     if entry.contains_key("url") && !entry.contains_key("command") && kind(entry).is_none() {
         return broken(r#"a `url` needs `"type": "http"` or `"type": "sse"` beside it"#);
     }
-    vet_strings(entry, &["args", "env"])
+    validate_strings(entry, &["args", "env"])
 }
 
-fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+fn adjust(reader: &mut Reader, launch: &mut Launch) -> EntryResult {
     if let Some(millis) = reader.variable("MCP_TIMEOUT").and_then(|text| text.parse().ok()) {
         reader.view.stated_start_limit = Some(Duration::from_millis(millis));
         reader.view.start_limit = reader.view.stated_start_limit;
@@ -121,7 +121,7 @@ fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
     Ok(())
 }
 
-/// It keeps a folder for each folder that it was started in, and in that one for each server.
+/// Logs are in one folder per working directory, with a subfolder per server.
 fn log_patterns(name: &str, project: Option<&Path>) -> Vec<String> {
     let folder = project.map_or("*".into(), |top| projects::slug(&top.to_string_lossy()));
     vec![format!("{folder}/mcp-logs-{}/*.jsonl", projects::slug(name))]
@@ -131,7 +131,7 @@ fn read_log(line: &str, _: &str) -> Option<Logged> {
     let entry: Value = serde_json::from_str(line).ok()?;
     let event = match (entry["error"].as_str(), entry["debug"].as_str()) {
         (Some(error), _) if error.starts_with("Connection failed") => Event::Failed(error.into()),
-        (Some(error), _) => Event::Said(error.strip_prefix("Server stderr: ")?.into()),
+        (Some(error), _) => Event::Stderr(error.strip_prefix("Server stderr: ")?.into()),
         (_, Some(debug)) if debug.starts_with("Starting connection") => Event::Started,
         (_, Some(debug)) if debug.starts_with("Successfully connected") => Event::Connected,
         (_, Some(debug)) if debug.starts_with("Connection timeout") => Event::Failed(debug.into()),

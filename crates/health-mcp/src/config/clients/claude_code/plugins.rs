@@ -13,8 +13,8 @@ use serde_json::json;
 use super::settings::Settings;
 use crate::config::{
     document::Document,
-    entry::Refusal,
-    files::{Files, Flaw, Owner, subfolders},
+    entry::Unlaunchable,
+    files::{FileError, Files, Owner, subfolders},
     manifest::{declared_tables, file_table, learn_option, path_variables},
     plugin::{Plugin, fill_words},
     site::Site,
@@ -34,7 +34,7 @@ struct Install {
     folder: Option<PathBuf>,
     /// The servers that its marketplace declares for it.
     declared: Value,
-    /// It lies in a `skills` folder, and needs no entry in `enabledPlugins`.
+    /// The plugin is in a `skills` folder, and needs no entry in `enabledPlugins`.
     is_loose: bool,
 }
 
@@ -65,7 +65,7 @@ fn in_root(site: &Site, name: &str) -> Option<PathBuf> {
     ROOT.iter().find_map(|root| site.locate(root)).map(|root| root.join(name))
 }
 
-/// In version 1 of the index an id has one record, and since then a list.
+/// Each plugin's install records. Version 1 of the index has one per plugin, later ones a list.
 fn records(index: &Document) -> impl Iterator<Item = (&String, &Value)> {
     index.root["plugins"].as_object().into_iter().flatten().flat_map(|(id, records)| {
         let records = records.as_array().map_or(std::slice::from_ref(records), Vec::as_slice);
@@ -79,7 +79,8 @@ fn installed(files: &mut Files) -> Vec<Install> {
     let mut installs = Vec::new();
     for (id, record) in records(&index) {
         let folder = record["projectPath"].as_str().map(PathBuf::from);
-        // A local install is switched on at the top of its repository, and so holds in all of it.
+        // A local install is enabled at the repository's root, so it applies to the whole
+        // repository.
         let is_here = |folder: &PathBuf| {
             site.folders.contains(folder)
                 || record["scope"] == "local"
@@ -90,7 +91,8 @@ fn installed(files: &mut Files) -> Vec<Install> {
         if folder.as_ref().is_some_and(|folder| !is_here(folder)) {
             continue;
         }
-        // A plugin of a marketplace that is a folder on this machine runs from there.
+        // A plugin from a marketplace that is a local folder runs in place, not from the cached
+        // copy.
         let markets = files.json(in_root(site, "known_marketplaces.json"), Owner::User);
         let market = &markets.root[id.rsplit('@').next().unwrap_or_default()];
         let declared = &record["entryDeclarations"];
@@ -121,7 +123,7 @@ fn loose(skills: Option<&Path>, folder: Option<&Path>) -> Vec<Install> {
 }
 
 impl Install {
-    /// Those that win first.
+    /// The plugin's server tables, highest precedence first.
     fn tables(&self, files: &mut Files, settings: &Settings) -> Vec<Table> {
         let manifest_file = self.root.join(MANIFEST);
         let is_enabled = settings.enables(&self.id, self.folder.is_some());
@@ -146,7 +148,7 @@ impl Install {
         } else if !self.root.is_dir() {
             let reason = format!("is gone, though the plugin {} is enabled", self.id);
             let fix = format!("Run: claude plugin install {}", shell_word(&self.id));
-            files.flaws.push((Flaw::new(&self.root, None, reason).fix(fix), owner));
+            files.flaws.push((FileError::new(&self.root, None, reason).fix(fix), owner));
         }
         let finished = |table| self.finish(files.site, table, &manifest.root, settings, is_enabled);
         tables.into_iter().map(finished).collect()
@@ -163,15 +165,16 @@ impl Install {
         let safe = |c: char| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' };
         let data = format!("data/{}", self.id.chars().map(safe).collect::<String>());
         let data = in_root(site, &data).unwrap_or_default();
-        // A hook often installs what the server needs there, at the first session.
+        // Plugins often install their server's dependencies there, from a hook in the first
+        // session.
         let awaits_hook = self.root.join("hooks/hooks.json").exists()
             && data.read_dir().map_or(true, |mut inside| inside.next().is_none());
 
-        let (mut entries, mut obstacles) = (table.to_entries(), BTreeMap::new());
+        let (mut entries, mut blockers) = (table.to_entries(), BTreeMap::new());
         let options = &settings.user.root["pluginConfigs"][&self.id]["options"];
         for (key, entry) in &mut entries {
             let mut lacks =
-                |what: String| obstacles.insert(key.clone(), Refusal::Unverifiable(what));
+                |what: String| blockers.insert(key.clone(), Unlaunchable::Unverifiable(what));
             if awaits_hook && entry.to_string().contains("${CLAUDE_PLUGIN_DATA}") {
                 lacks("Its data folder is empty, as before the plugin's first session".into());
             }
@@ -208,7 +211,7 @@ impl Install {
                 ("CLAUDE_PLUGIN_DATA", &data),
                 ("CLAUDE_PROJECT_DIR", project),
             ]),
-            obstacles,
+            blockers,
             drops_duplicates: true,
             ..Plugin::default()
         };

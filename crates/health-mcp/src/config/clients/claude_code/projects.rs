@@ -34,7 +34,7 @@ pub(super) fn known(files: &mut Files, users: &[Table]) -> Vec<KnownProject> {
         let noted = project_notes(std::slice::from_ref(&folder), users).into_iter();
         let noted =
             noted.filter_map(|it| DateTime::from_timestamp_millis(it["lastStartTime"].as_i64()?));
-        // Sessions that were started further in count too.
+        // Sessions that were started in a subfolder count too.
         let own = slug(&folder.to_string_lossy());
         let from = sessions.partition_point(|(name, _)| *name < own);
         let inner = sessions[from..].iter().take_while(|(name, _)| name.starts_with(&own));
@@ -45,7 +45,7 @@ pub(super) fn known(files: &mut Files, users: &[Table]) -> Vec<KnownProject> {
     folders.into_iter().map(project).collect()
 }
 
-/// A path or a server's name, as Claude Code names a folder after it.
+/// Converts a path or a server name to the folder name that Claude Code uses for it.
 pub(super) fn slug(text: &str) -> String {
     text.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect()
 }

@@ -1,4 +1,4 @@
-//! Claude Code's settings files, and its notes on the project.
+//! Claude Code's settings files, and the per-project state in `.claude.json`.
 
 use std::{path::PathBuf, rc::Rc};
 
@@ -14,7 +14,7 @@ use crate::config::{
 
 pub(super) struct Settings {
     pub(super) user: Rc<Document>,
-    /// The project's own files, each winning over those before it.
+    /// The project's settings files. Later ones take precedence.
     pub(super) projects: Vec<Rc<Document>>,
     /// The user has accepted the project's trust dialog.
     pub(super) is_trusted: bool,
@@ -33,15 +33,15 @@ impl Settings {
         Self { user, projects, is_trusted }
     }
 
-    /// What `enabledPlugins` says. A checkout that is not trusted has a say only on the plugins
-    /// that the user installed for it.
+    /// Looks the plugin up in `enabledPlugins`. An untrusted project's settings count only for
+    /// plugins that the user installed for that project.
     pub(super) fn enables(&self, plugin: &str, is_projects: bool) -> Option<bool> {
         let projects = self.projects.iter().rev().filter(|_| self.is_trusted || is_projects);
         projects.chain([&self.user]).find_map(|it| it.root["enabledPlugins"][plugin].as_bool())
     }
 }
 
-/// The keys of `projects` that can stand for a site. A git worktree shares its main checkout's.
+/// The keys under `projects` that apply to this folder. A git worktree uses its main checkout's.
 pub(super) fn project_keys(site: &Site) -> Vec<PathBuf> {
     let link = health_core::support::files::read_text(&site.root().join(".git"), 8 << 10);
     let main = link.ok().and_then(|link| {

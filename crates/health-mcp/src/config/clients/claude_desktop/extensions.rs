@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 
 use crate::config::{
-    entry::{Entry, Refusal},
+    entry::{Entry, Unlaunchable},
     files::{Files, Owner, subfolders},
     manifest::{learn_option, path_variables},
     plugin::{Plugin, fill_words},
@@ -37,7 +37,7 @@ fn of_extension(files: &mut Files, app: &Path, id: String, root: PathBuf) -> Opt
     entry.extend(own.cloned().unwrap_or_default());
     entry.remove("platform_overrides");
     let program = entry.get("command").and_then(Value::as_str).unwrap_or_default();
-    // The app brings these with it.
+    // The app bundles these runtimes, so we cannot run them.
     let is_built_in = server["type"] == "uv"
         || server["type"] == "node" && program == "node" && site.env.which(program).is_none();
     let mut lack = is_built_in.then(|| "It runs in a runtime that only Claude Desktop has".into());
@@ -76,13 +76,16 @@ fn of_extension(files: &mut Files, app: &Path, id: String, root: PathBuf) -> Opt
         ("pathSeparator", Path::new("/")),
     ]);
     let mut entry = Value::Object(entry);
-    // An option's default may name a place.
+    // Options come first, since an option's default may refer to a path variable.
     fill_words(&mut entry, &mut |word| options.get(word.strip_prefix("user_config.")?).cloned());
     fill_words(&mut entry, &mut |word| places.get(word).map(|path| path.as_str().into()));
 
     let plugin = Plugin {
         is_disabled: settings.root["isEnabled"] == false,
-        obstacles: lack.map(|why| (name.clone(), Refusal::Unverifiable(why))).into_iter().collect(),
+        blockers: lack
+            .map(|why| (name.clone(), Unlaunchable::Unverifiable(why)))
+            .into_iter()
+            .collect(),
         id,
         ..Plugin::default()
     };

@@ -4,13 +4,13 @@ mod extensions;
 
 use crate::{
     config::{
-        client::{Client, USUAL},
+        client::{Client, DEFAULTS},
         document::Format,
-        entry::{Entry, Refusal, Verdict},
+        entry::{Entry, EntryResult, Unlaunchable},
         files::Files,
         log_format::{Event, Logged, Logs},
         reader::Reader,
-        rules::{Inherits, RULES, Rules, SDK_VARIABLES, seconds},
+        rules::{DEFAULT_RULES, Inherits, Rules, SDK_VARIABLES, seconds},
         table::Table,
     },
     launch::Launch,
@@ -25,7 +25,7 @@ pub(in crate::config) static CLIENT: Client = Client {
     ],
     format: Format::Json,
     tables,
-    vet,
+    validate,
     adjust,
     logs: Some(Logs {
         folders: &["~/Library/Logs/Claude", "${XDG_CONFIG_HOME:-~/.config}/Claude/logs"],
@@ -34,8 +34,12 @@ pub(in crate::config) static CLIENT: Client = Client {
         },
         read: read_log,
     }),
-    rules: Rules { inherits: Inherits::Only(SDK_VARIABLES), start_limit: seconds(60), ..RULES },
-    ..USUAL
+    rules: Rules {
+        inherits: Inherits::Only(SDK_VARIABLES),
+        start_limit: seconds(60),
+        ..DEFAULT_RULES
+    },
+    ..DEFAULTS
 };
 
 /// The folders that the app searches, whatever the user's shell adds.
@@ -51,16 +55,16 @@ fn tables(files: &mut Files, mut read: Vec<Table>) -> Vec<Table> {
     read
 }
 
-fn vet(entry: &Entry) -> Verdict {
+fn validate(entry: &Entry) -> EntryResult {
     if entry.contains_key("url") && !entry.contains_key("command") {
         let reason = "this file takes only commands; a `url` belongs under Settings, Connectors";
-        return Err(Refusal::Doubtful(reason.into()));
+        return Err(Unlaunchable::Doubtful(reason.into()));
     }
     Ok(())
 }
 
-/// It promises no working folder, and has `/` on macOS.
-fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+/// Claude Desktop guarantees no working folder, and uses `/` on macOS.
+fn adjust(reader: &mut Reader, launch: &mut Launch) -> EntryResult {
     let Launch::Local(local) = launch else { return Ok(()) };
     local.cwd = "/".into();
     let is_bare = !local.program.contains('/') && !reader.table("env")?.contains_key("PATH");
@@ -77,7 +81,7 @@ fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
 fn read_log(line: &str, name: &str) -> Option<Logged> {
     let (stamp, rest) = line.split_once(' ').unwrap_or_default();
     let Some(time) = stamp.parse().ok().filter(|_| rest.starts_with('[')) else {
-        return Some(Event::Said(line.into()).into());
+        return Some(Event::Stderr(line.into()).into());
     };
     let mut parts = rest.splitn(3, "] ");
     let (first, second, text) = (parts.next()?, parts.next()?, parts.next()?);

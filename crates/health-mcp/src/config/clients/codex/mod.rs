@@ -1,4 +1,4 @@
-//! Codex. It reads its entries into types, so one wrong value makes it refuse its whole config.
+//! Codex. Its config is strictly typed, so one wrong value makes it reject the whole file.
 
 mod plugins;
 mod shapes;
@@ -7,14 +7,14 @@ use serde_json::Value;
 
 use crate::{
     config::{
-        client::{Client, USUAL},
+        client::{Client, DEFAULTS},
         document::Format,
         dotenv::Dialect,
-        entry::{Entry, Refusal, Verdict, broken, unverifiable},
+        entry::{Entry, EntryResult, Unlaunchable, broken, unverifiable},
         files::{Files, Owner},
         reader::Reader,
         records::{Records, project_notes},
-        rules::{Inherits, KEYS, Keys, RULES, Rules, seconds},
+        rules::{DEFAULT_KEYS, DEFAULT_RULES, Inherits, Keys, Rules, seconds},
         table::{Scope, Table},
     },
     launch::{
@@ -34,7 +34,7 @@ pub(in crate::config) static CLIENT: Client = Client {
     tables,
     merges: true,
     records,
-    vet,
+    validate,
     is_strict: true,
     adjust,
     rules: Rules {
@@ -44,7 +44,7 @@ pub(in crate::config) static CLIENT: Client = Client {
             headers: "http_headers",
             start_limit: &[("startup_timeout_sec", 1.0), ("startup_timeout_ms", 0.001)],
             tool_filter: Some(("/enabled_tools", "/disabled_tools")),
-            ..KEYS
+            ..DEFAULT_KEYS
         },
         inherits: Inherits::Only(&[
             "HOME",
@@ -71,9 +71,9 @@ pub(in crate::config) static CLIENT: Client = Client {
             "npm_config_cafile",
         ]),
         start_limit: seconds(30),
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };
 
 fn tables(files: &mut Files, read: Vec<Table>) -> Vec<Table> {
@@ -95,7 +95,7 @@ fn records(files: &mut Files, users: &[Table]) -> Records {
     }
 }
 
-fn vet(entry: &Entry) -> Verdict {
+fn validate(entry: &Entry) -> EntryResult {
     if let Some(flaw) = shapes::flaw(entry) {
         return broken(format!("{flaw}. Codex loads none of its config until that is mended"));
     }
@@ -108,11 +108,11 @@ fn vet(entry: &Entry) -> Verdict {
     Ok(())
 }
 
-fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+fn adjust(reader: &mut Reader, launch: &mut Launch) -> EntryResult {
     if !reader.name.chars().all(|c| c.is_ascii_alphanumeric() || "_:@/.-".contains(c)) {
         return broken("Codex takes only letters, digits and _:@/.- in a server's name");
     }
-    // Its filters know no patterns, and an empty list lets no tool through.
+    // Codex's tool filters have no wildcards, and an empty allow list hides every tool.
     let view = &mut reader.view;
     for rule in view.included_tools.iter_mut().chain(&mut view.excluded_tools) {
         *rule = glob::Pattern::escape(rule);
@@ -126,11 +126,11 @@ fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
     }
 }
 
-fn adjust_local(reader: &mut Reader, local: &mut Local) -> Verdict {
+fn adjust_local(reader: &mut Reader, local: &mut Local) -> EntryResult {
     let entry = reader.entry;
     match entry.get("cwd").and_then(Value::as_str) {
         Some(cwd) if cwd.starts_with('~') => return broken("Codex does not expand `~` in `cwd`"),
-        // It starts at whichever folder the session has open.
+        // A relative `cwd` is resolved against whichever folder the session has open.
         Some(cwd) if !cwd.starts_with('/') && reader.folder.is_none() => {
             reader.view.runs_project_code = true;
             local.cwd = reader.site.env.cwd().join(cwd);
@@ -146,20 +146,20 @@ fn adjust_local(reader: &mut Reader, local: &mut Local) -> Verdict {
     Ok(())
 }
 
-fn adjust_remote(reader: &mut Reader, remote: &mut Remote) -> Verdict {
-    // It has no `type`, and no SSE.
+fn adjust_remote(reader: &mut Reader, remote: &mut Remote) -> EntryResult {
+    // Codex has no `type` key, and does not support SSE.
     remote.transport = Transport::Http;
     for (header, name) in reader.table("env_http_headers")? {
         remote.headers.extend(passed_on(reader, &name).map(|value| (header, value)));
     }
     if let Some(name) = reader.entry.get("bearer_token_env_var").and_then(Value::as_str) {
-        let token = passed_on(reader, name).ok_or_else(|| Refusal::Unset(name.into()))?;
+        let token = passed_on(reader, name).ok_or_else(|| Unlaunchable::Unset(name.into()))?;
         remote.headers.insert("Authorization".into(), format!("Bearer {token}"));
     }
     Ok(())
 }
 
-/// The value of a variable that the entry names.
+/// Reads a variable that the entry asks Codex to pass on.
 fn passed_on(reader: &mut Reader, name: &str) -> Option<String> {
     let value = reader.variable(name);
     reader.view.withheld.remove(name);

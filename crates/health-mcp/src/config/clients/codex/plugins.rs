@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::shapes::flaw;
 use crate::config::{
-    entry::{Entry, Refusal, Variables},
+    entry::{Entry, Unlaunchable, Variables},
     files::{Files, Owner, subfolders},
     manifest::{declared_tables, file_table, path_variables},
     plugin::{Plugin, fill_words},
@@ -19,7 +19,7 @@ use crate::config::{
 
 const MANIFESTS: [&str; 3] =
     [".codex-plugin/plugin.json", ".claude-plugin/plugin.json", ".cursor-plugin/plugin.json"];
-/// What the user's config may say of a plugin's server.
+/// The keys of a plugin's server that the user's config can override.
 const OVERRIDES: [&str; 3] = ["enabled", "enabled_tools", "disabled_tools"];
 
 pub(super) fn tables(files: &mut Files, users: &Table) -> Vec<Table> {
@@ -54,7 +54,7 @@ fn of_plugin(files: &mut Files, top: &Path, id: &str, own: &Value) -> Option<Vec
     }
 
     let finished = tables.into_iter().map(|table| {
-        let (mut entries, mut obstacles) = (table.to_entries(), BTreeMap::new());
+        let (mut entries, mut blockers) = (table.to_entries(), BTreeMap::new());
         for (key, value) in &mut entries {
             fill_words(value, &mut |word| exported.get(word).map(|path| path.as_str().into()));
             let Some(entry) = value.as_object_mut() else { continue };
@@ -62,11 +62,11 @@ fn of_plugin(files: &mut Files, top: &Path, id: &str, own: &Value) -> Option<Vec
                 OVERRIDES.map(|it| Some((it.into(), own["mcp_servers"][key].get(it)?.clone())));
             entry.extend(stated.into_iter().flatten());
             place(entry, &root, is_portable);
-            // Here a wrong value costs only its own server.
-            obstacles.extend(flaw(entry).map(|flaw| (key.clone(), Refusal::Broken(flaw))));
+            // In a plugin, a wrong value breaks only that server.
+            blockers.extend(flaw(entry).map(|flaw| (key.clone(), Unlaunchable::Broken(flaw))));
         }
         let (id, exported) = (id.into(), exported.clone());
-        let plugin = Plugin { id, is_disabled, exported, obstacles, ..Plugin::default() };
+        let plugin = Plugin { id, is_disabled, exported, blockers, ..Plugin::default() };
         table.of_plugin(Scope::Plugin, plugin, entries)
     });
     Some(finished.collect())
@@ -82,7 +82,7 @@ fn usual_tables(files: &mut Files, root: &Path) -> Option<Vec<Table>> {
     })
 }
 
-/// Makes an entry's paths whole, and gives a portable one the keys of Codex's own config.
+/// Makes an entry's paths absolute, and converts the portable format's keys to Codex's own.
 fn place(entry: &mut Entry, root: &Path, is_portable: bool) {
     let whole =
         |path: &str| Value::from(root.join(path).components().collect::<PathBuf>().to_str());
@@ -101,7 +101,7 @@ fn place(entry: &mut Entry, root: &Path, is_portable: bool) {
     }
 }
 
-/// `local` comes before any version, and a release before its own previews.
+/// A sort key for versions: `local` wins over any version, and a release over its previews.
 fn rank(version: &str) -> (bool, Vec<u64>, bool, String) {
     let release = version.split(['-', '+']).next().unwrap_or_default();
     let numbers = release.split('.').map_while(|part| part.parse().ok()).collect();

@@ -1,10 +1,10 @@
-//! The types that Codex reads an entry into.
+//! The value types that Codex requires in an entry.
 
 use serde_json::Value;
 
 use crate::config::entry::Entry;
 
-/// Some keys, what each must be, and the test of that.
+/// A set of keys, a description of their type, and a test for that type.
 type Shape = (&'static [&'static str], &'static str, fn(&Value) -> bool);
 
 const SHAPES: [Shape; 6] = [

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use crate::config::{
     dotenv::Dialect,
-    entry::{Refusal, Variables, fill_in, strings},
-    files::{Files, Flaw, Owner, subfolders},
+    entry::{Unlaunchable, Variables, fill_in, strings},
+    files::{FileError, Files, Owner, subfolders},
     manifest::{learn_option, path_variables},
     plugin::{Plugin, fill_words},
     table::{Scope, Table},
@@ -30,7 +30,7 @@ fn of_extension(files: &mut Files, top: &Path, folder: &Path) -> Option<Table> {
     let manifest = files.manifest(&path, Owner::User)?;
     let Some(name) = manifest.root["name"].as_str().filter(|name| !name.is_empty()) else {
         let reason = "has no `name`, so Gemini CLI does not load the extension";
-        files.flaws.push((Flaw::new(&path, None, reason), Owner::User));
+        files.flaws.push((FileError::new(&path, None, reason), Owner::User));
         return None;
     };
     let switches = files.json(Some(top.join("extension-enablement.json")), Owner::User);
@@ -57,14 +57,16 @@ fn of_extension(files: &mut Files, top: &Path, folder: &Path) -> Option<Table> {
         fill_words(entry, &mut |word| matches!(word, "/" | "pathSeparator").then(|| "/".into()));
     }
     let lacking = secret.map(|variable| {
-        Refusal::Unverifiable(format!("It needs the secret {variable}, which only Gemini CLI has"))
+        Unlaunchable::Unverifiable(format!(
+            "It needs the secret {variable}, which only Gemini CLI has"
+        ))
     });
     let plugin = Plugin {
         id: name.into(),
         is_disabled: !is_enabled(&switches.root[name]["overrides"], site.env.cwd()),
         words: path_variables([("extensionPath", &root), ("workspacePath", site.root())]),
         exported,
-        obstacles: entries.keys().filter_map(|key| Some((key.clone(), lacking.clone()?))).collect(),
+        blockers: entries.keys().filter_map(|key| Some((key.clone(), lacking.clone()?))).collect(),
         merge: Some(merge),
         ..Plugin::default()
     };
@@ -80,7 +82,7 @@ fn is_enabled(rules: &Value, folder: &Path) -> bool {
     covering.last().is_none_or(|rule| !rule.starts_with('!'))
 }
 
-/// A tool must get through the filters of both.
+/// Merges an extension's entry into the user's. A tool must pass both entries' filters.
 fn merge(users: &mut Value, extensions: Value) {
     if let Some(Value::Array(included)) = users.get_mut("includeTools")
         && let Some(theirs) = extensions["includeTools"].as_array()

@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use crate::{
     config::{
-        client::{Client, USUAL},
+        client::{Client, DEFAULTS},
         document::Format,
         dotenv::Dialect,
-        entry::{Verdict, strings, vet_strings},
+        entry::{EntryResult, strings, validate_strings},
         expand::{
             Reference,
             Syntax::{Bare, Braced, Fallback},
@@ -20,7 +20,7 @@ use crate::{
         files::{Files, Owner},
         reader::Reader,
         records::Records,
-        rules::{Inherits, KEYS, Keys, RULES, Rules, is_among, seconds},
+        rules::{DEFAULT_KEYS, DEFAULT_RULES, Inherits, Keys, Rules, is_among, seconds},
         table::Table,
     },
     launch::{
@@ -39,7 +39,7 @@ pub(in crate::config) static CLIENT: Client = Client {
     unread_project_files: &[".gemini/mcp.json", ".gemini/.mcp.json"],
     tables,
     records,
-    vet: |entry| vet_strings(entry, &["env"]),
+    validate: |entry| validate_strings(entry, &["env"]),
     adjust,
     rules: Rules {
         keys: Keys {
@@ -47,7 +47,7 @@ pub(in crate::config) static CLIENT: Client = Client {
             url: &[("httpUrl", Http), ("url", HttpThenSse)],
             start_limit: &[("timeout", 0.001)],
             tool_filter: Some(("/includeTools", "/excludeTools")),
-            ..KEYS
+            ..DEFAULT_KEYS
         },
         syntax: &[Bare, Braced, Fallback],
         inherits: Inherits::AllBut {
@@ -79,9 +79,9 @@ pub(in crate::config) static CLIENT: Client = Client {
             ],
         },
         start_limit: seconds(600),
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };
 
 /// Variables that it does not let an entry set.
@@ -158,7 +158,7 @@ fn trusts(rules: &Value, folder: &Path) -> bool {
 }
 
 /// A variable that is not set stays as written in a command, and is empty in `env` and `headers`.
-fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+fn adjust(reader: &mut Reader, launch: &mut Launch) -> EntryResult {
     // `includeTools` may have `search(args)`.
     for tool in &mut reader.view.included_tools {
         tool.truncate(tool.find('(').unwrap_or(tool.len()));

@@ -1,4 +1,4 @@
-//! `$include`, by which any object of OpenClaw's config takes in other files.
+//! OpenClaw's `$include`, which merges other files into any object of the config.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::config::{
     document::Format,
     entry::{Entry, fill_in, strings},
-    files::{Files, Flaw, Owner, identity},
+    files::{FileError, Files, Owner, identity},
     table::Table,
 };
 
@@ -16,12 +16,12 @@ const MAX_DEPTH: usize = 10;
 const MAX_INCLUDES: usize = 200;
 const MAX_BYTES: u64 = 2 << 20;
 
-/// A config with all that it includes.
+/// A config with all its includes merged in.
 pub(super) struct Whole {
     pub(super) root: Value,
-    /// Each file and the path of keys at which it was taken in, those that win first.
+    /// Each file and the key path where it was included, highest precedence first.
     parts: Vec<(Table, Vec<String>)>,
-    /// Where an included file may be.
+    /// The folders that included files must be in.
     allowed: Vec<PathBuf>,
 }
 
@@ -89,14 +89,15 @@ impl Whole {
                 Ok(Some(inner)) => fill_in(value, self.part(files, &inner, at, depth + 1)),
                 Ok(None) => {}
                 Err(why) => {
-                    let flaw = Flaw::new(&part.file, None, format!("includes {name}, {why}"));
+                    let flaw = FileError::new(&part.file, None, format!("includes {name}, {why}"));
                     return files.flaws.push((flaw, Owner::User));
                 }
             }
         }
     }
 
-    /// `None` if it is broken, which is then noted of that file.
+    /// Opens an included file. Returns `None` if it is invalid, which is reported against that
+    /// file.
     fn open(
         &self,
         files: &mut Files,

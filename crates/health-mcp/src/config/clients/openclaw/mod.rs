@@ -9,15 +9,17 @@ use serde_json::Value;
 use self::includes::Whole;
 use crate::{
     config::{
-        client::{Client, USUAL},
+        client::{Client, DEFAULTS},
         document::Format,
         dotenv::Dialect,
-        entry::{Entry, Variables, Verdict, vet_tls},
+        entry::{Entry, EntryResult, Variables, validate_tls},
         expand::Syntax::Capitals,
         files::{Files, Owner},
         reader::Reader,
         records::{Records, variables_in},
-        rules::{Inherits, KEYS, Keys, RULES, Rules, SDK_VARIABLES, is_among, seconds},
+        rules::{
+            DEFAULT_KEYS, DEFAULT_RULES, Inherits, Keys, Rules, SDK_VARIABLES, is_among, seconds,
+        },
         table::Table,
     },
     launch::{Launch, Transport::Sse},
@@ -33,7 +35,7 @@ pub(in crate::config) static CLIENT: Client = Client {
     place_variables: &["OPENCLAW_INCLUDE_ROOTS"],
     tables,
     records,
-    vet,
+    validate,
     adjust,
     rules: Rules {
         keys: Keys {
@@ -41,14 +43,14 @@ pub(in crate::config) static CLIENT: Client = Client {
             url: &[("url", Sse)],
             start_limit: &[("connectionTimeoutMs", 0.001)],
             tool_filter: Some(("/toolFilter/include", "/toolFilter/exclude")),
-            ..KEYS
+            ..DEFAULT_KEYS
         },
         syntax: &[Capitals],
         inherits: Inherits::Only(SDK_VARIABLES),
         start_limit: seconds(30),
-        ..RULES
+        ..DEFAULT_RULES
     },
-    ..USUAL
+    ..DEFAULTS
 };
 
 /// The variables that it does not let an entry set, in any letter case. One that ends in `_` is a
@@ -60,9 +62,9 @@ fn tables(files: &mut Files, read: Vec<Table>) -> Vec<Table> {
     read.iter().flat_map(|main| Whole::read(files, main).tables(main, CLIENT.table)).collect()
 }
 
-fn vet(entry: &Entry) -> Verdict {
+fn validate(entry: &Entry) -> EntryResult {
     let skips_checks = entry.get("sslVerify").is_some_and(|verify| verify == false);
-    vet_tls(entry, skips_checks || entry.contains_key("clientCert"))
+    validate_tls(entry, skips_checks || entry.contains_key("clientCert"))
 }
 
 /// Its `.env` comes before the `env` of its config.
@@ -78,12 +80,12 @@ fn records(files: &mut Files, users: &[Table]) -> Records {
     Records { variables, ..Records::default() }
 }
 
-fn adjust(reader: &mut Reader, launch: &mut Launch) -> Verdict {
+fn adjust(reader: &mut Reader, launch: &mut Launch) -> EntryResult {
     let millis = reader.entry.get("requestTimeoutMs").and_then(Value::as_u64);
     if millis.is_some() || !reader.entry.contains_key("timeout") {
         reader.view.list_limit = Some(Duration::from_millis(millis.unwrap_or(1_500)));
     }
-    // Its filters know `*`, and no other pattern.
+    // OpenClaw's tool filters support only the `*` wildcard.
     let view = &mut reader.view;
     for rule in view.included_tools.iter_mut().chain(&mut view.excluded_tools) {
         *rule = rule.trim().split('*').map(glob::Pattern::escape).collect::<Vec<_>>().join("*");

@@ -1,4 +1,4 @@
-//! How a playbook knows its errors: its `errors` table.
+//! A playbook's `errors` table: the patterns that identify its cause.
 
 use std::collections::BTreeMap;
 
@@ -9,26 +9,26 @@ use crate::patterns::Patterns;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Signs {
+pub(crate) struct ErrorPatterns {
     pub(crate) cause: String,
-    /// Enough, wherever the error came from.
+    /// Patterns that match an error of any origin.
     #[serde(default, rename = "match")]
     pub(crate) anywhere: Patterns,
-    /// Such as an exception's class, which means this only in a call to a model.
+    /// Patterns that match only errors from a model call, such as an exception class.
     #[serde(default, rename = "match_from_provider")]
     pub(crate) from_provider: Patterns,
-    /// What means this in a provider's reply, when no words say more.
+    /// HTTP statuses from a provider that imply this cause, when no pattern matches.
     #[serde(default)]
     pub(crate) statuses: Vec<u16>,
-    /// What means this only from an MCP server, which has done nothing yet but start.
+    /// Patterns that match only the startup output of an MCP server.
     #[serde(default, rename = "match_from_server")]
     pub(crate) from_server: Patterns,
-    /// What an MCP server that never answers has said.
+    /// Patterns that match the output of an MCP server that never answered.
     #[serde(default, rename = "match_when_hung")]
     pub(crate) when_hung: Patterns,
     #[serde(default, rename = "match_with_frame")]
-    pub(crate) with_frame: Vec<FrameSign>,
-    /// Rules the playbook out.
+    pub(crate) with_frame: Vec<FramePattern>,
+    /// Patterns that rule this playbook out.
     #[serde(default)]
     pub(crate) unless: Patterns,
     /// Finds more values to fill in, anywhere in the failure.
@@ -45,15 +45,15 @@ pub(crate) struct Signs {
     pub(crate) restart: Option<Restart>,
 }
 
-/// Words that mean this only where the program was at the time.
+/// Patterns that count only together with a matching stack frame.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct FrameSign {
+pub(crate) struct FramePattern {
     pub(crate) words: Patterns,
     pub(crate) frame: Patterns,
 }
 
-/// A closer cause or fix. It applies if its conditions hold and each `{name}` in it has a value.
+/// A more specific cause or fix. It applies if its conditions hold and each `{name}` has a value.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Case {
@@ -67,7 +67,7 @@ pub(crate) struct Case {
     pub(crate) command: Option<String>,
 }
 
-impl Signs {
+impl ErrorPatterns {
     pub(crate) fn patterns(&self) -> impl Iterator<Item = &Patterns> {
         let Self { anywhere, from_provider, from_server, when_hung, unless, capture, .. } = self;
         [anywhere, from_provider, from_server, when_hung, unless, capture]
