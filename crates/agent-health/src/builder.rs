@@ -21,6 +21,14 @@ use crate::{
     own_findings::{Fault, OwnFindings},
 };
 
+impl AgentHealth {
+    /// A builder that discovers what to check from `env`: an app in its default folder, or API keys
+    /// in its variables.
+    pub fn builder(env: Environment) -> AgentHealthBuilder {
+        AgentHealthBuilder::new(env)
+    }
+}
+
 /// Builds an [`AgentHealth`].
 #[must_use]
 pub struct AgentHealthBuilder {

@@ -9,7 +9,7 @@ use health_core::{
 use health_playbooks::Playbooks;
 use health_store::ErrorStore;
 
-use crate::{AgentHealthBuilder, Home};
+use crate::Home;
 
 /// An engine with the built-in checks, an error log, playbooks and a saved report.
 /// Clones share them.
@@ -32,11 +32,6 @@ pub struct AgentHealth {
 }
 
 impl AgentHealth {
-    /// Starts from what `env` shows: an app in its usual folder, or keys in its variables.
-    pub fn builder(env: Environment) -> AgentHealthBuilder {
-        AgentHealthBuilder::new(env)
-    }
-
     /// Runs the checks in `scope`, saves their results and returns them. If saving fails, the
     /// report includes a `state_writable` warning.
     pub async fn check(&self, scope: Scope) -> Arc<Report> {

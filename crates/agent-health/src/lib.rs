@@ -30,6 +30,8 @@ mod daemon;
 mod fix;
 #[cfg(feature = "fleet")]
 mod fleet_host;
+#[cfg(feature = "fleet")]
+mod fleet_membership;
 mod health;
 mod home;
 #[cfg(feature = "monitor")]

@@ -7,8 +7,6 @@ use std::{
     sync::Arc,
 };
 
-use crate::support::text::shell_word;
-
 /// The variables and folders that checks see. Cheap to clone.
 #[derive(Clone)]
 pub struct Environment {
@@ -114,6 +112,11 @@ impl fmt::Debug for Environment {
             .field("cwd", &self.cwd)
             .finish()
     }
+}
+
+/// One word of a command that is meant to be pasted into a shell.
+pub fn shell_word(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.into(), Into::into)
 }
 
 #[cfg(test)]

@@ -21,9 +21,10 @@ pub mod alert;
 mod blocking;
 mod causes;
 mod check;
+mod check_info;
 mod clock;
 mod command;
-mod deadline;
+mod context;
 mod diagnosis;
 mod engine;
 mod environment;
@@ -31,6 +32,7 @@ mod error_sink;
 mod incident;
 mod mutes;
 mod outcome;
+mod printable;
 mod prompt;
 mod provider;
 mod redact;
@@ -43,13 +45,16 @@ mod setup;
 mod state_error;
 #[doc(hidden)]
 pub mod support;
+mod unsaved;
 
 pub use async_trait::async_trait;
 
 pub use blocking::sync_check;
-pub use check::{BoxError, Check, CheckInfo, CheckSource, Context, Listing};
+pub use check::{BoxError, Check, CheckSource, Listing};
+pub use check_info::CheckInfo;
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use command::CommandCheck;
+pub use context::Context;
 pub use diagnosis::{Diagnoser, Diagnosis, Evidence, Exit, Fix, Origin, Restart, Safety};
 pub use engine::{Change, Changes, Engine, EngineBuilder, Progress, Running};
 pub use environment::Environment;
@@ -71,3 +76,5 @@ pub use results::{CHECKS_FRESH, Projects, ResultStore, Submission, Transition};
 pub use scope::Scope;
 pub use setup::{App, Setup};
 pub use state_error::StateError;
+#[doc(hidden)]
+pub use unsaved::unsaved_state;

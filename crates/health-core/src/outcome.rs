@@ -7,7 +7,8 @@ use serde_json::{Map, Value};
 
 use crate::{
     Category, CheckInfo, CheckResult, Context, Diagnosis, Environment, Severity, Status, Success,
-    deadline::Deadline, result::AlertHints, support::text,
+    result::{AlertHints, Deadline},
+    support::text,
 };
 
 const MAX_NAME_CHARS: usize = 200;

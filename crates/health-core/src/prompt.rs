@@ -12,7 +12,17 @@ const CLOSING: &str = "\n\
     If the user reports a problem, consider these issues first.\n\
     The `health_check` and `error_log` tools give the details.\n";
 
-pub(crate) fn render(report: &Report) -> String {
+impl Report {
+    /// The block for an agent's system prompt.
+    ///
+    /// It is empty when healthy and at most 2,000 characters. It stays the same, byte for byte,
+    /// while the issues do, so prompt caching keeps working.
+    pub fn prompt_block(&self) -> String {
+        render(self)
+    }
+}
+
+fn render(report: &Report) -> String {
     let issues = report.issues();
     if issues.is_empty() {
         return String::new();

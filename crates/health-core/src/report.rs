@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::HashMap, fmt, path::Path};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckResult, Severity, Status, prompt, support::time};
+use crate::{CheckResult, Severity, Status, support::time};
 
 /// The health of the whole system. Worse sorts higher.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -159,14 +159,6 @@ impl Report {
             issues: self.issues().into_iter().cloned().collect(),
             last_check: self.last_check,
         }
-    }
-
-    /// The block for an agent's system prompt.
-    ///
-    /// It is empty when healthy and at most 2,000 characters. It stays the same, byte for byte,
-    /// while the issues do, so it does not spoil a cached prompt.
-    pub fn prompt_block(&self) -> String {
-        prompt::render(self)
     }
 }
 

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Diagnosis, deadline::Deadline, support::time};
+use crate::{Diagnosis, support::time};
 
 /// The status of a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -219,6 +219,15 @@ pub(crate) struct AlertHints {
     pub(crate) group_wait: Duration,
     /// It was read from a record that all observers share.
     pub(crate) is_recorded: bool,
+}
+
+/// The failure that replaces a result if no newer result arrives by `time`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Deadline {
+    pub(crate) time: DateTime<Utc>,
+    pub(crate) severity: Severity,
+    pub(crate) message: String,
+    pub(crate) fix_hint: String,
 }
 
 pub(crate) fn key(check_id: &str, project: Option<&str>) -> String {

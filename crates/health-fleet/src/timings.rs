@@ -4,6 +4,8 @@ use std::time::Duration;
 
 pub(crate) const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 pub(crate) const LONGEST_INTERVAL: Duration = Duration::from_secs(3_600);
+/// How long the bucket keeps a report. Expiry sends no event, so the roster tracks it too.
+pub(crate) const REPORT_RETENTION: Duration = Duration::from_secs(30 * 86_400);
 
 /// The report interval. Its methods give the durations that scale with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,6 +9,7 @@ use chrono::{DateTime, Utc};
 use health_core::{
     CheckResult, Outcome, Report, Status, Summary, Transition,
     support::{lock, state},
+    unsaved_state,
 };
 
 use super::{Daemon, Topic};
@@ -102,7 +103,7 @@ impl Daemon {
             parts.engine.listed().into_iter().filter(|info| !known.contains(&info.key()));
         let unsaved = self.0.disk.failure().filter(|_| !known.contains(state::UNSAVED));
         let unsaved = unsaved
-            .map(|cause| state::unsaved(&format!("The daemon's state is not saved: {cause}")));
+            .map(|cause| unsaved_state(&format!("The daemon's state is not saved: {cause}")));
         let added = unchecked.map(|info| (info, Outcome::skipped(NOT_YET))).chain(unsaved);
         let added = added.map(|(info, outcome)| {
             let mut result = outcome.into_result(&info, parts.engine.context());

@@ -13,7 +13,7 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::{Map, Value};
 
-use crate::{Environment, support::text::printable};
+use crate::{Environment, printable::printable};
 
 const MARK: &str = "[REDACTED]";
 /// A shorter value would match ordinary words.

@@ -8,7 +8,7 @@ use std::{
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{CheckInfo, CheckResult, Report, Status, deadline::Deadline, support::time};
+use crate::{CheckInfo, CheckResult, Report, Status, result::Deadline, support::time};
 
 /// The latest result of each check.
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -19,10 +19,7 @@ use super::{
 };
 use crate::{
     CheckResult, Clock, Mute, Report, Scope, StateError, SystemClock,
-    support::{
-        lock,
-        state::{self, Stamp},
-    },
+    support::{lock, state::Stamp},
 };
 
 /// How long to wait for another process. One that takes longer is stuck, and is passed over.
@@ -198,7 +195,7 @@ impl ResultStore {
             return Arc::clone(&derived.report);
         }
         let unsaved = memory.unsaved.as_ref().map(|cause| {
-            let (info, outcome) = state::unsaved(&format!("The report is lost: {cause}"));
+            let (info, outcome) = crate::unsaved_state(&format!("The report is lost: {cause}"));
             outcome.into_own(&info, memory.results.last_run.map_or(now, |run| run.ended))
         });
         let mut report = memory.results.clone().report_at(ttl, now).with(unsaved);

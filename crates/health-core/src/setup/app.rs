@@ -7,7 +7,6 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::{backend::Dependency, config_checks};
 use crate::{ApiKey, Environment, support::files};
 
 const USUAL_DIRS: [&str; 3] = [".pocketpaw", ".mudabbir", ".Mudabbir"];
@@ -25,6 +24,13 @@ pub struct App {
     pub(super) memory_dir: PathBuf,
     pub(super) python: Option<PathBuf>,
     pub(super) dependencies: Vec<Dependency>,
+}
+
+/// A program or Python module that an app needs.
+#[derive(Clone, Debug)]
+pub(super) enum Dependency {
+    Program { name: String, install: Option<&'static str> },
+    Module { name: String, package: String },
 }
 
 impl App {
@@ -91,12 +97,6 @@ impl App {
     pub fn with_module(mut self, name: impl Into<String>, package: impl Into<String>) -> Self {
         self.dependencies.push(Dependency::Module { name: name.into(), package: package.into() });
         self
-    }
-
-    /// The config file and its mode, if the group or others have access to it.
-    #[doc(hidden)]
-    pub fn open_config(&self) -> Option<(&Path, u32)> {
-        Some((&self.config_file, config_checks::open_mode(self)?))
     }
 
     /// The config as it is now. A missing file is an empty one: the app then uses its defaults.

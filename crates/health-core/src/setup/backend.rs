@@ -1,13 +1,7 @@
 //! What an app's `agent_backend` means: which provider it talks to, and what it needs installed.
 
-use super::app::{App, Config};
+use super::app::{App, Config, Dependency};
 use crate::{Credential, Environment, Provider, ProviderKind};
-
-#[derive(Clone, Debug)]
-pub(super) enum Dependency {
-    Program { name: String, install: Option<&'static str> },
-    Module { name: String, package: String },
-}
 
 enum Needs {
     /// A module, and the PyPI package that holds it.

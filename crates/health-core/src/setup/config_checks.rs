@@ -1,6 +1,6 @@
 //! Checks on the app's config file: it is there, it parses, and it is private.
 
-use std::{fs, io, os::unix::fs::PermissionsExt};
+use std::{fs, io, os::unix::fs::PermissionsExt, path::Path};
 
 use super::app::{App, ConfigError};
 use crate::{Context, Outcome, support::files};
@@ -60,8 +60,13 @@ pub(super) fn permissions(app: &App, cx: &Context) -> Outcome {
     }
 }
 
-pub(super) fn open_mode(app: &App) -> Option<u32> {
-    mode(app).ok()?.filter(|mode| mode & GROUP_AND_OTHERS != 0)
+impl App {
+    /// The config file and its mode, if the group or others have access to it.
+    #[doc(hidden)]
+    pub fn open_config(&self) -> Option<(&Path, u32)> {
+        let mode = mode(self).ok()?.filter(|mode| mode & GROUP_AND_OTHERS != 0)?;
+        Some((&self.config_file, mode))
+    }
 }
 
 fn mode(app: &App) -> io::Result<Option<u32>> {

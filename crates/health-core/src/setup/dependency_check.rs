@@ -5,8 +5,8 @@ use std::{fs, path::Path};
 use async_trait::async_trait;
 
 use super::{
-    app::App,
-    backend::{self, Dependency},
+    app::{App, Dependency},
+    backend,
 };
 use crate::{BoxError, Check, CheckInfo, Context, Environment, Outcome, support::process};
 

@@ -16,21 +16,12 @@ use super::{
     envelope::{self, Unopened},
     files,
 };
-use crate::{Category, CheckInfo, Outcome, StateError};
+use crate::StateError;
 
 const MAX_BYTES: u64 = 256 << 20;
 
-/// The id of the finding that [`unsaved`] makes.
+/// The id of the check that reports state that cannot be saved.
 pub const UNSAVED: &str = "state_writable";
-
-/// The finding that state cannot be saved.
-pub fn unsaved(message: &str) -> (CheckInfo, Outcome) {
-    let fix = "Free some space, or point AGENT_HEALTH_HOME at a folder that can be written";
-    (
-        CheckInfo::new(UNSAVED, "State Writable", Category::STORAGE),
-        Outcome::warning(message).fix(fix),
-    )
-}
 
 /// Differs once a file has been written, replaced or removed. The default is that of no file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use super::Bus;
-use crate::{FleetConfig, FleetError, rules::roster::REPORT_RETENTION};
+use crate::{FleetConfig, FleetError, timings::REPORT_RETENTION};
 
 const BUCKET_BYTES: u64 = 256 << 20;
 const ERROR_BYTES: u64 = 1 << 30;

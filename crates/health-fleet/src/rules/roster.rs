@@ -11,13 +11,11 @@ use crate::{
     bus::Item,
     names,
     report::HostReport,
-    timings::{LONGEST_INTERVAL, Timings},
+    timings::{LONGEST_INTERVAL, REPORT_RETENTION, Timings},
     wire::Unreadable,
 };
 
 const MAX_HOSTS: usize = 20_000;
-/// How long the bucket keeps a report. Expiry sends no event, so the roster tracks it too.
-pub(crate) const REPORT_RETENTION: Duration = Duration::from_secs(30 * 86_400);
 
 #[derive(Debug)]
 pub(crate) struct Host {

@@ -14,9 +14,9 @@ use serde_json::Value;
 
 use super::{
     Fault, MAX_MESSAGE_BYTES,
+    events::Events,
     message::{Connection, METHOD_NOT_FOUND, Message},
     session::VERSION_KEY,
-    sse::Events,
 };
 use crate::launch::Remote;
 

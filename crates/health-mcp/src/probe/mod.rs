@@ -1,6 +1,7 @@
 //! Talks to one server and gathers evidence. What the evidence means is decided in `verdict`.
 
 mod call;
+mod events;
 mod http;
 mod import;
 mod message;
