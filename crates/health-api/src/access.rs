@@ -1,4 +1,4 @@
-//! Who may call: the token, and the checks of `Host` and `Origin` that keep web pages out.
+//! Access control: the token, and the `Host` and `Origin` checks that keep other web pages out.
 
 use std::net::IpAddr;
 
@@ -11,10 +11,10 @@ use url::Url;
 
 use crate::refusal::Refusal;
 
-/// A browser can set no header on a WebSocket, so it offers the token as a subprotocol.
+/// A browser cannot set headers on a WebSocket, so it sends the token as a subprotocol.
 const TOKEN_PROTOCOL: &str = "token.";
 
-/// Who may call a daemon.
+/// The access rules of a daemon.
 ///
 /// Without a token, a request must be addressed to loopback, which defeats DNS rebinding. With or
 /// without one, a page from another origin is refused.
@@ -38,22 +38,23 @@ impl Access {
         Self::default()
     }
 
-    /// Asks each request for `Authorization: Bearer <token>`. A blank token counts as none.
+    /// Requires `Authorization: Bearer <token>` on each request. A blank token counts as none.
     pub fn token(self, token: &str) -> Self {
         Self { token: Some(token.trim()).filter(|it| !it.is_empty()).map(Into::into), ..self }
     }
 
-    /// Answers to this host name beside loopback. With a token and no such name, any will do.
+    /// Accepts this host name as well as loopback. With a token and no allowed names, any host name
+    /// is accepted.
     pub fn allow_host(mut self, name: &str) -> Self {
         self.hosts.push(host_name(name).into());
         self
     }
 
-    /// Lets the pages of this origin use the API and embed the dot.
+    /// Lets pages from this origin use the API and embed the status indicator.
     pub fn allow_origin(mut self, origin: &str) -> Result<Self, InvalidOrigin> {
         let is_bare = |url: &Url| url.has_host() && matches!(url.path(), "" | "/");
         let url = Url::parse(origin).ok().filter(is_bare).ok_or(InvalidOrigin)?;
-        // Not `Url::origin`, which has no spelling for a desktop app's `tauri://localhost`.
+        // Not `Url::origin`, which cannot represent a desktop app's `tauri://localhost`.
         self.origins.push(url[..url::Position::BeforePath].into());
         Ok(self)
     }
@@ -66,12 +67,11 @@ impl Access {
         self.token.iter().for_each(|token| redactor.learn(token.expose_secret()));
     }
 
-    /// Checks where a request is addressed and where it comes from. Returns the origin if it is
-    /// another site's.
+    /// Checks a request's `Host` and `Origin`. Returns the origin if it is an allowed other site.
     pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<Option<HeaderValue>, Refusal> {
         let forbidden = |reason| Refusal::new(StatusCode::FORBIDDEN, reason);
         let host = headers.get(HOST).map(|host| host.to_str().unwrap_or_default());
-        // A browser always names the host, so a request without one is no page's.
+        // A browser always sends `Host`, so a request without it does not come from a web page.
         if host.is_some_and(|host| !self.answers_to(host_name(host))) {
             return Err(forbidden("this host name is not allowed; add it to allowed_hosts"));
         }

@@ -19,7 +19,7 @@ impl Address {
         StateFile::new(state_dir.join("daemon.json"), 1)
     }
 
-    /// How a process on this machine reaches a listener.
+    /// The address at which a process on this machine can reach the listener.
     pub(crate) fn of(mut listening: SocketAddr) -> Self {
         if listening.ip().is_unspecified() {
             let (v4, v6) = (Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into());

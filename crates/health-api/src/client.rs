@@ -1,4 +1,4 @@
-//! Sends beats to a daemon, and asks it about teams.
+//! An HTTP client that sends heartbeats to a daemon and reads its teams.
 
 use std::{path::Path, time::Duration};
 
@@ -19,32 +19,32 @@ use crate::{Heartbeat, address::Address};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
-/// Why a daemon did not do as it was asked.
+/// Why a request to a daemon failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ClientError {
-    /// The address is no HTTP URL.
+    /// The address is not an HTTP URL.
     #[error("the daemon's address must be a URL such as http://127.0.0.1:8877")]
     InvalidUrl,
-    /// The name would vanish from a URL's path.
+    /// The name cannot be used as a URL path segment.
     #[error("a member id or team name cannot be empty, `.` or `..`")]
     InvalidName,
-    /// No reply came, or not a daemon's.
+    /// There was no reply, or the reply was not from a daemon.
     #[error("no daemon answers at {origin}: {cause}")]
     #[non_exhaustive]
     Unreachable {
-        /// Where it was looked for.
+        /// The address that was tried.
         origin: String,
         /// What happened.
         cause: String,
     },
-    /// The daemon said no.
+    /// The daemon replied with an error.
     #[error("the daemon refused ({status}): {reason}")]
     #[non_exhaustive]
     Refused {
         /// The HTTP status.
         status: u16,
-        /// The daemon's words.
+        /// The daemon's error message.
         reason: String,
     },
 }
@@ -68,8 +68,8 @@ impl Client {
         Ok(Self { http, base, token: None, timeout: Duration::from_secs(10) })
     }
 
-    /// The URL in `AGENT_HEALTH_URL`, else that of the daemon that serves from this state folder,
-    /// if one does or was killed.
+    /// The URL in `AGENT_HEALTH_URL`, or else the one that a daemon recorded in this state folder.
+    /// A daemon that was killed leaves its address behind.
     pub fn locate(env: &Environment, state_dir: impl AsRef<Path>) -> Option<String> {
         let chosen = env.var("AGENT_HEALTH_URL").map(Into::into);
         chosen.or_else(|| Some(Address::file(state_dir.as_ref()).load().ok()??.url))
@@ -85,7 +85,7 @@ impl Client {
         Self { timeout, ..self }
     }
 
-    /// Sends a beat, and hears how the member stands.
+    /// Sends a heartbeat, and returns the member's state.
     pub async fn beat(
         &self,
         team: &str,

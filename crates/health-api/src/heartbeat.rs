@@ -1,16 +1,16 @@
-//! A beat as it travels over HTTP.
+//! The HTTP format of a heartbeat.
 
 use std::time::Duration;
 
 use health_monitor::{Activity, Beat};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-/// The body of a heartbeat. What it leaves out stays as the member last said.
+/// The body of a heartbeat. An omitted field keeps the value that the member last sent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, expecting = "a JSON object")]
 #[non_exhaustive]
 pub struct Heartbeat {
-    /// The work has moved on.
+    /// The member has made progress.
     #[serde(deserialize_with = "false_if_null")]
     pub progress: bool,
     /// What the member is doing.
@@ -18,16 +18,16 @@ pub struct Heartbeat {
     /// A number that grows at each start of the member.
     #[serde(deserialize_with = "whole_number")]
     pub incarnation: Option<u64>,
-    /// The seconds that a long step, which begins now, may take.
+    /// How many seconds a long step that starts now may take.
     #[serde(deserialize_with = "seconds")]
     pub busy_for: Option<f64>,
     /// A fingerprint of the action that has just finished.
     pub action: Option<String>,
     /// A fingerprint of its result.
     pub result: Option<String>,
-    /// The member beats only while working, so its silence at rest is no failure.
+    /// The member sends heartbeats only while working, so silence while idle is not a failure.
     pub only_while_working: Option<bool>,
-    /// A person can stop the member without its saying so, so its silence at work makes it idle.
+    /// A person can interrupt the member without notice, so silence while working makes it idle.
     pub interruptible: Option<bool>,
 }
 

@@ -1,4 +1,4 @@
-//! How much costly work clients may ask for.
+//! Limits on the expensive work that clients can request.
 
 use std::{
     sync::{Arc, Mutex},
@@ -20,8 +20,8 @@ const MAX_SOCKETS: usize = 128;
 const READS_AT_ONCE: usize = 3;
 
 pub(crate) struct Quotas {
-    /// When the forced runs so far would be over, had they come at the steady rate.
-    runs_paid_until: Mutex<Instant>,
+    /// The rate limiter's state: when the forced runs so far would have ended at the steady rate.
+    next_run_slot: Mutex<Instant>,
     sockets: Arc<Semaphore>,
     reads: Arc<Semaphore>,
     writes: Arc<Semaphore>,
@@ -30,7 +30,7 @@ pub(crate) struct Quotas {
 impl Default for Quotas {
     fn default() -> Self {
         Self {
-            runs_paid_until: Mutex::new(Instant::now()),
+            next_run_slot: Mutex::new(Instant::now()),
             sockets: Arc::new(Semaphore::new(MAX_SOCKETS)),
             reads: Arc::new(Semaphore::new(READS_AT_ONCE)),
             writes: Arc::new(Semaphore::new(1)),
@@ -40,7 +40,7 @@ impl Default for Quotas {
 
 impl Quotas {
     pub(crate) fn forced_run(&self) -> Result<(), Refusal> {
-        let (mut paid_until, now) = (lock(&self.runs_paid_until), Instant::now());
+        let (mut paid_until, now) = (lock(&self.next_run_slot), Instant::now());
         let next = now.max(*paid_until) + RUN_PERIOD;
         if next > now + RUN_PERIOD * RUN_BURST {
             return Err(Refusal::too_many(format!(
@@ -61,12 +61,12 @@ impl Quotas {
         MAX_SOCKETS - self.sockets.available_permits()
     }
 
-    /// Does a read that blocks, or grows with the data, away from the threads that answer.
+    /// Runs a blocking or large read on a separate thread.
     pub(crate) async fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
-        in_turn(&self.reads, work).await
+        with_permit(&self.reads, work).await
     }
 
     /// The same for a write, which does not wait behind reads.
@@ -74,16 +74,16 @@ impl Quotas {
         &self,
         work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
-        in_turn(&self.writes, work).await
+        with_permit(&self.writes, work).await
     }
 }
 
-async fn in_turn<T: Send + 'static>(
+async fn with_permit<T: Send + 'static>(
     turns: &Arc<Semaphore>,
     work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
 ) -> Result<T, Refusal> {
     let turn = Arc::clone(turns).acquire_owned().await.map_err(Refusal::internal)?;
-    // The work keeps the turn even if its client hangs up.
+    // The work keeps its permit even if the client disconnects.
     let done = tokio::task::spawn_blocking(move || {
         let _turn = turn;
         work()

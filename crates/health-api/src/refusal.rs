@@ -24,7 +24,7 @@ pub(crate) struct Refusal {
 
 impl Refusal {
     pub(crate) fn new(status: StatusCode, reason: impl Display) -> Self {
-        // A parser's complaint may quote what it was sent.
+        // A parser's error may quote the request, which may contain a secret.
         let reason = text::truncate(&Redactor::new().redact(&reason.to_string()), 500).into_owned();
         Self { status, reason }
     }

@@ -1,4 +1,4 @@
-//! Serves a daemon on a port of its own, with limits on what a client can hold.
+//! Serves a daemon on its own port, with limits on connections and their duration.
 
 use std::{
     convert::Infallible,
@@ -29,7 +29,7 @@ use tokio_io_timeout::TimeoutWriter;
 use crate::{Access, Daemon, address::Address, http::SEND_TIMEOUT};
 
 const MAX_CONNECTIONS: usize = 4_096;
-/// How many connections past the limit are told so at one time. Any more are just closed.
+/// How many connections over the limit get an error reply at once. Any more are just closed.
 const MAX_REFUSALS: usize = 32;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// Also how long an idle connection is kept, so it is well above the usual time between beats.
@@ -39,13 +39,13 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ServeError {
-    /// Other machines could connect, and nothing would keep them out.
+    /// The address is reachable from other machines, and no token is set.
     #[error("{0} can be reached from other machines, so it needs a token")]
     NeedsToken(SocketAddr),
     /// Two daemons would overwrite each other's state.
     #[error("another daemon already uses {0}")]
     AlreadyRunning(PathBuf),
-    /// The system refused the address.
+    /// The address could not be bound.
     #[error("cannot listen on {0}: {1}")]
     Listen(SocketAddr, #[source] io::Error),
 }
@@ -70,7 +70,7 @@ impl Access {
 }
 
 impl Server {
-    /// Listens on `address`, and notes it in the state folder for [`Client::locate`].
+    /// Listens on `address`, and records it in the state folder for [`Client::locate`].
     ///
     /// [`Client::locate`]: crate::Client::locate
     pub async fn bind(daemon: &Daemon, address: SocketAddr) -> Result<Self, ServeError> {
@@ -84,14 +84,14 @@ impl Server {
         Ok(Self { listener, router, address, max_connections: MAX_CONNECTIONS, _lock: lock })
     }
 
-    /// Sets how many connections may be open at once, in place of 4,096. They never take more than
-    /// half of the files that the process may open.
+    /// Sets the connection limit, 4,096 by default. It is capped at half the process's open file
+    /// limit.
     #[must_use]
     pub fn max_connections(self, max_connections: usize) -> Self {
         Self { max_connections, ..self }
     }
 
-    /// Where this machine reaches it.
+    /// The URL at which this machine can reach the server.
     pub fn url(&self) -> &str {
         &self.address.url
     }
@@ -110,7 +110,7 @@ impl Server {
             };
             match accepted {
                 Ok((stream, _)) if connections.len() < limit => {
-                    connections.spawn(converse(stream, self.router.clone()));
+                    connections.spawn(serve_connection(stream, self.router.clone()));
                 }
                 Ok((stream, _)) if refusals.len() < MAX_REFUSALS => {
                     refusals.spawn(timeout(Duration::from_secs(1), refuse(stream, limit)));
@@ -126,7 +126,7 @@ impl Server {
     }
 }
 
-/// A folder in which nothing can be locked is no reason not to serve.
+/// If the lock file cannot be opened, serve without a lock.
 fn lock(state_dir: &Path) -> Result<Option<File>, ServeError> {
     let path = state_dir.join("daemon.lock");
     let Ok(file) = files::open_lock(&path) else { return Ok(None) };
@@ -138,7 +138,7 @@ fn lock(state_dir: &Path) -> Result<Option<File>, ServeError> {
     }
 }
 
-async fn converse(stream: TcpStream, router: Router) {
+async fn serve_connection(stream: TcpStream, router: Router) {
     let _ = stream.set_nodelay(true);
     let mut stream = TimeoutWriter::new(stream);
     stream.set_timeout(Some(SEND_TIMEOUT));
@@ -159,7 +159,7 @@ async fn refuse(mut stream: TcpStream, limit: usize) -> io::Result<u64> {
          content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
         body.len()
     );
-    // A client takes a reply that comes before its request for noise.
+    // Wait for the request, since a client may discard a reply that arrives before it.
     stream.peek(&mut [0]).await?;
     stream.write_all(reply.as_bytes()).await?;
     stream.shutdown().await?;

@@ -25,7 +25,7 @@ pub(crate) fn running_at(invocation: &Invocation) -> Option<String> {
         .then_some(url)
 }
 
-/// Adds what to do about it.
+/// Adds a suggested fix to the error.
 pub(crate) fn explain(error: ClientError) -> anyhow::Error {
     match error {
         ClientError::Unreachable { .. } => anyhow!("{error}. Start one with: agent-health serve"),

@@ -1,4 +1,4 @@
-//! Results as a person reads them, and as an exit code.
+//! Formats results for a terminal, and maps them to an exit code.
 
 use std::process::ExitCode;
 
@@ -20,7 +20,7 @@ pub(crate) fn exit_code(status: HealthStatus) -> ExitCode {
     })
 }
 
-/// Every result. With playbooks, each issue is followed by its own.
+/// Formats every result. If playbooks are given, each issue is followed by its playbook.
 pub(crate) fn results(report: &Report, playbooks: Option<&Playbooks>, env: &Environment) -> String {
     let mut text = String::new();
     for each in report.checks() {
@@ -36,7 +36,7 @@ pub(crate) fn results(report: &Report, playbooks: Option<&Playbooks>, env: &Envi
     text
 }
 
-/// What sets a result apart from the rest of its report: its age, its observer and its mute.
+/// Notes for a result that differs from the rest of its report in age, observer or mute.
 fn notes(result: &CheckResult, report: &Report) -> String {
     let is_older =
         report.last_check().is_some_and(|last| (last - result.timestamp).num_minutes() > 0);
@@ -51,7 +51,7 @@ fn notes(result: &CheckResult, report: &Report) -> String {
     if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) }
 }
 
-/// What follows the name of a project's check.
+/// The " in FOLDER" suffix of a project's check.
 pub(crate) fn project(folder: Option<&str>, env: &Environment) -> String {
     folder.map(|folder| format!(" in {}", one_line(&env.show(folder)))).unwrap_or_default()
 }
@@ -82,7 +82,7 @@ fn noted(result: &CheckResult, notes: &str) -> String {
 
 /// The closing line.
 pub(crate) fn verdict(report: &Report) -> String {
-    // A channel that works says nothing of what it is there for.
+    // A working alert channel does not count as something being watched.
     let is_watched = |it: &CheckResult| {
         it.is_issue() || (it.status == Status::Ok && it.category.as_str() != "alerts")
     };

@@ -1,4 +1,4 @@
-//! Runs a command's async work so that a signal leaves no probe behind.
+//! Runs a command's async work, and makes sure that a signal leaves no probe running.
 
 use std::{io, process::ExitCode, time::Duration};
 
@@ -27,7 +27,7 @@ pub(crate) fn run(work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCo
 pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let value = runtime.block_on(work);
-    // A DNS lookup cannot be cancelled, and must not keep us waiting.
+    // Do not wait for a pending DNS lookup, which cannot be cancelled.
     runtime.shutdown_background();
     Ok(value)
 }

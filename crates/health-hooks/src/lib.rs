@@ -1,8 +1,8 @@
 //! Connects agent clients (Claude Code, Codex, Gemini CLI, Hermes) to agent-health.
 //!
-//! An [`Installer`] adds our hooks and MCP server to a client's settings. A [`Hook`] then answers
-//! each event that the client sends: it tells the agent what is wrong, picks out failures to log,
-//! and beats for the session. [`Logins`] checks that each client is still logged in.
+//! An [`Installer`] adds our hooks and MCP server to a client's settings. A [`Hook`] then handles
+//! each event that the client sends: it shows the agent what is wrong, extracts failures to log,
+//! and sends the session's heartbeats. [`Logins`] checks that each client is still logged in.
 //!
 //! ```
 //! use health_hooks::{Client, Hook};

@@ -1,4 +1,4 @@
-//! What a member says, and what it hears back.
+//! A heartbeat, and the reply to it.
 
 use std::{
     fmt,
@@ -51,7 +51,7 @@ impl FromStr for Activity {
     }
 }
 
-/// A sign of life. Whatever it does not mention stays as the member last said.
+/// A heartbeat. Any field that is not set keeps the value that the member last sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Beat {
@@ -65,12 +65,12 @@ pub struct Beat {
 }
 
 impl Beat {
-    /// A beat that says no more than "alive".
+    /// A heartbeat that only shows that the member is alive.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Says that the work has moved on.
+    /// Reports that the member has made progress.
     pub fn progress(self) -> Self {
         Self { progress: true, ..self }
     }
@@ -80,7 +80,8 @@ impl Beat {
         Self { activity: Some(activity), ..self }
     }
 
-    /// Names the member's life with a number that grows at each start, such as the start time.
+    /// Identifies this run of the member by a number that grows at each start, such as the start
+    /// time.
     pub fn incarnation(self, incarnation: u64) -> Self {
         Self { incarnation: Some(incarnation), ..self }
     }
@@ -97,19 +98,20 @@ impl Beat {
         Self { step: Some(hasher.finish() as u32), ..self }
     }
 
-    /// Says whether the member beats only while working, so that silence at rest is no failure.
+    /// Sets whether the member sends heartbeats only while working. If so, silence while idle is
+    /// not a failure.
     pub fn only_while_working(self, only: bool) -> Self {
         Self { only_while_working: Some(only), ..self }
     }
 
-    /// Says whether a person can stop the member without its saying so. Its silence at work then
-    /// makes it idle, after `unresponsive_threshold`, and is no failure.
+    /// Sets whether a person can interrupt the member without notice. If so, silence while working
+    /// makes it idle after `unresponsive_threshold`, and is not a failure.
     pub fn interruptible(self, interruptible: bool) -> Self {
         Self { interruptible: Some(interruptible), ..self }
     }
 }
 
-/// How a member stands once its beat is counted.
+/// A member's state after its heartbeat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct BeatReply {
@@ -117,6 +119,6 @@ pub struct BeatReply {
     pub state: MemberState,
     /// Why it is not healthy.
     pub reason: Option<Reason>,
-    /// The beat came from a life that is over, and changed nothing.
+    /// The heartbeat came from an earlier incarnation, and was ignored.
     pub ignored: bool,
 }

@@ -26,8 +26,8 @@ macro_rules! on_change {
     )*};
 }
 
-/// A callback is handed the monitor. Use that one: a clone moved into the callback would keep the
-/// monitor alive for ever.
+/// Each callback is passed the monitor. Use that argument: a clone moved into the callback would
+/// keep the monitor alive forever.
 impl HealthMonitor {
     on_change! {
         /// Calls back each time a member becomes stale.

@@ -7,7 +7,7 @@ use health_core::support::time::span;
 const SHORTEST: Duration = Duration::from_millis(1);
 const LONGEST: Duration = Duration::from_secs(365 * 86_400);
 
-/// A setting that cannot work, with the reason.
+/// An invalid setting, with the reason.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{key} {reason}")]
 #[non_exhaustive]
@@ -50,7 +50,7 @@ macro_rules! settings {
 }
 
 settings! {
-    /// How often members are meant to beat. Default: 30 s.
+    /// How often members are expected to send a heartbeat. Default: 30 s.
     heartbeat_interval: Duration = Duration::from_secs(30),
     /// The silence that makes a member stale. Default: 90 s.
     stale_threshold: Duration = Duration::from_secs(90),
@@ -58,7 +58,7 @@ settings! {
     unresponsive_threshold: Duration = Duration::from_secs(300),
     /// The time without progress that makes a working member stuck. Default: 10 min.
     stuck_threshold: Duration = Duration::from_secs(600),
-    /// How often members are judged. Default: 15 s, or half of a `stale_threshold` under 30 s.
+    /// How often members are evaluated. Default: 15 s, or half of a `stale_threshold` under 30 s.
     check_interval: Duration = Duration::from_secs(15),
     /// The most that `busy_for` can add to a deadline. Default: 1 h.
     max_busy: Duration = Duration::from_secs(3_600),
@@ -72,21 +72,22 @@ settings! {
     backoff_base: f64 = 2.0,
     /// The longest wait for a restart. Default: 5 min.
     max_backoff: Duration = Duration::from_secs(300),
-    /// How long a supervisor waits, in all, for a cause that passes. Default: 24 h.
+    /// How long in total a supervisor waits for a temporary cause to clear. Default: 24 h.
     max_wait: Duration = Duration::from_secs(86_400),
-    /// The healthy run that gives a member all its restarts back. Default: 1 h.
+    /// How long a member must stay healthy to reset its restart count. Default: 1 h.
     restart_reset_after: Duration = Duration::from_secs(3_600),
     /// How many deaths within the window are a mass death; 0 for never. Default: 3.
     mass_death_threshold: usize = 3,
-    /// How close together the deaths of a mass death are. Default: 30 s.
+    /// The time within which deaths count towards a mass death. Default: 30 s.
     mass_death_window: Duration = Duration::from_secs(30),
-    /// How long restarts for silence are held after a mass death. Default: 1 min.
+    /// How long restarts of silent members are delayed after a mass death. Default: 1 min.
     mass_death_hold: Duration = Duration::from_secs(60),
-    /// After the hold, one such restart is allowed for each of these. Default: 5 s.
+    /// The time between those restarts once the delay is over. Default: 5 s.
     mass_restart_interval: Duration = Duration::from_secs(5),
     /// How long a dead member is remembered. Default: 1 h.
     forget_after: Duration = Duration::from_secs(3_600),
-    /// How long a member that beats only while working is remembered at rest. Default: 24 h.
+    /// How long an idle member that sends heartbeats only while working is remembered. Default: 24
+    /// h.
     forget_idle_after: Duration = Duration::from_secs(86_400),
     /// The most members of a monitor, or of all teams of a manager. Default: 100,000.
     max_members: usize = 100_000,
@@ -112,13 +113,13 @@ impl HealthConfig {
         Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX).min(self.max_backoff)
     }
 
-    /// The longest gap in the monitor's attention that is no pause. It is more than a late timer,
-    /// and otherwise too short to make a punctual member stale.
+    /// The longest gap between ticks that does not count as a pause of the monitor. It allows for a
+    /// late timer, but is otherwise too short to make a punctual member stale.
     pub(crate) fn longest_gap(&self) -> Duration {
         (self.check_interval * 3 / 2).max((self.stale_threshold - self.heartbeat_interval) / 2)
     }
 
-    /// How long members have to beat after a pause.
+    /// How long members have to send a heartbeat after a pause.
     pub(crate) fn grace(&self) -> Duration {
         (self.heartbeat_interval * 2).min(self.stale_threshold)
     }
@@ -137,7 +138,7 @@ impl HealthConfigBuilder {
     pub fn build(self) -> Result<HealthConfig, ConfigError> {
         let mut config = self.config;
         if !self.has_check_interval {
-            // A short threshold would go unnoticed until the usual check.
+            // With the default interval, a short threshold would be detected late.
             config.check_interval =
                 (config.stale_threshold / 2).clamp(SHORTEST, config.check_interval);
         }

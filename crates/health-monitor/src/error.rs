@@ -1,4 +1,4 @@
-//! What a monitor refuses, and the rule for names.
+//! The monitor's errors, and the validation of names.
 
 use health_core::support::text;
 
@@ -33,7 +33,7 @@ pub enum MonitorError {
     /// The word is not an activity.
     #[error("the activity must be working, idle or waiting")]
     UnknownActivity,
-    /// A rule's pattern is no glob.
+    /// A rule's pattern is not a valid glob.
     #[error("{0:?} is not a valid glob; it may use `*`, `?` and `[a-z]`")]
     InvalidGlob(String),
     /// A timer was asked for outside a tokio runtime.
@@ -51,7 +51,7 @@ impl MonitorError {
     }
 }
 
-/// Tells whether `id` can be a member id or a team name.
+/// Checks that `id` is a valid member id or team name.
 #[doc(hidden)]
 pub fn validate_id(id: &str) -> Result<(), MonitorError> {
     if id.len() > MAX_ID_BYTES {

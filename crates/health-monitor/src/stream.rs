@@ -1,4 +1,4 @@
-//! Hands events to readers. Each has its own queue, so a slow one delays nobody.
+//! Delivers events to subscribers. Each has its own queue, so a slow one delays no other.
 
 use std::{
     pin::Pin,

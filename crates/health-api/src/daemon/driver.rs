@@ -15,8 +15,8 @@ const SAVE_PERIOD: Duration = Duration::from_secs(1);
 const FOLLOW_PERIOD: Duration = Duration::from_secs(1);
 const CHORE_PERIOD: Duration = Duration::from_secs(30);
 const SHORTEST_WAIT: Duration = Duration::from_millis(20);
-/// A burst of team events costs one run of the team checks for each of these.
-const TEAM_PACE: Duration = Duration::from_millis(200);
+/// During a burst of team events, the team checks run at most once in this time.
+const TEAM_CHECK_GAP: Duration = Duration::from_millis(200);
 const JOBS_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -40,7 +40,7 @@ struct Job {
 }
 
 impl Job {
-    /// Starts it if it is due and not under way. Returns the time until it should be asked again.
+    /// Starts the task if it is due and not running. Returns the time until the next poll.
     fn poll(
         &mut self,
         period: Duration,
@@ -64,7 +64,7 @@ impl Schedule {
         self.flush_at = self.flush_at.into_iter().chain(due).min();
     }
 
-    /// Lets go of all that belongs to the old parts.
+    /// Aborts the tasks that use the old parts.
     pub(super) fn start_over(&mut self) {
         let round = std::mem::take(&mut self.round).task;
         self.listeners.drain(..).chain(round).for_each(|task| task.abort());
@@ -72,8 +72,8 @@ impl Schedule {
 }
 
 impl Daemon {
-    /// Starts whatever is due, waits for none of it, and returns the time until the next tick is
-    /// wanted, which is a second at most. It must be called inside a tokio runtime.
+    /// Starts whatever is due without waiting for it, and returns the time until the next tick,
+    /// which is at most a second. It must be called inside a tokio runtime.
     pub fn tick(&self) -> Duration {
         if self.has_stopped() {
             return SAVE_PERIOD;
@@ -153,7 +153,8 @@ impl Daemon {
             return;
         };
         if tokio::task::spawn_blocking(move || teams.follow(&registry)).await.unwrap_or(false) {
-            // Apart, as a check may wait for its cause while the next record should be read.
+            // In its own task, because the check may wait for a provider, and reading records must
+            // go on.
             self.spawn(self.clone().check_teams());
         }
     }
@@ -174,7 +175,7 @@ impl Daemon {
                 }
             }
             self.clone().check_teams().await;
-            sleep(TEAM_PACE).await;
+            sleep(TEAM_CHECK_GAP).await;
         }
     }
 }

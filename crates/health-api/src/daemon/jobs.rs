@@ -7,12 +7,13 @@ use tokio::time::{Instant, sleep};
 
 use super::Daemon;
 
-/// After each look it rests this many times as long, so that any number of jobs is a small load.
+/// After each pass, the task sleeps this many times as long as the pass took, which bounds its load
+/// for any number of jobs.
 const REST: u32 = 25;
 const LONGEST_REST: Duration = Duration::from_secs(30);
 
 impl Daemon {
-    /// Checks and alerts the jobs that have changed: by a run, or by a deadline that has passed.
+    /// Checks and alerts on the jobs that have run, or have passed a deadline, since the last pass.
     pub(super) async fn follow_jobs(self) {
         let (parts, began) = (self.parts(), Instant::now());
         let Some(jobs) = parts.jobs.clone() else { return };

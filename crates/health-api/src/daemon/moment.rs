@@ -1,4 +1,5 @@
-//! A time on both clocks. The monotonic one stands still during sleep; the other can be set back.
+//! A reading of both clocks. The monotonic clock stops during suspend, and the wall clock can be
+//! set back.
 
 use std::time::Duration;
 
@@ -17,7 +18,7 @@ impl Moment {
         Self { steady: Instant::now(), wall: cx.now() }
     }
 
-    /// By whichever clock has moved further.
+    /// The elapsed time, by whichever clock has advanced more.
     pub(super) fn since(self, earlier: Self) -> Duration {
         let wall = (self.wall - earlier.wall).to_std().unwrap_or_default();
         wall.max(self.steady.duration_since(earlier.steady))

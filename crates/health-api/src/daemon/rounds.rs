@@ -19,15 +19,16 @@ use tokio::{sync::oneshot, time::Instant};
 use super::{Daemon, Topic};
 
 const SECOND_TRY_AFTER: Duration = Duration::from_secs(2);
-/// How long a team's alert may wait for its cause: enough for a provider to time out.
+/// How long a team's alert waits for the provider checks that may explain it. This is long enough
+/// for a provider to time out.
 const CAUSE_WAIT: Duration = Duration::from_secs(6);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Daemon {
     /// Runs all checks and broadcasts the summary, whether it has changed or not.
     ///
-    /// The round begins after this call, so it sees what was just mended. Callers that wait at the
-    /// same time share one, which goes on even if they stop waiting.
+    /// The round starts after this call, so it sees anything that was just fixed. Concurrent
+    /// callers share one round, which continues even if they stop waiting.
     pub async fn check_all(&self) -> Summary {
         let _ = self.force_round().await;
         self.summary()
@@ -49,27 +50,27 @@ impl Daemon {
         ended
     }
 
-    /// Runs some checks, without waiting for a round that is under way, and shows and alerts what
-    /// they find. The run is unattended.
+    /// Runs some checks without waiting for a round in progress, then shows and alerts on the
+    /// results. The run counts as unattended.
     pub async fn check(&self, scope: Scope) -> Arc<Report> {
         let before = self.report();
         let Some(mut run) = self.run_checks(scope, |_| {}).await else { return Arc::default() };
         let found = Arc::clone(&run.report);
-        // Members often die of their provider, which the last round may still have found well.
+        // Members often fail because of their provider, whose last result may predate the outage.
         if found.checks().iter().any(|result| is_new_team_failure(result, &before)) {
             let causes = self.run_checks(Scope::all().category(Category::CONNECTIVITY), |_| {});
             if let Ok(Some(causes)) = tokio::time::timeout(CAUSE_WAIT, causes).await {
                 run.report = Arc::new(Report::clone(&found).with(causes.report.checks().to_vec()));
             }
         }
-        // Members that join and leave all day are no reason to go through the alert state.
+        // Skip the alert state when nothing is failing, since members may join and leave all day.
         if !found.issues().is_empty() || !before.has_same_issues(&self.report()) {
             self.spawn(self.clone().alert(run, HashSet::new()));
         }
         found
     }
 
-    /// Runs these checks, and alerts whatever they find.
+    /// Runs these checks, and alerts on the results.
     pub(super) async fn recheck(self, ids: Vec<String>) {
         let alert =
             |run: &Progress| _ = self.spawn(self.clone().alert(run.clone(), HashSet::new()));
@@ -154,7 +155,7 @@ impl Daemon {
         self.spawn(self.clone().recheck(ids));
     }
 
-    /// Returns the checks that are worth a second try.
+    /// Returns the checks that should be run again to confirm a failure.
     async fn observe(&self, run: &Progress) -> Vec<String> {
         let parts = self.parts();
         let round = Round::of_run(DAEMON_OBSERVER, run, self.report());
@@ -169,7 +170,7 @@ impl Daemon {
     }
 }
 
-/// Whether this is a team that has just turned critical, of no known cause.
+/// Whether this is a team that has just become critical with no known cause.
 fn is_new_team_failure(result: &CheckResult, before: &Report) -> bool {
     result.category == Category::TEAM
         && result.status == Status::Critical

@@ -1,4 +1,4 @@
-//! Applies the rules of access to every request, and sets the headers that every reply has.
+//! Applies the access rules to every request, and sets the common response headers.
 
 use axum::{
     extract::{Request, State},

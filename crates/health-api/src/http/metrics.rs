@@ -1,4 +1,4 @@
-//! `/metrics`, in Prometheus's text format. No label holds a name that a client chose.
+//! `/metrics`, in Prometheus's text format. No label contains a name that a client chose.
 
 use std::{fmt::Display, sync::atomic::Ordering::Relaxed};
 

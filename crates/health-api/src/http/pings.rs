@@ -1,4 +1,4 @@
-//! The pings of Healthchecks, by which a job that is not wrapped tells of its runs.
+//! Healthchecks-style pings, with which a job reports its runs without `agent-health job`.
 
 use axum::{
     body::Body,
@@ -20,7 +20,7 @@ const MAX_BODY_BYTES: usize = 10 << 20;
 enum Signal {
     Start,
     End(Ending),
-    /// It changes nothing.
+    /// Accepted and ignored.
     Log,
 }
 
@@ -81,8 +81,9 @@ async fn take(
     Ok(([("ping-body-limit", KEPT_BYTES.to_string())], "OK"))
 }
 
-/// A page can make a GET that has no `Origin`, as for an image. It can hide `Referer` too, and
-/// `Sec-Fetch-Site` is sent only to secure addresses, but the browser's name is always there.
+/// A web page can send a GET without `Origin`, as for an image, and can hide `Referer`.
+/// `Sec-Fetch-Site` is sent only to secure addresses. But the browser's `User-Agent` is always
+/// there.
 fn is_from_a_browser(headers: &HeaderMap) -> bool {
     let agent = headers.get(USER_AGENT).map(|it| String::from_utf8_lossy(it.as_bytes()));
     agent.is_some_and(|it| it.starts_with("Mozilla/") && !it.contains("PowerShell/"))

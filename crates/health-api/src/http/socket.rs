@@ -21,7 +21,7 @@ use crate::{Daemon, daemon::Topic};
 const PROTOCOL: &str = "agent-health";
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
 const PING_PERIOD: Duration = Duration::from_secs(15);
-/// A client that has not even answered a ping for this long is gone.
+/// A client that has sent nothing for this long, not even a pong, is disconnected.
 const SILENCE: Duration = Duration::from_secs(120);
 
 #[derive(Deserialize)]
@@ -57,7 +57,7 @@ pub(super) async fn open(
 struct Session {
     daemon: Daemon,
     socket: WebSocket,
-    /// Those of the handshake, which are judged again as the settings may have changed.
+    /// The handshake's headers. They are checked again later, since the settings may change.
     headers: HeaderMap,
     subscribed: bool,
 }
@@ -84,7 +84,7 @@ impl Session {
                 _ = pings.tick() => {
                     (heard.elapsed() < SILENCE).then_some(())?;
                     self.send(Message::Ping(Default::default())).await?;
-                    // A page cannot see pings.
+                    // Browsers do not expose pings to a page, so send a message as well.
                     self.send_topics(&[]).await?;
                 }
             }
@@ -101,7 +101,7 @@ impl Session {
                 self.send_topics(&[Topic::Checks, Topic::Teams, Topic::Errors]).await?;
                 return self.send_fleet().await;
             }
-            // The round's broadcast is the answer.
+            // The summary that the round broadcasts serves as the reply.
             Ok(Action::RunHealthCheck) => match self.daemon.0.quotas.forced_run() {
                 Ok(()) => {
                     drop(self.daemon.force_round());

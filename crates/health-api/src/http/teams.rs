@@ -1,4 +1,4 @@
-//! The routes through which agents beat, and teams are shown.
+//! The routes that accept heartbeats and show teams.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -45,7 +45,7 @@ pub(super) async fn progress(
 fn count(daemon: &Daemon, member: Member, beat: &Heartbeat) -> Result<Json<BeatReply>, Refusal> {
     let (team, id) = member?.0;
     let reply = manager(daemon)?.beat(&team, &id, beat.into());
-    // A bad id is the better reason, as waiting for room would not help it.
+    // Report an invalid id rather than a full team, since retrying later would not help.
     let reply = reply.map_err(|error| validate_id(&id).err().unwrap_or(error))?;
     daemon.0.counts.beats.fetch_add(1, Relaxed);
     Ok(Json(reply))
@@ -58,7 +58,7 @@ pub(super) async fn leave(
     let (team, id) = member?.0;
     let (teams, registry) = (manager(&daemon)?, daemon.0.disk.registry());
     let leave = move || {
-        // A member that its supervisor has given up on would come back with its record.
+        // Remove the supervisor's record too, or a member that it gave up on would reappear.
         let was_recorded = registry.is_some_and(|it| it.remove(&team, &id).unwrap_or(false));
         teams.unregister(&team, &id).or_else(|error| was_recorded.then_some(()).ok_or(error))
     };

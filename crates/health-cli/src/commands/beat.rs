@@ -15,19 +15,19 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Who beats; its first beat joins the team
+    /// The member's id; its first heartbeat adds it to the team
     #[arg(long, value_name = "ID")]
     member: String,
     /// The member's team
     #[arg(long, value_name = "T", default_value = "default")]
     team: String,
-    /// The work has moved on
+    /// The member has made progress
     #[arg(long)]
     progress: bool,
     /// working, idle or waiting
     #[arg(long, value_name = "A")]
     activity: Option<Activity>,
-    /// A long step begins, during which no beat is expected
+    /// A long step starts, during which no heartbeat is expected
     #[arg(long, value_name = "DUR")]
     busy_for: Option<Span>,
     /// A number that grows at each start of the member
@@ -39,10 +39,10 @@ pub(crate) struct Args {
     /// That action's result
     #[arg(long, value_name = "TEXT", requires = "action")]
     result: Option<String>,
-    /// The member beats only while working, so silence at rest is no failure
+    /// The member sends heartbeats only while working, so silence while idle is not a failure
     #[arg(long)]
     only_while_working: bool,
-    /// Leave the team in good order, instead of beating
+    /// Leave the team, instead of sending a heartbeat
     #[arg(long, conflicts_with_all = ["progress", "activity", "busy_for", "action"])]
     leave: bool,
 }

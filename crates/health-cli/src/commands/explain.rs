@@ -69,7 +69,7 @@ fn read_end(mut output: impl Read, max: usize) -> io::Result<String> {
     let mut size = read_piece(&mut kept)?;
     let encoding = encoding_rs::Encoding::for_bom(&kept).map_or(encoding_rs::UTF_8, |it| it.0);
     while size == max {
-        // An even number of bytes, which keeps UTF-16 in step.
+        // Drop an even number of bytes, to keep UTF-16 aligned.
         kept.drain(..kept.len().saturating_sub(max) & !1);
         size = read_piece(&mut kept)?;
     }

@@ -1,7 +1,7 @@
 //! `job`: runs a command once, and records how that went.
 //!
-//! Nothing of ours that is broken may keep the command from running, or change its exit code. A
-//! success wires nothing but the job's own record and the result store, so that it costs little.
+//! A fault in agent-health must never stop the command from running or change its exit code. A
+//! successful run opens only the job's record and the result store, to keep the overhead low.
 
 use std::{ffi::OsString, fmt::Display, process::ExitCode};
 
@@ -46,20 +46,20 @@ pub(crate) struct Args {
     command: Vec<OsString>,
 }
 
-/// This command alone, which is far quicker to set up than all of them.
+/// A parser for this command alone, which is much faster to build than the full one.
 #[derive(Parser)]
 #[command(disable_help_flag = true)]
-struct Alone {
+struct JobParser {
     #[command(flatten)]
     args: Args,
     #[command(flatten)]
     global: GlobalArgs,
 }
 
-/// Reads `words` if they are a sound call of this command. Anything else is left to the full parser.
+/// Parses `words` if they are a valid `job` command line. Anything else is left to the full parser.
 pub(crate) fn parse_at_once(words: &[OsString]) -> Option<(Args, GlobalArgs)> {
     words.first().filter(|word| *word == "job")?;
-    Alone::try_parse_from(words).ok().map(|Alone { args, global }| (args, global))
+    JobParser::try_parse_from(words).ok().map(|JobParser { args, global }| (args, global))
 }
 
 impl Args {
@@ -67,7 +67,7 @@ impl Args {
         let plan = match (self.every, &self.cron, &self.timezone) {
             (Some(Span(period)), ..) => Plan::new().every(period),
             (None, Some(cron), Some(zone)) => Plan::new().cron(cron, Some(zone))?,
-            // A variable that names no zone is no reason to refuse the run.
+            // If the variable is not a valid time zone, use the machine's and still run the job.
             (None, Some(cron), None) => Plan::new()
                 .cron(cron, env.var("CRON_TZ").or(env.var("TZ")))
                 .or_else(|_| Plan::new().cron(cron, None))?,
@@ -99,11 +99,11 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let Finished { code, ending } = runtime::block_on(run_once(&args.command, timeout, announce))?;
 
     if ending.is_failure() {
-        report_failure(&args.name, started, &ending, &wire(invocation, settings));
+        report_failure(&args.name, started, &ending, &build_health(invocation, settings));
     } else if let Some(started) = started {
         let _ = started.finish(&ending, &cx, drop).map(&mut submit).inspect_err(note_unrecorded);
         if ends_an_issue {
-            let health = wire(invocation, settings);
+            let health = build_health(invocation, settings);
             send(async { note_mishaps(&health.watch_job(&args.name).await) });
         }
     }
@@ -130,8 +130,8 @@ fn report_failure(name: &str, started: Option<Started>, ending: &Ending, health:
     });
 }
 
-/// With settings that are broken, as much of them as says where alerts go.
-fn wire(invocation: &Invocation, settings: Result<Settings, SettingsError>) -> AgentHealth {
+/// Builds the checks and alerts. If the settings are broken, it uses only their `[alerts]`.
+fn build_health(invocation: &Invocation, settings: Result<Settings, SettingsError>) -> AgentHealth {
     let settings = settings.unwrap_or_else(|error| {
         output::note(format_args!("agent-health: {}", error.brief(&invocation.env)));
         Settings::salvage_alerts(&invocation.settings_path()).unwrap_or_default()
@@ -139,7 +139,7 @@ fn wire(invocation: &Invocation, settings: Result<Settings, SettingsError>) -> A
     invocation.builder(&settings).build()
 }
 
-/// A signal cuts it short, and leaves the exit code the command's.
+/// Sends the alerts. A signal interrupts this, but does not change the command's exit code.
 fn send(alerting: impl Future<Output = ()>) {
     let _ = runtime::run(async {
         alerting.await;

@@ -47,7 +47,8 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
 }
 
 async fn list(health: &AgentHealth, invocation: &Invocation) -> Result<ExitCode> {
-    // So that `status` agrees, and the redactor knows the secrets in the schedulers' own configs.
+    // Run the job checks first, so that `status` agrees with this list and the redactor learns the
+    // secrets in the schedulers' configs.
     let report = health.check(Scope::all().section("jobs").observer(OBSERVER)).await;
     let jobs = health.jobs().list(health.engine().context())?;
     if invocation.global.json {

@@ -41,7 +41,7 @@ pub(crate) enum Command {
 /// The flags of every command that looks for servers.
 #[derive(clap::Args)]
 pub(crate) struct Discovery {
-    /// Read this MCP config, of any client's shape, in place of those that would be found
+    /// Read this MCP config, in any client's format, instead of discovering configs
     #[arg(long, value_name = "FILE")]
     pub(crate) mcp_config: Vec<PathBuf>,
     /// Start the MCP servers of this folder's project, even if no client has approved them
@@ -60,7 +60,7 @@ pub(crate) struct ProbeArgs {
     /// How long the server may take [default: 30s]
     #[arg(long, value_name = "DUR")]
     timeout: Option<Span>,
-    /// The address of a server on HTTP
+    /// The URL of an HTTP server
     #[arg(long, required_unless_present = "command", conflicts_with = "command")]
     url: Option<String>,
     /// A header to send, as "Name: value"
@@ -79,7 +79,7 @@ impl Discovery {
         servers.only_configs(&self.mcp_config).trust_project(self.trust_project)
     }
 
-    /// For a command whose runs stand for those of `doctor` with these flags.
+    /// Builds the checks so that their results are saved as those of `doctor` with these flags.
     pub(crate) fn health(&self, invocation: &Invocation, settings: &Settings) -> AgentHealth {
         let builder = invocation.builder(settings).mcp(|servers| self.apply(servers));
         builder.observer(invocation.observer("doctor", &self.mcp_config)).build()
@@ -139,7 +139,7 @@ fn table(Inventory { servers, problems, .. }: &Inventory) -> String {
 }
 
 fn heading(ListedServer { client, file, scope, project, .. }: &ListedServer) -> String {
-    // A project's own file shows by its path which project it is.
+    // The path of a project's own config file already shows the project.
     let project = project.as_ref().filter(|_| ["local", "plugin"].contains(&scope.as_str()));
     let project = project.map(|project| format!(", for {project}")).unwrap_or_default();
     format!("{file} {DIM}({client}, {scope}{project}){DIM:#}\n")
@@ -201,7 +201,7 @@ impl ProbeArgs {
             probe = probe.header(name.trim(), value.trim());
         }
         if let Some(name) = &self.token_env {
-            // The name is not repeated, as it may be the token itself.
+            // The error omits the name, since the user may have passed the token itself.
             let token = env
                 .var(name)
                 .ok_or_else(|| anyhow!("--token-env names no variable that is set"))?;

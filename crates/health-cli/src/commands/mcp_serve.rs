@@ -9,7 +9,8 @@ use crate::{invocation::Invocation, runtime};
 
 pub(crate) fn run(invocation: &Invocation) -> Result<ExitCode> {
     let invocation = invocation.clone();
-    // Read at each call: the agent may have just mended them, and can explain them if broken.
+    // Read the settings at each call, since the agent may have just fixed them. If they are broken,
+    // the agent gets the error.
     let tools = move || match invocation.health() {
         Ok(health) => Ok(health.tools()),
         Err(error) => {

@@ -1,4 +1,4 @@
-//! `mute`, `unmute` and `ack`: fewer alerts of what a person knows already.
+//! `mute`, `unmute` and `ack`: suppress alerts about problems that a person already knows of.
 
 use std::process::ExitCode;
 
@@ -27,7 +27,7 @@ pub(crate) struct MuteArgs {
     /// Why, for those who see the mute later
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
-    /// Show the mutes that are in force
+    /// Show the active mutes
     #[arg(long, conflicts_with_all = ["pattern", "length", "reason"])]
     list: bool,
 }
@@ -49,7 +49,7 @@ fn mutes(invocation: &Invocation) -> Mutes {
 }
 
 pub(crate) fn mute(args: &MuteArgs, invocation: &Invocation) -> Result<ExitCode> {
-    // Broken settings are a likely thing to mute, so only their secrets are wanted.
+    // Muting must work with broken settings. They are read only to learn which secrets to redact.
     let health = invocation.health();
     let cx = match &health {
         Ok(health) => health.engine().context().clone(),
@@ -62,7 +62,7 @@ pub(crate) fn mute(args: &MuteArgs, invocation: &Invocation) -> Result<ExitCode>
     mutes(invocation).set(&mute)?;
 
     let mut matches = mute.matching(&invocation.current().unwrap_or_default());
-    // The leader judges this one, so no host has a result for it.
+    // The fleet's leader evaluates this check, so no host has a result for it.
     #[cfg(feature = "fleet")]
     if health.is_ok_and(|health| health.fleet_config().is_some()) && mute.matches("fleet_silent") {
         matches.push("fleet_silent".into());

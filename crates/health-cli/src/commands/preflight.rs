@@ -26,12 +26,12 @@ use crate::{
 
 /// A mute is short and renewed, so that it does not outlast a process that is killed.
 const MUTE: Duration = Duration::from_secs(120);
-/// A command that hangs must not mute for good.
+/// Limits the renewals, so that a command that hangs does not mute alerts forever.
 const MUTE_RENEWALS: usize = 60;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A shell command that takes the change back; it is run if something got worse
+    /// A shell command that reverts the change; it is run if something got worse
     #[arg(long, value_name = "COMMAND")]
     undo: Option<String>,
     #[command(flatten)]
@@ -41,14 +41,14 @@ pub(crate) struct Args {
     command: Vec<OsString>,
 }
 
-/// A command, and how things differ after it from how they were at the start.
+/// A command that was run, and how the results differ from those before the first command.
 #[derive(Serialize)]
 struct Step {
     /// `None` if a signal ended it.
     exit_code: Option<i32>,
     #[serde(skip)]
     ended: ExitStatus,
-    /// Of what got worse alone.
+    /// The status of only the checks that got worse.
     status: HealthStatus,
     changes: Vec<Change>,
 }
@@ -67,10 +67,10 @@ struct Undone<'a> {
     restored: bool,
 }
 
-struct Flight<'a> {
+struct Preflight<'a> {
     health: &'a AgentHealth,
     before: Arc<Report>,
-    /// Stdout is for the JSON alone.
+    /// If set, the command's output goes to stderr, so that stdout has only the JSON.
     is_json: bool,
 }
 
@@ -79,18 +79,18 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let health = args.mcp.health(invocation, &settings);
     let is_json = invocation.global.json;
     runtime::run(async {
-        let flight = Flight { health: &health, before: check(&health).await, is_json };
+        let preflight = Preflight { health: &health, before: check(&health).await, is_json };
         let _muted = Muted::begin(&health);
-        let step = flight.step(&args.command).await?;
+        let step = preflight.step(&args.command).await?;
         if !is_json {
-            output::print(step.text(&flight.before))?;
+            output::print(step.text(&preflight.before))?;
         }
         let undone = match args.undo.as_ref().filter(|_| step.status != HealthStatus::Healthy) {
             Some(undo) => {
                 let servers = args.mcp.servers(invocation, &settings);
                 servers.forget_gains(&step.changes, health.engine().context()).unwrap_or_else(warn);
                 output::note(format_args!("Undoing it."));
-                Some(flight.step(&["/bin/sh".into(), "-c".into(), undo.into()]).await?)
+                Some(preflight.step(&["/bin/sh".into(), "-c".into(), undo.into()]).await?)
             }
             None => None,
         };
@@ -108,10 +108,10 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     })
 }
 
-/// Holds back the alerts of unattended rounds, which would see the change half made.
+/// Mutes alerts while it is alive, since scheduled checks would see the change half done.
 struct Muted {
     health: AgentHealth,
-    /// Tells our mutes from those of another pre-flight.
+    /// Distinguishes our mutes from those of another `preflight`.
     reason: String,
     renewer: JoinHandle<()>,
 }
@@ -146,7 +146,7 @@ impl Drop for Muted {
     }
 }
 
-/// State that cannot be saved is no reason to leave an upgrade half done.
+/// Only a warning: failing to save state must not leave an upgrade half done.
 fn warn(error: impl Display) {
     output::note(format_args!("agent-health: {error:#}"));
 }
@@ -155,7 +155,7 @@ async fn check(health: &AgentHealth) -> Arc<Report> {
     runtime::with_progress(health.engine(), health.check(Scope::all())).await
 }
 
-impl Flight<'_> {
+impl Preflight<'_> {
     async fn step(&self, words: &[OsString]) -> Result<Step> {
         let (program, args) = words.split_first().context("there is no command")?;
         let mut command = Command::new(program);

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use super::watchdog::note_mishaps;
 use crate::{daemon_client, invocation::Invocation, output, runtime, settings::Span};
 
-/// Every `run` on a home reads the same records, so they are one observer.
+/// All `run` processes with the same home read the same records, so they count as one observer.
 const OBSERVER: &str = "run";
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -28,7 +28,7 @@ pub(crate) struct Args {
     /// Also expect heartbeats, and restart the agent when they stop
     #[arg(long, value_name = "SOURCE", num_args = 0..=1, default_missing_value = "notify")]
     heartbeat: Option<Source>,
-    /// The silence that counts as a hang [default: unresponsive_threshold, 5m]
+    /// How long without a heartbeat counts as a hang [default: unresponsive_threshold, 5m]
     #[arg(long, value_name = "DURATION", requires = "heartbeat")]
     heartbeat_timeout: Option<Span>,
     /// The time between SIGTERM and SIGKILL
@@ -52,7 +52,7 @@ enum Source {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Restart {
-    /// Not for what a restart cannot mend, and later for what passes
+    /// Never for a cause that a restart cannot fix, and after a longer wait for a temporary one
     ByCause,
     /// After 1, 2 and 4 s, whatever the cause
     Always,
@@ -122,7 +122,8 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
                 note_mishaps(&health.raise(&about, outcome).await);
             }
             None => {
-                // A daemon may know it by its beats alone, if it was brief or the home is another.
+                // Notify the daemon too. It may know the member only from heartbeats, if the run
+                // was short or it uses another home.
                 if let Some(Ok(client)) =
                     daemon_url().map(|_| daemon_client::find(invocation, &settings))
                 {
@@ -135,7 +136,7 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
     })
 }
 
-/// Checks the members that are on record, saves the results and sends the alerts that are due.
+/// Checks the members in the registry, saves the results and sends the alerts that are due.
 pub(super) async fn report_members(health: &AgentHealth) {
     let engine = health.engine();
     let scope = Scope::all().category(Category::TEAM).unattended().observer(OBSERVER);

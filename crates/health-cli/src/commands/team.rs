@@ -33,7 +33,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Forget a member that has left for good, which ends its issue
+    /// Forget a member that has left permanently, which clears its issue
     Remove {
         /// Its team
         #[arg(requires = "member")]
@@ -48,7 +48,7 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
         Some(Command::Remove { team: Some(team), member: Some(member) }) => {
             return remove::run(team, member, invocation);
         }
-        // A team may have this name.
+        // `remove` without arguments is taken as a team's name.
         Some(Command::Remove { .. }) => Some("remove"),
         None => args.name.as_deref(),
     };

@@ -52,7 +52,7 @@ enum Kind {
 }
 
 impl Kind {
-    /// Its name, the keys that it needs, and those that it may have.
+    /// The kind's name, its required keys and its optional keys.
     fn facts(self) -> (&'static str, &'static [&'static str], &'static [&'static str]) {
         match self {
             Self::Telegram => ("telegram", &["token", "chat_id"], &["base_url"]),

@@ -101,7 +101,7 @@ impl UserCheck {
                 Ok(url) => {
                     let builder = builder.secrets_in([url]);
                     let check = hint.fold(UrlCheck::new(info, url), UrlCheck::fix);
-                    // A URL that is kept in a variable is a secret as a whole.
+                    // Treat the whole URL as a secret if it comes from a variable.
                     let is_secret = matches!(secret, Secret::Variable(_));
                     if is_secret { builder.secret(url).check(check) } else { builder.check(check) }
                 }

@@ -24,13 +24,13 @@ impl SettingsError {
         let line = line_of(text, error.span().map_or(0, |span| span.start));
         let written = text.lines().nth(line - 1).unwrap_or_default().trim();
         let reason = unknown_key(error.message())
-            .or_else(|| usual_slip(error.message(), written))
+            .or_else(|| common_mistake(error.message(), written))
             .unwrap_or_else(|| error.message().into());
         Self::Invalid { path: path.into(), line, reason }
     }
 
-    /// The fault for those who see no terminal. It omits the reason, which may quote a secret that
-    /// only the broken file would have taught the redactor.
+    /// A short description for alerts and reports. It omits the reason, which may quote a secret
+    /// that the redactor does not know because the file did not load.
     pub(crate) fn brief(&self, env: &Environment) -> String {
         match self {
             Self::Read { path, .. } => format!("{} cannot be read", env.show(path)),
@@ -46,7 +46,8 @@ impl SettingsError {
     }
 }
 
-/// serde says "unknown field `a`, expected one of `b`, `c`", and has no other way to ask.
+/// Parses serde's "unknown field `a`, expected one of `b`, `c`", since serde exposes the known keys
+/// in no other way.
 fn unknown_key(message: &str) -> Option<String> {
     let mut quoted = message.strip_prefix("unknown field ")?.split('`').skip(1).step_by(2);
     let unknown = quoted.next()?;
@@ -58,7 +59,7 @@ fn unknown_key(message: &str) -> Option<String> {
     })
 }
 
-/// Where the template has `key`.
+/// The sections of the template that contain `key`.
 fn places_of(key: &str) -> Vec<String> {
     let (mut place, mut places) = ("above the first [section]".to_owned(), Vec::new());
     for line in TEMPLATE.lines().filter_map(|line| line.strip_prefix("# ")) {
@@ -71,8 +72,8 @@ fn places_of(key: &str) -> Vec<String> {
     places
 }
 
-/// Plain words for the slips that the parser names in its own terms.
-fn usual_slip(message: &str, written: &str) -> Option<String> {
+/// Rewords the parser's errors for common mistakes.
+fn common_mistake(message: &str, written: &str) -> Option<String> {
     if message.ends_with("expected a sequence") && written.starts_with('[') {
         return Some(
             "there can be several of this section, so it takes [[double brackets]]".into(),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::values::{self, Secret, Span};
 
-/// Stands in for an address that is in a variable, until the environment is at hand.
+/// A placeholder for an address that is in a variable, used until the environment is available.
 const ANY_URL: &str = "127.0.0.1";
 
 #[derive(Clone, Deserialize)]
@@ -68,7 +68,7 @@ impl Fleet {
         builder: AgentHealthBuilder,
         env: &Environment,
     ) -> AgentHealthBuilder {
-        // It was valid when the file was read, and no variable can change that.
+        // The config was validated when the file was read, and no variable can make it invalid.
         self.config(env).into_iter().fold(builder, AgentHealthBuilder::fleet)
     }
 
@@ -102,7 +102,7 @@ impl Fleet {
         .build()
     }
 
-    /// A variable that is unset or wrong is a finding, as commands without it must still run.
+    /// An unset or invalid variable becomes a failing check, so that commands still run without it.
     fn address(&self, env: &Environment) -> FleetConfigBuilder {
         let unusable = |cause: String| FleetConfig::builder(ANY_URL).unusable(cause);
         match (&self.url, self.url.resolve(env)) {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::values::{Span, validated};
 
-/// By name.
+/// The plans, by job name.
 #[derive(Default)]
 pub(super) struct Declared(pub(super) BTreeMap<String, Plan>);
 

@@ -76,7 +76,8 @@ impl Mcp {
         servers = servers.discover(self.discover.unwrap_or(true)).probe(self.probe);
         servers = self.configs.iter().map(|it| paths.resolve(it)).fold(servers, McpServers::config);
         if let Some(logs) = &self.logs {
-            // A `~` is left to the library, which knows that the home is no pattern.
+            // A leading `~` is left for the library to expand, so that the home is not read as a
+            // glob.
             let whole =
                 |log: &PathBuf| if log.starts_with("~") { log.clone() } else { paths.resolve(log) };
             servers = servers.logs(logs.iter().map(|log| whole(log).display().to_string()));

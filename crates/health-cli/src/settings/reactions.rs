@@ -40,7 +40,7 @@ enum On {
 enum Order {
     Restart,
     Stop,
-    /// It may be left out, as `command` says as much.
+    /// Optional, since the `command` key implies it.
     Command,
 }
 
@@ -106,6 +106,6 @@ pub(super) fn within_limit<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Rea
 }
 
 pub(super) fn rules(reactions: &[Reaction], paths: &Environment) -> Vec<Rule> {
-    // Each was tried when it was read.
+    // Each rule was validated when it was read.
     reactions.iter().flat_map(|it| it.0.rule(|name| program(name, paths))).collect()
 }

@@ -58,7 +58,7 @@ where
     from.deserialize_map(Validate(PhantomData))
 }
 
-/// Refuses a URL that is not one of HTTP or HTTPS. It is not repeated, as it may be a secret.
+/// Rejects a URL that is not HTTP or HTTPS. The error omits the URL, as it may be a secret.
 pub(crate) fn require_web_url(what: &str, url: &str) -> Result<(), String> {
     let refusal = || format!("{what} must be a URL that starts with http:// or https://");
     parse_url(url).map(drop).ok_or_else(refusal)
@@ -91,7 +91,7 @@ impl Secret {
         let is_reference = |value: &str| value.starts_with("${") && value.ends_with('}');
         match (value, variable) {
             (Some(_), Some(_)) => Err(format!("give `{key}` or `{key}_env`, not both")),
-            // It is not repeated here, as it is probably the secret itself.
+            // The error omits the value, which is probably the secret itself.
             (_, Some(name)) if name.is_empty() || !is_name(&name) => Err(format!(
                 "`{key}_env` takes the name of a variable, with no `$`; a value goes in `{key}`"
             )),

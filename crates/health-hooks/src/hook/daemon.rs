@@ -1,5 +1,5 @@
-//! Beats for a session. It is one blocking request, as an HTTP stack takes longer to start than
-//! a hook may take in all.
+//! Sends a session's heartbeats. It makes one blocking request by hand, since starting an HTTP
+//! stack takes longer than a whole hook may.
 
 use std::{
     fmt,
@@ -26,7 +26,8 @@ pub(super) struct Daemon {
 }
 
 impl Daemon {
-    /// Passes an event on. Returns whether the session is looping, if the daemon says.
+    /// Forwards an event to the daemon. Returns whether the session is looping, if the daemon
+    /// replies.
     pub(super) fn tell(&self, client: Client, event: &Event, now: DateTime<Utc>) -> Option<bool> {
         if event.session.is_empty() {
             return None;
@@ -90,20 +91,21 @@ fn beat(event: &Event, now: DateTime<Utc>) -> Option<Value> {
     let mut beat = match &event.kind {
         Kind::Started | Kind::TurnEnded => json!({ "activity": "idle" }),
         Kind::WaitsForUser => json!({ "activity": "waiting" }),
-        // Each turn is a new life, which ends a loop that the user has interrupted.
+        // Each turn is a new incarnation, which resets a loop that the user has interrupted.
         Kind::Prompted => json!({ "activity": "working", "incarnation": now.timestamp_millis() }),
         Kind::Acted { action, result } => {
             json!({ "activity": "working", "action": action, "result": result })
         }
         Kind::Compacted | Kind::Ended | Kind::Other => return None,
     };
-    // No client has a timer, and none tells us of every way in which its user can stop it.
+    // Clients send no periodic events, and do not report every way that a user can interrupt them.
     beat["only_while_working"] = true.into();
     beat["interruptible"] = true.into();
     Some(beat)
 }
 
-/// The session's own id where that is safe in a URL, as users can look it up in their client.
+/// The session's id if it is URL-safe, so that users can look it up in their client. Otherwise a
+/// hash of it.
 fn member_id(session: &str) -> String {
     let is_plain =
         session.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));

@@ -1,4 +1,4 @@
-//! What the clients send, in one vocabulary, and how each takes text for its agent.
+//! Parses each client's events into one common form, and formats the responses.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -13,12 +13,12 @@ const MESSAGE_BYTES: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// The session begins, and the agent knows nothing that it was told before.
+    /// The session starts, so the agent has seen no earlier notice.
     Started,
-    /// Its history was cut down to a summary, perhaps in mid-turn.
+    /// The session's history was summarised, possibly in the middle of a turn.
     Compacted,
     Prompted,
-    /// A tool has finished. The two are fingerprints.
+    /// A tool has finished. Both fields are fingerprints.
     Acted {
         action: String,
         result: String,
@@ -26,7 +26,7 @@ pub(super) enum Kind {
     WaitsForUser,
     TurnEnded,
     Ended,
-    /// It says nothing about what the agent is doing.
+    /// An event that says nothing about what the agent is doing.
     Other,
 }
 
@@ -37,7 +37,7 @@ pub(super) struct Event {
     pub(super) kind: Kind,
     /// The session's working folder; may be empty.
     pub(super) cwd: String,
-    /// What we say at this event reaches a subagent, and not the session's own agent.
+    /// A response to this event reaches a subagent, not the session's main agent.
     pub(super) of_subagent: bool,
     pub(super) failure: Option<NewError>,
 }
@@ -58,8 +58,8 @@ impl Event {
         Ok(Self { client, name, session, kind, cwd: fields.text("cwd"), of_subagent, failure })
     }
 
-    /// Whether the client hands our answer to the agent. At the end of a turn it would, but would
-    /// also keep the agent going.
+    /// Whether to respond to this event with text for the agent. Not at the end of a turn, where a
+    /// response would make the agent continue.
     pub(super) fn reaches_agent(&self) -> bool {
         match self.kind {
             Kind::Prompted => true,
@@ -112,7 +112,8 @@ fn read_claude_like(client: Client, name: &str, fields: &Fields) -> (Kind, Optio
 
 fn read_gemini_tool(fields: &Fields) -> (Kind, Option<NewError>) {
     let response = fields.object("tool_response");
-    // For the model, a shell command's output ends in a process id that is new each time.
+    // Use the displayed output: the version for the model ends in a process id that changes each
+    // time.
     let is_shell = fields.text("tool_name") == "run_shell_command";
     let result = if is_shell { response.raw("returnDisplay") } else { fields.raw("tool_response") };
     let error = match response.object("error").text("message") {
@@ -142,7 +143,7 @@ fn read_hermes(name: &str, fields: &Fields) -> (Kind, Option<NewError>) {
             };
             let about = |failure: NewError, name: &str| failure.context(name, extra.text(name));
             let failure = ["provider", "model"].into_iter().fold(failure, about);
-            // No other event marks the end of a turn that this error ends.
+            // An error that is not retried ends the turn, and no other event will say so.
             (if extra.is_true("retryable") { Kind::Other } else { Kind::TurnEnded }, Some(failure))
         }
         // Despite its name, this one follows every turn.
@@ -154,16 +155,16 @@ fn read_hermes(name: &str, fields: &Fields) -> (Kind, Option<NewError>) {
 
 fn acted(fields: &Fields, result: &str) -> Kind {
     let input = fields.object("tool_input");
-    // A model words the description of one command differently each time.
+    // Ignore the description, since a model words it differently each time for the same command.
     let is_command = !input.raw("command").is_empty();
     let arguments: Vec<_> =
         input.iter().filter(|(name, _)| !(is_command && *name == "description")).collect();
-    // Five subagents that read one file are no loop.
+    // Include the agent's id, so that several subagents reading one file do not look like a loop.
     let action = fingerprint((fields.raw("agent_id"), fields.raw("tool_name"), arguments));
     Kind::Acted { action, result: fingerprint(result) }
 }
 
-/// Sixteen hex digits. They may differ between releases, which costs one repeated block.
+/// A hash as sixteen hex digits. It may differ between releases, which only repeats one block.
 pub(super) fn fingerprint(value: impl Hash) -> String {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
@@ -182,7 +183,7 @@ fn api_failure(parts: &[String]) -> NewError {
     failure("The model's API failed", &parts.join(": ")).source("api")
 }
 
-/// No line is cut here, since the log must see a secret whole to know it.
+/// Never truncates a line, since the redactor must see a whole secret to recognise it.
 fn failure(headline: &str, error: &str) -> NewError {
     match error.trim() {
         "" => NewError::new(headline),

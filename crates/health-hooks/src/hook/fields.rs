@@ -18,7 +18,7 @@ impl<'a> Fields<'a> {
         self.0.get(name).map(|value| value.get()).filter(|&json| json != "null").unwrap_or("")
     }
 
-    /// A string's content, or else the JSON: that of a number, or of a string cut in mid-character.
+    /// A string's content, or else the raw JSON, as for a number or a string with a broken escape.
     pub(super) fn text(&self, name: &str) -> String {
         let json = self.raw(name);
         serde_json::from_str(json).unwrap_or_else(|_| json.trim_matches('"').into())

@@ -1,4 +1,5 @@
-//! What hooks keep between runs: what each session has heard, and when a refresh last began.
+//! State that hooks keep between runs: what each session has been shown, and when a refresh last
+//! began.
 
 use std::{path::Path, time::Duration};
 
@@ -9,16 +10,16 @@ use serde::{Deserialize, Serialize};
 use super::{briefing::Heard, event::fingerprint};
 use crate::Client;
 
-/// Sessions that are killed never say that they have ended.
+/// A limit is needed, since a session that is killed sends no end event.
 const MAX_SESSIONS: usize = 256;
 const REFRESH_GAP: Duration = Duration::from_secs(120);
-const LOCK_PATIENCE: Duration = Duration::from_millis(200);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Memory {
     refresh_began: Option<DateTime<Utc>>,
-    /// Only those with something to remember, the last to change at the end.
+    /// Only sessions that have state, with the most recently changed last.
     sessions: Vec<(String, Heard)>,
 }
 
@@ -29,8 +30,8 @@ fn file(state_dir: &Path) -> StateFile<Memory> {
 impl Memory {
     /// Applies `change`, and returns its result and whether the change is on disk.
     ///
-    /// Most events change nothing, and take no lock. The others run `change` again under it, so
-    /// that of several hooks at once only one speaks, and only one refreshes.
+    /// Most events change nothing and take no lock. Otherwise `change` runs again under the lock,
+    /// so that only one of several concurrent hooks shows a notice or starts a refresh.
     pub(super) fn update<T>(state_dir: &Path, change: impl Fn(&mut Self) -> T) -> (T, bool) {
         let file = file(state_dir);
         let attempt = || {
@@ -43,13 +44,13 @@ impl Memory {
         if changed.is_none() {
             return (result, true);
         }
-        let Some(_lock) = file.lock(LOCK_PATIENCE) else { return (result, false) };
+        let Some(_lock) = file.lock(LOCK_TIMEOUT) else { return (result, false) };
         let (result, changed) = attempt();
         let saved = changed.map_or(Ok(()), |memory| file.save(&memory));
         (result, saved.inspect_err(|error| tracing::warn!("{error}")).is_ok())
     }
 
-    /// Lets `change` at one session's record.
+    /// Applies `change` to one session's record.
     pub(super) fn session<T>(
         &mut self,
         client: Client,
@@ -69,7 +70,7 @@ impl Memory {
         result
     }
 
-    /// Whether a refresh may begin now. If so, no other may for a while.
+    /// Whether a refresh may start now. If so, it blocks other refreshes for a while.
     pub(super) fn claim_refresh(&mut self, now: DateTime<Utc>, max_age: Duration) -> bool {
         let gap = REFRESH_GAP.min(max_age);
         let is_recent =

@@ -1,4 +1,4 @@
-//! Our entries in a client's settings: what they are, and how they are told from the user's.
+//! Our entries in a client's settings, and how to distinguish them from the user's.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use crate::Client;
 
 /// The MCP server's key, and how the name of our program starts.
 pub(super) const NAME: &str = "agent-health";
-/// Codex allows no more at the end of a session.
+/// The most that Codex allows for a hook at the end of a session.
 const TIMEOUT_SECONDS: u64 = 3;
 
 /// A hook, which is an item of the list at `section.key`, or a server, which is the value there.
@@ -25,13 +25,13 @@ impl Entry {
         self.section == "hooks"
     }
 
-    /// Whether `found` does this entry's job. The user may have tuned it or added to it.
+    /// Whether `found` already covers this entry. The user may have adjusted or extended it.
     pub(super) fn is_met_by(&self, found: &Self) -> bool {
         (self.section, &self.key) == (found.section, &found.key)
             && covers(&found.value, &self.value)
     }
 
-    /// One line for the user. Values that the user gave our server may be secrets.
+    /// A one-line description. It omits the values of variables, which may be secrets.
     pub(super) fn describe(&self) -> String {
         let handler = self.value.pointer("/hooks/0").unwrap_or(&self.value);
         let mut line = handler["command"].as_str().unwrap_or_default().to_owned();
@@ -92,7 +92,7 @@ impl Installer {
             value["env"]["AGENT_HEALTH_HOME"] = home.as_str().into();
         }
         match self.client {
-            // It hands a server all of its own variables.
+            // Claude Code passes all of its variables to a server.
             Client::ClaudeCode => {}
             Client::Codex if self.variables.is_empty() => {}
             Client::Codex => value["env_vars"] = self.variables.iter().cloned().collect(),
@@ -124,7 +124,7 @@ impl Installer {
             && strings(&server["args"]).take(2).eq(["mcp", "serve"])
     }
 
-    /// Our entries in a document, each with the path of what goes when it is removed.
+    /// Our entries in a document, each with the path to delete in order to remove it.
     pub(super) fn find(&self, document: &Value) -> Vec<(Entry, Vec<String>)> {
         let facts = self.client.facts();
         let mut ours = Vec::new();
@@ -139,7 +139,7 @@ impl Installer {
                     }
                     continue;
                 };
-                // The whole group goes if it holds no handler of the user's.
+                // Remove the whole group if it contains none of the user's handlers.
                 let is_shared = !handlers.iter().all(|it| self.is_our_handler(it));
                 for (at, handler) in handlers.iter().enumerate() {
                     if self.is_our_handler(handler) {

@@ -1,4 +1,4 @@
-//! Adds our hooks and MCP server to a client's settings, and takes them out again.
+//! Adds our hooks and MCP server to a client's settings, and removes them.
 
 mod entries;
 mod plan;
@@ -32,7 +32,7 @@ pub enum InstallError {
     Read {
         /// The file.
         path: PathBuf,
-        /// What the system said.
+        /// The underlying I/O error.
         source: io::Error,
     },
     /// A file is not valid JSON, TOML or YAML.
@@ -43,7 +43,7 @@ pub enum InstallError {
         path: PathBuf,
         /// Where parsing stopped, counted from 1.
         line: Option<usize>,
-        /// What the parser said.
+        /// The parser's error.
         reason: String,
     },
     /// A file is valid, but there is no safe way to make the change.
@@ -52,7 +52,7 @@ pub enum InstallError {
     Layout {
         /// The file.
         path: PathBuf,
-        /// What is in the way.
+        /// What prevents the change.
         reason: String,
     },
     /// A file or its backup could not be written.
@@ -61,7 +61,7 @@ pub enum InstallError {
     Write {
         /// The file.
         path: PathBuf,
-        /// What the system said.
+        /// The underlying I/O error.
         source: io::Error,
     },
 }
@@ -80,9 +80,9 @@ pub struct Installer {
 }
 
 impl Installer {
-    /// For the client's files as `env` places them. `program` is the absolute path of the
-    /// `agent-health` binary. The providers' usual variables that `env` has are
-    /// [passed on](Self::pass_variable).
+    /// An installer for the client's files, which are located through `env`. `program` is the
+    /// absolute path of the `agent-health` binary. The providers' standard variables that are set
+    /// in `env` are [passed on](Self::pass_variable).
     pub fn new(client: Client, env: Environment, program: impl Into<String>) -> Self {
         let usual = ProviderKind::usual_variables().filter(|name| env.var(name).is_some());
         let variables = usual.map(Into::into).collect();
@@ -103,20 +103,20 @@ impl Installer {
         self
     }
 
-    /// Has the hooks and the server use this folder in place of `~/.agent-health`.
+    /// Makes the hooks and the server use this folder instead of `~/.agent-health`.
     pub fn home(self, dir: impl Into<String>) -> Self {
         Self { home: Some(dir.into()), ..self }
     }
 
-    /// Has the client pass one of its variables on to the server, which most would hide from it.
-    /// Only the name is written.
+    /// Makes the client pass a variable on to the server, which most clients do not by default.
+    /// Only the variable's name is written.
     pub fn pass_variable(mut self, name: impl Into<String>) -> Self {
         self.variables.insert(name.into());
         self
     }
 
-    /// Records the changes in the journal of this state folder, from which
-    /// `agent-health fix --undo` takes them back.
+    /// Records the changes in this state folder's journal, so that `agent-health fix --undo` can
+    /// revert them.
     pub fn journal(self, state_dir: impl AsRef<Path>) -> Self {
         Self { journal: Some(Journal::in_dir(state_dir)), ..self }
     }
@@ -138,8 +138,8 @@ impl Installer {
         })
     }
 
-    /// The plan that removes our entries. A file that has not changed since they were added gets
-    /// its old bytes back.
+    /// The plan that removes our entries. A file that has not changed since they were added is
+    /// restored byte for byte.
     pub fn uninstall(&self) -> Result<Plan, InstallError> {
         self.plan("Uninstall", |settings, file| {
             let (text, backup) = match file.original(settings) {
@@ -204,7 +204,7 @@ impl Installer {
         files.into_iter().map(|file| (file, entries.clone())).collect()
     }
 
-    /// No text of the file is quoted, as the lines around ours hold the user's keys.
+    /// Describes entries without quoting the file, since nearby lines may contain the user's keys.
     fn describe(&self, entries: &[Entry], unless_in: &[Entry]) -> Vec<String> {
         let differing = entries.iter().filter(|entry| !unless_in.contains(entry));
         differing.map(|entry| self.safe(&entry.describe())).collect()
@@ -231,15 +231,15 @@ struct File<'a> {
     document: Document<'a>,
 }
 
-/// What a file is to become.
+/// The planned state of a file.
 struct Target {
-    /// `None` is no file.
+    /// `None` means that the file is removed.
     text: Option<Arc<String>>,
     entries: Vec<Entry>,
     backup: Backup,
 }
 
-/// What a file was before our entries came.
+/// The state of a file before our entries were added.
 enum Original {
     InBackup(Arc<String>),
     Absent,

@@ -1,4 +1,4 @@
-//! Changes to a client's files that are worked out, and their backups.
+//! Planned changes to a client's files, and their backups.
 
 use std::{
     fmt, fs, io,
@@ -19,7 +19,7 @@ pub struct Plan(pub(super) Steps);
 #[derive(Debug)]
 pub(super) struct Steps {
     pub(super) edits: Vec<Edit>,
-    /// What the journal says of them.
+    /// The description to record in the journal.
     pub(super) what: String,
     pub(super) journal: Option<Journal>,
 }
@@ -27,7 +27,7 @@ pub(super) struct Steps {
 /// The change to one file.
 pub struct Edit {
     pub(super) path: PathBuf,
-    /// `None` is no file.
+    /// `None` means that the file does not exist.
     pub(super) before: Option<Arc<String>>,
     pub(super) after: Option<Arc<String>>,
     pub(super) backup: Backup,
@@ -35,15 +35,15 @@ pub struct Edit {
     pub(super) added: Vec<String>,
 }
 
-/// What becomes of a file's backup.
+/// What to do with a file's backup.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Backup {
-    /// The file is ours alone.
+    /// The file contains only our entries.
     NotNeeded,
     Write,
-    /// It holds all that the user has in the file.
+    /// The existing backup already has all of the user's settings.
     Keep,
-    /// It becomes the file again.
+    /// The backup replaces the file.
     Restore,
 }
 
@@ -59,7 +59,8 @@ impl Plan {
         let Steps { edits, what, journal } = &self.0;
         let files: Vec<_> = edits.iter().map(Edit::of_file).collect();
         FileEdit::check_all(&files).map_err(unwritten)?;
-        // An old backup stays out of the journal, which would else keep all of the user's keys.
+        // Remove old backups outside the journal, which would otherwise store all of the user's
+        // keys.
         let remove_backups = |of: Backup| {
             edits.iter().filter(|edit| edit.backup == of).try_for_each(|edit| {
                 let path = backup_path(&edit.path);
@@ -73,7 +74,7 @@ impl Plan {
             .map(|edit| FileEdit::text(backup_path(&edit.path), None, edit.before.clone()));
         let all: Vec<_> = backups.chain(files).collect();
         let written = match journal.as_ref().map(|journal| journal.begin().apply(what, &all)) {
-            // `uninstall` needs no journal.
+            // Install anyway, since `uninstall` works without the journal.
             Some(Err(error @ EditError::Journal(_))) => {
                 tracing::warn!("{error}");
                 FileEdit::apply_all(&all)
@@ -97,12 +98,12 @@ impl Edit {
         matches!(self.backup, Backup::Write | Backup::Keep).then(|| backup_path(&self.path))
     }
 
-    /// A line for each entry that goes.
+    /// A line for each entry that is removed.
     pub fn removed(&self) -> &[String] {
         &self.removed
     }
 
-    /// A line for each entry that comes.
+    /// A line for each entry that is added.
     pub fn added(&self) -> &[String] {
         &self.added
     }
@@ -114,7 +115,7 @@ impl Edit {
 
 impl fmt::Debug for Edit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // The texts hold the user's secrets.
+        // The contents are omitted, since they contain the user's secrets.
         f.debug_struct("Edit").field("path", &self.path).finish_non_exhaustive()
     }
 }

@@ -1,4 +1,4 @@
-//! Puts our entries into one settings file, and takes them out.
+//! Adds our entries to one settings file, and removes them.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::Client;
 
-/// Edits the texts that one file may have.
+/// Edits versions of one settings file.
 pub(super) struct Settings<'a> {
     installer: &'a Installer,
     format: Format,
@@ -21,7 +21,8 @@ pub(super) struct Settings<'a> {
 
 impl<'a> Settings<'a> {
     pub(super) fn new(installer: &'a Installer, path: &Path, wanted: Vec<Entry>) -> Self {
-        // As the client reads it, so that nothing is installed in a file that is of no use to it.
+        // Parse the file as the client does, so that nothing is installed in a file that it would
+        // reject.
         let format = match path.extension().and_then(|extension| extension.to_str()) {
             Some("toml") => Format::Toml,
             Some("yaml") => Format::Yaml,
@@ -49,7 +50,8 @@ impl<'a> Settings<'a> {
         let rest = self.uninstalled(document)?;
         let changes = self.wanted.iter().map(|entry| self.addition(rest.value(), entry));
         let mut changes = changes.collect::<Result<Vec<_>, _>>()?;
-        // In YAML each goes to the top of its block.
+        // In YAML each entry is inserted at the top of its block, so reverse them to keep the
+        // order.
         if self.format == Format::Yaml {
             changes.reverse();
         }
@@ -58,7 +60,7 @@ impl<'a> Settings<'a> {
 
     /// `document` with no entry of ours.
     pub(super) fn uninstalled<'t>(&self, document: &Document<'t>) -> Result<Document<'t>, Refusal> {
-        // From the end, so that no removal moves an item that is yet to go.
+        // Remove from the end, so that the remaining indexes stay valid.
         let found = self.installer.find(document.value()).into_iter().rev();
         let mut changes: Vec<_> = found.map(|(_, path)| Change::Remove(path)).collect();
         changes.dedup();
@@ -87,7 +89,8 @@ impl<'a> Settings<'a> {
             }
             (Value::Null | Value::Object(_), Value::Null) => return Ok(Change::Set(path, value)),
             (_, Value::Array(hooks)) if entry.is_hook() => {
-                // In YAML, the top is where no scalar of the user's can take it in.
+                // In YAML, insert at the top. At the end, the entry could become part of a
+                // multi-line scalar.
                 let index = if self.format == Format::Yaml { 0 } else { hooks.len() };
                 return Ok(Change::Insert(path, index, value));
             }

@@ -1,4 +1,4 @@
-//! What each client's files say of its login, and whether the client uses that login at all.
+//! Reads the state of each client's login from its files, and whether the client uses that login.
 
 use std::path::{Path, PathBuf};
 
@@ -18,7 +18,7 @@ use serde_json::Value;
 use crate::Client;
 
 const MAX_BYTES: u64 = 8 << 20;
-/// Each of these wins over Claude Code's login.
+/// Each of these takes precedence over Claude Code's login.
 const CLAUDE_CREDENTIALS: [&str; 2] = ["ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
 const CLAUDE_CLOUDS: [&str; 3] =
     ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
@@ -29,17 +29,17 @@ pub(super) struct Login {
     profile: Option<String>,
     pub(super) file: PathBuf,
     pub(super) state: State,
-    /// What logs in again, if a command does.
+    /// The command to log in again, if there is one.
     pub(super) command: Option<String>,
 }
 
 pub(super) enum State {
-    /// It has a refresh token with no stated end.
+    /// It has a refresh token with no stated expiry.
     Renews,
     Until(DateTime<Utc>),
     /// The client has tried to renew it, and was refused.
     Refused,
-    /// Continues a sentence that starts with the file's name.
+    /// The state is unknown. The text continues a sentence that starts with the file's name.
     Unknown(String),
 }
 
@@ -63,7 +63,7 @@ pub(super) fn places(client: Client, env: &Environment) -> Vec<PathBuf> {
     folders.map(|folder| folder.join(place.file)).collect()
 }
 
-/// Those of them that are there and in use.
+/// The logins that exist and are in use.
 pub(super) fn logins(client: Client, env: &Environment) -> Vec<Login> {
     let place = &client.facts().login;
     let login = |file: PathBuf| {
@@ -94,7 +94,7 @@ pub(super) fn logins(client: Client, env: &Environment) -> Vec<Login> {
     places(client, env).into_iter().filter_map(login).collect()
 }
 
-/// `None` if there is no such file. The error quotes nothing of it.
+/// `None` if there is no such file. The error never quotes the file.
 fn read(path: &Path, format: Format) -> Result<Option<Value>, String> {
     if !path.exists() {
         return Ok(None);
@@ -141,7 +141,7 @@ fn claude_code(saved: &Value, folder: &Path, env: &Environment) -> Option<State>
             }
             (State::Renews, Some(end)) => State::Until(end.max(access_end.unwrap_or(end))),
             (State::Renews, None) => State::Renews,
-            // It blanks both tokens when a refresh is refused.
+            // Claude Code blanks both tokens when a refresh is refused.
             _ if saved["accessToken"] == "" => State::Refused,
             (state, _) => state,
         },
@@ -150,7 +150,7 @@ fn claude_code(saved: &Value, folder: &Path, env: &Environment) -> Option<State>
 
 fn claude_code_has_another_credential(folder: &Path, env: &Environment) -> bool {
     let own = settings(&folder.join("settings.json"), Format::Json);
-    // The settings beat the shell, and an empty value there cancels one.
+    // The settings override the shell's variables, and an empty value there unsets one.
     let var = |name: &str| own["env"][name].as_str().or(env.var(name)).filter(|it| !it.is_empty());
     let is_on = |name: &str| {
         own["env"][name] == 1
@@ -160,11 +160,11 @@ fn claude_code_has_another_credential(folder: &Path, env: &Environment) -> bool 
     is_set(&own["apiKeyHelper"])
         || CLAUDE_CREDENTIALS.into_iter().any(|name| var(name).is_some())
         || CLAUDE_CLOUDS.into_iter().any(is_on)
-        || var("ANTHROPIC_API_KEY").is_some_and(|key| !claude_code_was_told_to_ignore(key, env))
+        || var("ANTHROPIC_API_KEY").is_some_and(|key| !claude_code_has_rejected(key, env))
 }
 
-/// It asks once whether to use a key that it finds, and notes the key's last 20 characters.
-fn claude_code_was_told_to_ignore(key: &str, env: &Environment) -> bool {
+/// Claude Code asks once whether to use a key that it finds, and records its last 20 characters.
+fn claude_code_has_rejected(key: &str, env: &Environment) -> bool {
     const ANSWERS: &str = "customApiKeyResponses";
     let place = &Client::ClaudeCode.facts().servers;
     let Ok(Some(text)) = health_edit::read(&place.folder(env).join(place.file)) else {
@@ -176,7 +176,7 @@ fn claude_code_was_told_to_ignore(key: &str, env: &Environment) -> bool {
     })
 }
 
-/// A refused refresh leaves its file as it was.
+/// Codex does not change its file when a refresh is refused, so a refusal cannot be detected.
 fn codex(saved: &Value) -> Option<State> {
     let uses_login = match saved["auth_mode"].as_str() {
         Some(mode) => mode.starts_with("chatgpt"),
@@ -204,14 +204,15 @@ fn gemini(saved: &Value, file: &Path, env: &Environment) -> Option<State> {
         .then(|| state_of(&saved["refresh_token"], from_millis(&saved["expiry_date"])))
 }
 
-/// The one in its settings. Without one, a key wins over the provider of its last login.
+/// The provider in Hermes's settings. If none is set, an API key takes precedence over the provider
+/// of the last login.
 fn hermes_provider(saved: &Value, folder: &Path, env: &Environment) -> Option<String> {
     let own = settings(&folder.join("config.yaml"), Format::Yaml);
     if let Some(chosen) = own["model"]["provider"].as_str().filter(|it| !["", "auto"].contains(it))
     {
         return Some(chosen.into());
     }
-    // Its `.env` beats the shell.
+    // Hermes's `.env` overrides the shell's variables.
     let own = dotenv::read(&folder.join(".env"), Dialect::Shell, env).unwrap_or_default();
     let value = |name: &str| own.get(name).map(String::as_str).or(env.var(name));
     let has_key = ["OPENAI_API_KEY", "OPENROUTER_API_KEY"]
@@ -225,12 +226,12 @@ fn hermes(saved: &Value, provider: &str) -> Option<State> {
     let pool = saved["credential_pool"][provider].as_array().map_or(&[][..], Vec::as_slice);
     let own = &saved["providers"][provider];
     if !pool.is_empty() {
-        // It moves on to the next entry, so one that lives is enough.
+        // Hermes falls back to the next entry, so one working entry is enough.
         let lives = pool.iter().any(|entry| entry["last_status"] != "dead");
         let has_login = own.is_object() || pool.iter().any(|entry| entry["auth_type"] != "api_key");
         return has_login.then_some(if lives { State::Renews } else { State::Refused });
     }
-    // A new login leaves the note of the old one's end in place.
+    // Check the tokens first, since a new login does not clear the old one's error.
     let has_token = |it: &Value| is_set(&it["access_token"]) || is_set(&it["refresh_token"]);
     if has_token(own) || has_token(&own["tokens"]) {
         return Some(State::Renews);

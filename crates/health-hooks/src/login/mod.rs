@@ -1,4 +1,4 @@
-//! The checks `login:<client>`: whether a client's own file shows that its login has ended.
+//! The checks `login:<client>`: whether a client's own file shows that its login has expired.
 //!
 //! Only expiry and state are read. No token is kept, sent or refreshed, and no keychain is opened.
 
@@ -15,9 +15,9 @@ use health_core::{
 use self::files::{Login, State};
 use crate::Client;
 
-/// As long before as Claude Code itself warns.
+/// How long before expiry to warn. Claude Code uses the same period.
 const NOTICE: TimeDelta = TimeDelta::days(3);
-/// A client that has not been run for this long after its login's end is not in use.
+/// A client that has not been run for this long after its login expired counts as unused.
 const UNUSED: TimeDelta = TimeDelta::days(14);
 
 /// The subscription login of each client that uses one, as a [`CheckSource`].
@@ -49,7 +49,8 @@ impl CheckSource for Logins {
     }
 
     async fn list(&self, cx: &Context) -> Listing {
-        // A logout ends a failure for everyone. A key ends it only for those who have the key.
+        // A logout clears a failure for every observer. A key clears it only for those that have
+        // the key.
         let files = Client::ALL.iter().flat_map(|&client| files::places(client, cx.env()));
         Listing::new(current(cx)).read(files.filter(|file| !file.exists()))
     }

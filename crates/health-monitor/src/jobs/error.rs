@@ -13,7 +13,7 @@ const MAX_NAME_BYTES: usize = 64;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum JobError {
-    /// This is no name for a job.
+    /// The job name is invalid.
     #[error(
         "`{0}` is no name for a job: use up to {MAX_NAME_BYTES} ASCII letters, digits, `-`, `_` \
          and `.`, and start with a letter or a digit"
@@ -31,7 +31,7 @@ pub enum JobError {
     Folder {
         /// The folder.
         path: PathBuf,
-        /// The system's reason.
+        /// The underlying I/O error.
         source: io::Error,
     },
     /// A job's record cannot be read or written.
@@ -39,7 +39,7 @@ pub enum JobError {
     State(#[from] StateError),
 }
 
-/// Refuses a name that could not stand as it is in a URL, a command and a file's name.
+/// Rejects a name that cannot be used unescaped in a URL, a command and a file name.
 pub fn validate_name(name: &str) -> Result<(), JobError> {
     let is_valid = name.len() <= MAX_NAME_BYTES
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -47,7 +47,7 @@ pub fn validate_name(name: &str) -> Result<(), JobError> {
     if is_valid { Ok(()) } else { Err(JobError::InvalidName(quoted(name))) }
 }
 
-/// Outside text, fit to stand in an error.
+/// Makes outside text safe to quote in an error.
 pub(super) fn quoted(text: &str) -> String {
     truncate(&one_line(text), 80).into_owned()
 }

@@ -1,4 +1,4 @@
-//! A job as it stands at one time, and as the result of a check.
+//! A job's state at one time, and its conversion to a check result.
 
 use std::fmt;
 
@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use super::{Ending, Run, sleep::Sleep};
 
-/// How a job stands.
+/// The state of a job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -22,7 +22,7 @@ pub enum JobState {
     Running,
     /// Its last run failed.
     Failed,
-    /// A run that was due has not come.
+    /// A run that was due has not started.
     Late,
     /// A run is taking too long.
     Overrunning,
@@ -36,19 +36,19 @@ impl fmt::Display for JobState {
     }
 }
 
-/// A job as it stands at one time. Its text is redacted.
+/// A job's state at one time. Its text is redacted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Job {
     /// Its name. That of another scheduler's job starts with `hermes:` or `openclaw:`.
     pub name: String,
-    /// How it stands.
+    /// Its state.
     pub state: JobState,
-    /// The same in a sentence, with the cause of a failure.
+    /// Its state as a sentence, with the cause of a failure.
     pub message: String,
-    /// Its schedule, for people.
+    /// A description of its schedule.
     pub schedule: Option<String>,
-    /// When the run began that is under way.
+    /// When the run in progress started.
     #[serde(serialize_with = "optional_time")]
     pub running_since: Option<DateTime<Utc>>,
     /// When the next run is due, or the missing one was.
@@ -58,13 +58,13 @@ pub struct Job {
     pub last_run: Option<Run>,
     #[serde(skip)]
     pub(super) severity: Severity,
-    /// The fix, where the state alone does not tell it.
+    /// A specific fix, which replaces the default one for the state.
     #[serde(skip)]
     pub(super) fix: Option<String>,
-    /// When it turns late or overrunning if nothing happens, and what is said then.
+    /// When it becomes late or overrunning if nothing happens, with the message for then.
     #[serde(skip)]
     pub(super) deadline: Option<(DateTime<Utc>, JobState, String)>,
-    /// It is late, by no fault of its own.
+    /// Why a missed run is not the job's fault.
     #[serde(skip)]
     pub(super) excuse: Option<Excuse>,
 }
@@ -102,7 +102,8 @@ impl Job {
             JobState::Late if self.excuse.is_some() => {
                 Outcome::skipped(&self.message).clears_failure()
             }
-            // A new `event` is alerted at once. So is a new cause, and not each run that repeats one.
+            // A changed `event` triggers a new alert. So a new cause is alerted, but a repeated one
+            // is not.
             JobState::Late | JobState::Overrunning => issue()
                 .fix(self.fix_for(self.state))
                 .detail("kind", self.state.to_string())
@@ -138,7 +139,7 @@ impl Job {
 
     /// Sets the state and the message that follow from its runs alone.
     pub(super) fn follow_runs(&mut self) {
-        let failure = self.last_run.as_ref().and_then(Run::account);
+        let failure = self.last_run.as_ref().and_then(Run::describe_failure);
         (self.state, self.message) = match (self.running_since, failure, &self.last_run) {
             (None, Some(how), _) => (JobState::Failed, format!("The last run {how}")),
             (Some(_), Some(how), _) => (JobState::Running, format!("The last run {how}")),
@@ -152,7 +153,7 @@ impl Job {
         };
     }
 
-    /// What is said once the run that was `due` then is late.
+    /// The message for when the run that was `due` is late.
     pub(super) fn late_message(&self, due: DateTime<Utc>) -> String {
         let before = match &self.last_run {
             None => ". It has never run",

@@ -1,4 +1,4 @@
-//! The rule: how a job stands, from its runs, its plan and the time. No clock.
+//! Computes a job's state from its runs, its plan and the time. No I/O and no clock.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use health_core::support::time;
@@ -11,7 +11,7 @@ use super::{
     sleep::{Sleep, awake_since},
 };
 
-/// Time for a run that is past its timeout to be ended, and to say so itself.
+/// Extra time for a run that has timed out to be stopped and to record that itself.
 const TIME_TO_END: TimeDelta = TimeDelta::seconds(15);
 
 pub(super) fn judge(name: &str, content: &Content, sleeps: &[Sleep], now: DateTime<Utc>) -> Job {
@@ -46,7 +46,7 @@ pub(super) fn judge(name: &str, content: &Content, sleeps: &[Sleep], now: DateTi
     job
 }
 
-/// With no limit of its own, a run must be over by the time that the next would be late.
+/// Without a timeout, a run must end before the next one would be late.
 fn expect_end(
     job: &mut Job,
     plan: &Plan,
@@ -58,14 +58,14 @@ fn expect_end(
     job.next_due = due.map(|due| due.next);
     let end = match limit {
         Some(limit) => counted_from.checked_add_signed(limit),
-        None => due.and_then(|due| due.certain.checked_add_signed(plan.allowance())),
+        None => due.and_then(|due| due.certain.checked_add_signed(plan.grace_period())),
     };
     job.deadline = end.map(|end| (end, JobState::Overrunning, overrun_message(started)));
 }
 
 fn expect_run(job: &mut Job, plan: &Plan, last: DateTime<Utc>, sleeps: &[Sleep]) -> Option<()> {
     let schedule = plan.schedule.as_ref()?;
-    let late_from = |due: DateTime<Utc>| due.checked_add_signed(plan.allowance());
+    let late_from = |due: DateTime<Utc>| due.checked_add_signed(plan.grace_period());
     let mut due = schedule.after(last)?;
     for sleep in sleeps.iter().filter(|sleep| sleep.to > last) {
         if due.certain <= sleep.to && late_from(due.certain)? > sleep.from {

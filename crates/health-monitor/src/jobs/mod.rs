@@ -1,7 +1,8 @@
-//! Scheduled jobs: each is the check `job:<name>`, which fails when a run does, or does not come.
+//! Scheduled jobs. Each is the check `job:<name>`, which fails when a run fails or is missed.
 //!
-//! [`Jobs`] keeps the runs that it is told of, and reads those of Hermes and OpenClaw from their
-//! own stores. A job's state is derived when it is read, from its runs, its [`Plan`] and the time.
+//! [`Jobs`] stores the runs that are reported to it, and reads those of Hermes and OpenClaw from
+//! their own stores. A job's state is derived when it is read, from its runs, its [`Plan`] and the
+//! time.
 //!
 //! ```
 //! use std::time::Duration;

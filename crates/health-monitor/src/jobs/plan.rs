@@ -16,13 +16,13 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{JobError, quoted};
 
-const USUAL_GRACE: Duration = Duration::from_secs(300);
+const DEFAULT_GRACE: Duration = Duration::from_secs(300);
 const LONGEST: TimeDelta = TimeDelta::days(100 * 366);
 const MAX_CRON_BYTES: usize = 500;
 const MAX_ZONE_BYTES: u64 = 1 << 20;
-/// A scheduler whose clock is a little ahead starts a run before its time.
+/// A run that starts this early still counts, since a scheduler's clock may be slightly ahead.
 const EARLY: TimeDelta = TimeDelta::seconds(2);
-/// Schedulers differ on whether and when they run what falls this near a change of the clocks.
+/// Schedulers differ on whether and when they run a job this close to a daylight saving change.
 const NEAR_A_CHANGE: SignedDuration = SignedDuration::from_hours(1);
 
 /// What is expected of a job. With no schedule it is never late.
@@ -51,7 +51,8 @@ pub(super) enum Schedule {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Due {
     pub(super) next: DateTime<Utc>,
-    /// The first that every scheduler would make: `next`, unless the clocks change about then.
+    /// The first run that every scheduler would start. This is `next`, except near a daylight
+    /// saving change.
     pub(super) certain: DateTime<Utc>,
 }
 
@@ -96,7 +97,7 @@ impl Plan {
         Self { timeout: Some(timeout), ..self }
     }
 
-    /// Sets how bad it is when the job fails, is late or overruns.
+    /// Sets the severity to report when the job fails, is late or overruns.
     pub fn severity(self, severity: Severity) -> Self {
         Self { severity: Some(severity), ..self }
     }
@@ -106,7 +107,7 @@ impl Plan {
         self.timeout
     }
 
-    /// This, with what it leaves open taken from `other`.
+    /// This plan, with its unset fields taken from `other`.
     pub(super) fn or(&self, other: &Self) -> Self {
         Self {
             schedule: self.schedule.as_ref().or(other.schedule.as_ref()).cloned(),
@@ -116,8 +117,8 @@ impl Plan {
         }
     }
 
-    pub(super) fn allowance(&self) -> TimeDelta {
-        delta(self.grace.unwrap_or(USUAL_GRACE))
+    pub(super) fn grace_period(&self) -> TimeDelta {
+        delta(self.grace.unwrap_or(DEFAULT_GRACE))
     }
 }
 
@@ -165,14 +166,14 @@ pub(super) fn delta(duration: Duration) -> TimeDelta {
     TimeDelta::from_std(duration).unwrap_or(LONGEST).min(LONGEST)
 }
 
-/// As a crontab has it: five fields, or a word such as `@daily`.
+/// Parses crontab syntax: five fields, or a word such as `@daily`.
 fn parse(expression: &str) -> Result<Cron, croner::errors::CronError> {
     let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
     parser.sloppy_ranges(true).build().parse(expression)
 }
 
-/// From the system's own rules, which are the ones that its scheduler follows. Only the one file is
-/// read: opening the whole database would take longer than a hook that reads the settings may.
+/// Loads a zone from the system's database, which its scheduler also uses. Only one file is read,
+/// since opening the whole database is too slow for a hook.
 fn zone(name: Option<&str>) -> Result<TimeZone, JobError> {
     let read = |path: &Path| TimeZone::tzif("", &files::read(path, MAX_ZONE_BYTES).ok()?).ok();
     match name.map(|name| name.trim_start_matches(':')) {

@@ -17,7 +17,7 @@ const TIMED_OUT: i32 = 124;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Run {
-    /// When it ended. For one that was killed outright, when it began.
+    /// When it ended. For a run that was killed before it could record that, when it began.
     #[serde(serialize_with = "time::serialize")]
     pub time: DateTime<Utc>,
     /// How long it took, if that is known.
@@ -34,7 +34,7 @@ pub struct Run {
     pub diagnosis: Option<Diagnosis>,
 }
 
-/// What was seen of a run's end.
+/// How a run ended.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Ending {
@@ -62,7 +62,7 @@ impl Ending {
         Self { failure, ..Self::default() }.exit_code(code)
     }
 
-    /// It was ended for taking this long.
+    /// It was stopped after reaching this timeout.
     pub fn timed_out(limit: Duration) -> Self {
         let failed = Self::failed(format!("timed out after {}", time::span(limit)));
         Self { is_hang: true, ..failed.exit_code(TIMED_OUT) }
@@ -79,7 +79,7 @@ impl Ending {
         self
     }
 
-    /// Adds the program and its arguments, so that a fix can be right for them.
+    /// Adds the program and its arguments, so that the suggested fix can be specific to them.
     pub fn command(self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { command: words.into_iter().map(Into::into).collect(), ..self }
     }
@@ -89,7 +89,7 @@ impl Ending {
         self.failure.is_some()
     }
 
-    /// The run that ended so, and the end of its output if it failed.
+    /// Builds the run, and returns it with the end of its output if it failed.
     pub(super) fn explain(&self, time: DateTime<Utc>, cx: &Context) -> (Run, String) {
         let mut run = Run { exit_code: self.exit_code, ..Run::new(time, None) };
         let Some(how) = &self.failure else { return (run, String::new()) };
@@ -99,12 +99,12 @@ impl Ending {
         let outputs: Vec<_> =
             outputs.iter().map(|it| it.trim_end()).filter(|it| !it.is_empty()).collect();
 
-        // A cause that a line shows comes before one that is told from the exit code alone.
+        // Prefer a cause found in the output to one inferred from the exit code alone.
         let mut causes = outputs.iter().filter_map(|output| self.diagnose(output, cx));
         run.diagnosis =
             causes.find(|cause| !cause.evidence.is_empty()).or_else(|| self.diagnose("", cx));
         let evidence = run.diagnosis.as_ref().map(|it| &*it.evidence).filter(|it| !it.is_empty());
-        // What it last wrote before it hung may have nothing to do with that.
+        // Do not quote the last output of a run that hung, since it may be unrelated.
         let last = || outputs.iter().find_map(|it| main_error_line(it)).filter(|_| !self.is_hang);
         run.failure = Some(match evidence.or_else(last) {
             Some(line) => format!("{how}: {}", text::safe_line(line, LINE_CHARS, cx.redactor())),
@@ -132,7 +132,7 @@ impl Ending {
         self.error_of(name, &run, output)
     }
 
-    /// From the source `job:<name>`.
+    /// The error log entry of a failed run. Its source is `job:<name>`.
     pub(super) fn error_of(&self, name: &str, run: &Run, output: String) -> Option<NewError> {
         let message = format!("Job {name} {}", run.failure.as_ref()?);
         let error = NewError::new(message).source(format!("job:{name}")).traceback(output);
@@ -147,7 +147,7 @@ impl Run {
         Self { time, seconds: None, exit_code: None, failure, diagnosis: None }
     }
 
-    /// A run whose process is gone, and never said how it ended.
+    /// A run whose process is gone without recording how it ended.
     pub(super) fn killed(started: DateTime<Utc>) -> Self {
         Self::new(started, Some("was killed, or the machine went down, before it ended"))
     }
@@ -161,7 +161,7 @@ impl Run {
     }
 
     /// How it failed and why, to follow words such as "The last run".
-    pub(super) fn account(&self) -> Option<String> {
+    pub(super) fn describe_failure(&self) -> Option<String> {
         let failure = self.failure.as_ref()?;
         Some(match (&self.diagnosis, failure.split_once(": ")) {
             (Some(known), Some((how, line))) => format!("{how}. {}: {line}", known.cause),

@@ -1,4 +1,5 @@
-//! Tells when the machine was asleep or off, by a clock that stands still then.
+//! Detects when the machine was asleep or off, by comparing the wall clock with one that stops
+//! then.
 
 use std::time::Duration;
 
@@ -7,15 +8,16 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::delta;
 
-/// Less is taken for a correction of the clock.
+/// A shorter gap is treated as a clock correction.
 const SHORTEST: TimeDelta = TimeDelta::minutes(2);
-/// A sleep lies somewhere between two looks. If the machine was awake for longer than this between
-/// them, it is not known to have slept when a run was due. An hourly timer stays within it.
+/// A sleep is only known to lie between two clock readings. If the machine was also awake for
+/// longer than this between them, it may have been awake when a run was due, so the sleep is
+/// ignored. An hourly timer stays within this limit.
 const LONGEST_UNWATCHED: TimeDelta = TimeDelta::minutes(75);
 const NOTED_EVERY: TimeDelta = TimeDelta::minutes(1);
 const KEPT: usize = 100;
 
-/// From the last look before a sleep to the first after it.
+/// The period from the last clock reading before a sleep to the first one after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Sleep {
     pub(super) from: DateTime<Utc>,
@@ -24,7 +26,7 @@ pub(super) struct Sleep {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Sleeps {
-    /// The time of the last look, and how long the machine had then been awake.
+    /// The time of the last clock reading, and the machine's uptime then.
     last_look: Option<(DateTime<Utc>, Duration)>,
     /// Oldest first.
     pub(super) past: Vec<Sleep>,
@@ -33,13 +35,13 @@ pub(super) struct Sleeps {
 }
 
 impl Sleeps {
-    /// Takes in a look at both clocks, and returns whether there is something to save.
+    /// Records a reading of both clocks, and returns whether there is something to save.
     pub(super) fn look(&mut self, now: DateTime<Utc>, uptime: Duration) -> bool {
         if let Some((then, uptime_then)) = self.last_look {
             if (TimeDelta::zero()..NOTED_EVERY).contains(&(now - then)) {
                 return false;
             }
-            // After a restart it counts from zero.
+            // After a reboot, uptime counts from zero.
             let awake = delta(uptime.checked_sub(uptime_then).unwrap_or(uptime));
             self.past.retain(|sleep| sleep.to <= now);
             if now - then - awake >= SHORTEST && awake <= LONGEST_UNWATCHED {

@@ -8,7 +8,7 @@ use health_core::{
 
 use super::{Job, Jobs};
 
-/// A check that was made when it was listed, and so needs no thread.
+/// A check whose result was computed when it was listed, so it needs no thread.
 enum Known {
     Job(CheckInfo, Arc<Job>),
     Finding(CheckInfo, Box<Outcome>),

@@ -36,7 +36,7 @@ impl Started {
         Ok(Self { name: name.into(), time, marker: folder.mark(time)?, folder, record })
     }
 
-    /// The plan that is in force: the given one, and for the rest the declared one.
+    /// The effective plan: the one given, with its unset fields taken from the declared one.
     pub fn plan(&self) -> Plan {
         self.record.plan()
     }
@@ -46,13 +46,13 @@ impl Started {
         self.record.runs.last().is_some_and(|run| run.failure.is_some())
     }
 
-    /// For a result store: that the job is running, and so is not late.
+    /// A submission for a result store, which says that the job is running and therefore not late.
     pub fn submission(&self, cx: &Context) -> Submission {
         submission(&self.name, &self.folder, self.record.clone(), cx)
     }
 
-    /// Records how the run ended, and passes a failure to `log`. Returns the job's result, for a
-    /// result store that is to have it before the next check.
+    /// Records how the run ended, and passes a failure to `log`. Returns the job's result, so that
+    /// a result store can have it before the next check.
     pub fn finish(
         self,
         ending: &Ending,
@@ -73,7 +73,7 @@ fn submission(name: &str, folder: &Folder, record: Record, cx: &Context) -> Subm
     Submission::of_check(OBSERVER, info, result)
 }
 
-/// Adds the run that began at `started`, or else when that was announced.
+/// Records a run that began at `started`, or else at the announced start time.
 pub(super) fn end(
     folder: &Folder,
     name: &str,
@@ -87,7 +87,7 @@ pub(super) fn end(
     if let Some(error) = ending.error_of(name, &run, output) {
         log(error);
     }
-    // A log may teach the redactor more secrets before it writes.
+    // Redact again, since logging may have registered more secrets.
     let mut run = run.cleaned(cx.redactor());
     folder.update(now, |record| {
         let started = started.or(record.announced.take());

@@ -11,16 +11,16 @@ use crate::HealthConfig;
 enum Phase {
     #[default]
     Calm,
-    /// Enough have died. The event waits for those that are about to.
+    /// Enough members have died. The event waits for others that are about to.
     Gathering { since: Time },
-    /// The event is out. Deaths that follow closely belong to it.
+    /// The event was sent. Deaths that follow closely count as part of it.
     Reported,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct MassDeaths {
     phase: Phase,
-    /// By id, as one member that dies three times is no mass death.
+    /// Keyed by id, since one member that dies three times is not a mass death.
     deaths: IndexMap<Arc<str>, Time>,
     last_death: Time,
     held_until: Time,
@@ -28,7 +28,7 @@ pub(super) struct MassDeaths {
 }
 
 impl MassDeaths {
-    /// Counts a death. Returns the members that are now known to have fallen together.
+    /// Counts a death. Returns the members that are now known to be part of a mass death.
     pub(super) fn count(
         &mut self,
         id: &Arc<str>,
@@ -80,7 +80,7 @@ impl MassDeaths {
     }
 
     pub(super) fn count_restart(&mut self, now: Time, config: &HealthConfig) {
-        // A host that restarts only at checks may use the turns of one whole check at once.
+        // Keep one check interval's unused restart slots, since a host may restart only at checks.
         let saved = config.check_interval.saturating_sub(config.mass_restart_interval);
         self.next_restart = self.next_restart.max(now - saved) + config.mass_restart_interval;
     }

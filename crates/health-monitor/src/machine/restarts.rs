@@ -8,7 +8,7 @@ use crate::{MonitorError, Reason};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Permit {
     Granted,
-    /// The delay since its last restart is running.
+    /// The backoff delay after its last restart has not elapsed.
     BackingOff,
     /// It waits its turn after a mass death.
     Held,
@@ -17,14 +17,15 @@ pub(crate) enum Permit {
 }
 
 impl Liveness {
-    /// Whether a member may be restarted now. It may not while the delay since its last restart
-    /// runs, while a mass death holds it back, and once its restarts are used up.
+    /// Whether a member may be restarted now. It may not during its backoff delay, while a mass
+    /// death delays restarts, or once its restarts are used up.
     pub fn can_restart(&mut self, id: &str, now: Duration) -> bool {
         self.advance(now);
         self.permit(id) == Permit::Granted
     }
 
-    /// Counts a restart, and returns the count. The member's next beat begins a new life.
+    /// Counts a restart, and returns the count. The member's next heartbeat starts a new
+    /// incarnation.
     pub fn record_restart(&mut self, id: &str, now: Duration) -> Result<u32, MonitorError> {
         self.advance(now);
         self.count_restart(id)
@@ -52,7 +53,8 @@ impl Liveness {
         let count = member.budget.count.saturating_add(1);
         member.budget.count = count;
         member.budget.next_at = now + self.config.restart_delay(count);
-        // A supervisor reports the new life itself. Until then, beats are of the old one.
+        // A supervisor reports the new incarnation itself. Until then, heartbeats belong to the old
+        // one.
         if !member.supervised {
             (member.restarting, member.since) = (true, now);
         }

@@ -1,4 +1,4 @@
-//! The monitor's own time, which stands still whenever the monitor could not have heard a beat.
+//! The monitor's own clock, which stops whenever the monitor could not have received a heartbeat.
 
 use std::{
     ops::{Add, Sub},
@@ -46,13 +46,13 @@ pub(super) struct Timeline {
     pub(super) own: Time,
     /// The time with the pauses, for showing ages.
     pub(super) real: Time,
-    /// Regular ticks are promised, so that a long gap is a pause.
+    /// Regular ticks are expected, so a long gap counts as a pause.
     pub(super) ticking: bool,
-    /// When, in real time, the host said that it cannot hear.
+    /// When, in real time, the host called `pause`.
     pub(super) blind_since: Option<Time>,
     last_reading: Option<Duration>,
     grace_ends: Time,
-    /// The pauses that came before the last one's grace had ended.
+    /// How many pauses in a row began before the previous one's grace period had ended.
     pauses_in_a_row: u32,
 }
 
@@ -72,12 +72,12 @@ impl Timeline {
         None
     }
 
-    /// The real time at the reading `now`, which is not taken.
+    /// The real time at the clock reading `now`, without advancing.
     pub(super) fn real_at(&self, now: Duration) -> Time {
         self.real + now.saturating_sub(self.last_reading.unwrap_or(now))
     }
 
-    /// Gives members time to beat. Returns false if that time was already running.
+    /// Starts a grace period for heartbeats. Returns false if one was already running.
     pub(super) fn start_grace(&mut self, config: &HealthConfig) -> bool {
         let fresh = self.own >= self.grace_ends;
         self.grace_ends = self.own + config.grace();
@@ -85,7 +85,7 @@ impl Timeline {
         fresh
     }
 
-    /// Whether pause follows pause, so that nobody is ever judged.
+    /// Whether pauses are so frequent that members are never evaluated.
     pub(super) fn is_starved(&self) -> bool {
         self.pauses_in_a_row > 3 && !self.may_judge()
     }

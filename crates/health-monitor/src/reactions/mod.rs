@@ -19,7 +19,7 @@ pub(crate) use self::{
 };
 use crate::{Liveness, MonitorError, Phase, Reason};
 
-/// The failure that a rule answers.
+/// The failure that triggers a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Trigger {
@@ -39,24 +39,24 @@ pub enum Trigger {
 pub enum Action {
     /// Send the agent a message.
     Nudge,
-    /// Give its work to another.
+    /// Give its work to another member.
     Reassign,
-    /// Start it anew. For a member, this is asked only within its budget, and is counted already.
+    /// Restart it. For a member, this is requested only within its budget, and is already counted.
     Restart,
     /// End it, and do not start it again.
     Stop,
     /// Run this program with these arguments.
     Command(Vec<String>),
-    /// Tell someone.
+    /// Notify someone.
     Notify,
     /// Something of the host's own, by name.
     Custom(String),
-    /// Fetch a person, as the other actions have not helped. Asked once for each failure.
+    /// Alert a person, since the other actions have not helped. Requested once per failure.
     Escalate,
 }
 
 impl Action {
-    /// How it is named in an alert and in the log. A command's arguments may hold secrets.
+    /// Its name in alerts and the log. It omits a command's arguments, which may contain secrets.
     pub(crate) fn name(&self) -> String {
         match self {
             Self::Nudge => "nudge".into(),
@@ -121,7 +121,7 @@ impl Rule {
         Self { tries, ..self }
     }
 
-    /// Sets how long each try has to help.
+    /// Sets how long to wait for a try to take effect before the next.
     pub fn retry_after(self, retry_after: Duration) -> Self {
         Self { retry_after, ..self }
     }
@@ -131,22 +131,22 @@ impl Rule {
         Self { escalate_after, ..self }
     }
 
-    /// Keeps it to members that fail for this reason, such as the stuck ones that loop.
+    /// Limits it to members that fail for this reason, such as stuck ones that are looping.
     pub fn reason(self, reason: Reason) -> Self {
         Self { reason: Some(reason), ..self }
     }
 
-    /// Keeps it to the teams whose name matches this glob.
+    /// Limits it to the teams whose name matches this glob.
     pub fn team(self, glob: &str) -> Result<Self, MonitorError> {
         Ok(Self { team: Some(pattern(glob)?), ..self })
     }
 
-    /// Keeps it to the members whose id matches this glob. A mass death must have one of them.
+    /// Limits it to the members whose id matches this glob. A mass death must include one of them.
     pub fn member(self, glob: &str) -> Result<Self, MonitorError> {
         Ok(Self { member: Some(pattern(glob)?), ..self })
     }
 
-    /// Keeps it to members whose process runs under a supervisor.
+    /// Limits it to members whose process runs under a supervisor.
     #[doc(hidden)]
     pub fn only_supervised(self) -> Self {
         Self { only_supervised: true, ..self }
@@ -192,7 +192,7 @@ pub struct Reaction {
 }
 
 impl Reaction {
-    /// What it answers, as the settings spell it.
+    /// Its trigger, as the settings spell it.
     pub(crate) fn on(&self) -> &'static str {
         match (self.trigger, self.reason) {
             (Trigger::Unresponsive, _) => "unresponsive",

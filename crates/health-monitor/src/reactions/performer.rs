@@ -31,7 +31,7 @@ impl Performer {
         Self { env, registry, log: Arc::new(log) }
     }
 
-    /// Acts, and logs what came of it.
+    /// Performs the reaction, and logs the outcome.
     pub async fn perform(self, reaction: Reaction) -> Result<(), BoxError> {
         let mut entry = Entry { log: &*self.log, error: describe(&reaction), is_done: false };
         let outcome = match &reaction.action {
@@ -77,7 +77,8 @@ impl Performer {
         let redactor = Redactor::for_environment(&env);
         redactor.learn_arguments(command);
         let said = text::safe_line(&output.stderr, OUTPUT_CHARS, &redactor);
-        // Not in the message, where it would be read as an error of an agent.
+        // The output goes in the context, since in the message it would be diagnosed as an agent's
+        // error.
         entry.context.insert("command_said".into(), said.into());
         Err(format!("the command {}", process::describe_exit(output.status)))
     }
@@ -99,7 +100,7 @@ fn describe(reaction: &Reaction) -> NewError {
     }
 }
 
-/// Logged when it is dropped, so that a command that is cut off is logged too.
+/// A log entry that is written on drop, so that a cancelled command is logged too.
 struct Entry<'a> {
     log: &'a dyn ErrorSink,
     error: NewError,

@@ -1,4 +1,4 @@
-//! Runs the host's handler: a task for each reaction, so that one that hangs or panics harms no other.
+//! Runs the host's handler, with one task per reaction so that a hang or panic affects no other.
 
 use std::{pin::Pin, sync::Arc, time::Duration};
 

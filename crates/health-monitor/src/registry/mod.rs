@@ -1,8 +1,8 @@
 //! The members that run under a supervisor, as files in the state folder.
 //!
-//! A supervisor writes its member's record and holds a lock for as long as it lives. A daemon reads
-//! the records and leaves messages beside them. So neither needs the other to be running, and a
-//! supervisor that was killed is known by its free lock.
+//! A supervisor writes its member's record and holds a lock while it runs. A daemon reads the
+//! records and writes message files next to them. So neither needs the other to be running, and a
+//! free lock shows that a supervisor was killed.
 
 mod check;
 mod record;
@@ -27,7 +27,7 @@ pub(crate) use self::{check::removal_command, record::Record};
 
 const VERSION: u32 = 1;
 /// Readers hold a member's lock for a moment only.
-const LOCK_PATIENCE: Duration = Duration::from_millis(300);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// The records of one state folder. It is a [`CheckSource`](health_core::CheckSource), with the
 /// check `run:<team>:<member>` for each.
@@ -44,15 +44,15 @@ pub enum RemovalError {
     /// Its supervisor is alive.
     #[error("it is still under `agent-health run`. Stop that, and the member leaves by itself")]
     Supervised,
-    /// The file stays.
+    /// The file could not be removed.
     #[error("cannot remove {0}: {1}")]
     Io(PathBuf, io::Error),
 }
 
-/// What a daemon can tell a supervisor.
+/// A message from a daemon to a supervisor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Message {
-    /// The member has beaten over HTTP.
+    /// The member has sent a heartbeat over HTTP.
     Beat,
     Restart,
     Stop,
@@ -97,7 +97,7 @@ impl Registry {
     }
 
     pub(crate) fn slot(&self, team: &str, member: &str) -> Slot {
-        // Names may hold any character, but no line break.
+        // A line break is a safe separator, since names cannot contain one.
         let name = Digest::EMPTY.with(team).with("\n").with(member).short();
         Slot(StateFile::new(self.dir.join(name + ".json"), VERSION).synced())
     }
@@ -134,8 +134,8 @@ impl Slot {
     pub(crate) fn lock(&self) -> io::Result<Option<File>> {
         loop {
             files::open_lock(&self.lock_path())?;
-            match self.0.lock(LOCK_PATIENCE) {
-                // Its last holder has removed it meanwhile.
+            match self.0.lock(LOCK_TIMEOUT) {
+                // The previous holder removed the lock file in the meantime, so try again.
                 Some(file) if !is_linked(&file) => {}
                 lock => return Ok(lock),
             }
@@ -153,7 +153,7 @@ impl Slot {
         files::replace(&self.path().with_extension(message.extension()), text.as_bytes(), false)
     }
 
-    /// The text of the message, if one waits.
+    /// Removes the message and returns its text, if there is one.
     pub(crate) fn take(&self, message: Message) -> Option<String> {
         let path = self.path().with_extension(message.extension());
         let text = files::read_text(&path, 100).ok()?;

@@ -20,7 +20,7 @@ use super::{
 use crate::{Crash, Phase, registry};
 
 const STDERR_BYTES: usize = 4_000;
-/// A longer traceback is kept whole up to this, since its root comes first.
+/// The limit for a traceback. It is higher, since the root cause is at a traceback's start.
 const TRACEBACK_BYTES: usize = 60_000;
 const LAST_LINE_CHARS: usize = 300;
 
@@ -98,8 +98,8 @@ impl Failure {
         if self.is_hang { error.context("hung", true) } else { error }
     }
 
-    /// What to [raise](health_core::alert::Alerter::raise) when no restart follows, and the failure
-    /// is not [on record](super::Ending::is_on_record).
+    /// What to [raise](health_core::alert::Alerter::raise) when no restart follows and the failure
+    /// was not [recorded](super::Ending::is_on_record).
     pub fn to_alert(&self) -> (CheckInfo, Outcome) {
         let crash = self.to_crash(&Redactor::new());
         let outcome = registry::failure(&crash, Severity::Critical, "Start it again.");
@@ -110,7 +110,7 @@ impl Failure {
         Crash {
             time: self.time,
             message: text::safe_text(&self.summary(), redactor),
-            response: self.sequel(),
+            response: self.describe_next(),
             exit_code: self.code,
             diagnosis: self.diagnosis.clone().map(|known| known.cleaned(redactor)),
         }
@@ -126,7 +126,7 @@ impl Failure {
 
     fn summary(&self) -> String {
         let happened = format!("{} {}", self.member_id, self.cause);
-        // What a child last wrote before it hung may have nothing to do with that.
+        // Do not quote the last output of a child that hung, since it may be unrelated.
         let line = || main_error_line(&self.stderr).filter(|_| !self.is_hang);
         match self.diagnosis.as_ref().map(|it| &*it.evidence).or_else(line).map(text::one_line) {
             Some(line) => format!("{happened}: {}", text::truncate(&line, LAST_LINE_CHARS)),
@@ -134,7 +134,7 @@ impl Failure {
         }
     }
 
-    fn sequel(&self) -> String {
+    fn describe_next(&self) -> String {
         let count = self.restart_count as usize;
         match self.next {
             Next::Restart(delay) | Next::Wait(delay) => {
@@ -145,7 +145,7 @@ impl Failure {
             Next::OutOfTime(limit) => {
                 format!("Gave up, as it does not pass within max_wait ({})", time::span(limit))
             }
-            Next::Hopeless => "Gave up, as a restart cannot mend that".into(),
+            Next::Unrecoverable => "Gave up, as a restart cannot mend that".into(),
             Next::Stop => "Stopped for good".into(),
         }
     }
@@ -164,6 +164,6 @@ impl fmt::Display for Failure {
         if let Some(known) = &self.diagnosis {
             write!(f, "{}. ", known.cause)?;
         }
-        f.write_str(&self.sequel())
+        f.write_str(&self.describe_next())
     }
 }

@@ -1,5 +1,5 @@
-//! The listening end of systemd's notify protocol. Each life has its own socket, so a beat from an
-//! earlier one cannot arrive.
+//! The receiving end of systemd's notify protocol. Each run of the child gets a new socket, so a
+//! heartbeat from an earlier run cannot arrive.
 
 use std::{io, os::unix::fs::PermissionsExt, time::Duration};
 
@@ -23,7 +23,7 @@ pub(super) struct NotifySocket {
 }
 
 impl NotifySocket {
-    /// Opens a socket that only this user can reach, and tells `command` of it.
+    /// Opens a socket that only this user can reach, and passes its path to `command`.
     pub(super) fn offer(command: &mut Command, timeout: Duration) -> io::Result<Self> {
         let mut folder = tempfile::Builder::new();
         folder.prefix("agent-health-").permissions(PermissionsExt::from_mode(0o700));
@@ -37,7 +37,7 @@ impl NotifySocket {
         Ok(Self { socket, _folder: folder })
     }
 
-    /// The next message that means something. With no socket, there never is one.
+    /// The next recognised message. Without a socket, it never returns.
     pub(super) async fn next(this: Option<&Self>) -> Message {
         let Some(Self { socket, .. }) = this else { return std::future::pending().await };
         let mut buffer = [0; MAX_DATAGRAM];

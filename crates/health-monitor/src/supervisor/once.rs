@@ -1,4 +1,4 @@
-//! Runs a job's command once, as if we were not there, and keeps the end of its output.
+//! Runs a job's command once, transparently, and keeps the end of its output.
 
 use std::{
     ffi::OsString, io, os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration,
@@ -24,14 +24,14 @@ use crate::jobs::Ending;
 
 /// The time between SIGTERM and SIGKILL.
 const TIME_TO_STOP: Duration = Duration::from_secs(5);
-/// A run that ends sooner is not worth announcing.
+/// A run shorter than this is not recorded as in progress.
 const LONG_RUN: Duration = Duration::from_millis(500);
 
 /// How a command ended.
 #[derive(Debug)]
 pub struct Finished {
-    /// The code to exit with: its own, 128 plus a signal, 124 for a timeout, or as a shell has it
-    /// 126 or 127 if it could not be started.
+    /// The code to exit with: its own, 128 plus a signal, 124 for a timeout, or 126 or 127 (as in a
+    /// shell) if it could not be started.
     pub code: u8,
     /// What is recorded.
     pub ending: Ending,
@@ -72,7 +72,7 @@ async fn run(
     drop(command);
     let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
     let group = group.ok_or(io::ErrorKind::NotFound)?;
-    // A stopped process acts on a signal only once it runs.
+    // Also send SIGCONT, since a stopped process does not handle signals.
     let send = |signal| [signal, Signal::CONT].map(|signal| kill_process_group(group, signal));
 
     let (start, mut terminal) = (Instant::now(), Terminal::open());
@@ -120,7 +120,7 @@ async fn run(
         None => ended(status),
     };
     for relay in &mut relays {
-        // A reader that has stopped reading can block this for ever.
+        // This can block forever if whatever reads our output has stopped reading.
         let passed_on = async {
             match kill_at {
                 Some(time) => {
@@ -137,8 +137,8 @@ async fn run(
     Ok(finished)
 }
 
-/// Stderr's relay comes first. Where both streams go to one place they share it, which keeps
-/// their lines in order.
+/// Returns the relays, stderr's first. If both streams go to the same place they share one relay,
+/// which keeps their lines in order.
 fn relay(command: &mut Command) -> io::Result<Vec<Relay>> {
     let (stderr, pipe) = Relay::to(io::stderr())?;
     let (out, err) = (fstat(io::stdout())?, fstat(io::stderr())?);

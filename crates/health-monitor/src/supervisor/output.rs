@@ -1,5 +1,5 @@
-//! Passes a child's output on, and keeps its end. A thread does it with blocking writes, so a
-//! flood waits in the child's pipe and never in our memory.
+//! Forwards a child's output, and keeps its end. A thread does this with blocking writes, so a
+//! flood of output backs up in the child's pipe and not in our memory.
 
 use std::{
     collections::VecDeque,
@@ -17,7 +17,7 @@ use tokio::sync::oneshot;
 
 use super::unix;
 
-/// Far more than is shown, so that a secret which this cuts in half is not.
+/// Far more than is shown, so that a secret that is cut in half here is never displayed.
 const KEPT_BYTES: usize = 64 << 10;
 
 pub(super) struct Relay {
@@ -47,19 +47,19 @@ impl Relay {
             flags: Arc::clone(&flags),
         };
         std::thread::Builder::new().name("health-relay".into()).spawn(move || {
-            // The terminal may be the child's, and set to stop others that write to it.
+            // The child may own the terminal, and a background write could then stop this process.
             unix::without_sigttou(|| pump.run(&asked, answer));
         })?;
         Ok((Self { flags, ask: Some(ask), tail }, pipe))
     }
 
-    /// Whether the child has written since the last call, or waits for our reader.
+    /// Whether the child has written since the last call, or is blocked on our own output.
     pub(super) fn take_activity(&self) -> bool {
         self.flags.wrote.swap(false, Relaxed) || self.flags.writing.load(Relaxed)
     }
 
-    /// Waits until all that was written so far is passed on, and returns its end. It does not wait
-    /// for the pipe to close, since a process that left the group may hold it.
+    /// Waits until all output so far is forwarded, and returns its end. It does not wait for the
+    /// pipe to close, since a process that left the group may hold it open.
     pub(super) async fn finish(&mut self) -> Vec<u8> {
         self.ask = None;
         (&mut self.tail).await.unwrap_or_default()
@@ -90,7 +90,7 @@ impl Pump {
         while self.pass().is_some() {}
     }
 
-    /// Passes on one piece and returns its size, or `None` when there will be no more.
+    /// Forwards one chunk and returns its size, or `None` at the end.
     fn pass(&mut self) -> Option<usize> {
         let size = match self.source.read(&mut self.buffer) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return Some(0),
@@ -104,22 +104,22 @@ impl Pump {
         self.flags.wrote.store(true, Relaxed);
         self.flags.writing.store(false, Relaxed);
         match written {
-            // The pipe closes, and the child learns of it as it would without us.
+            // Close the pipe, so that the child gets SIGPIPE as it would without us.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => None,
-            // A full disk under a log file loses the output, and not the agent.
+            // On other errors, such as a full disk, drop the output and keep the agent running.
             _ => Some(size),
         }
     }
 }
 
-/// Waits until either pipe is ready, and tells whether `asked` is.
+/// Waits until either pipe is ready, and returns whether `asked` is.
 fn is_asked(source: &PipeReader, asked: &PipeReader) -> bool {
     let mut both = [PollFd::new(source, PollFlags::IN), PollFd::new(asked, PollFlags::IN)];
     let _ = rustix::io::retry_on_intr(|| poll(&mut both, None));
     !both[1].revents().is_empty()
 }
 
-/// Also for a target that another program has made non-blocking, as Node does.
+/// Writes everything, even if another program (such as Node) has made the target non-blocking.
 fn write_all(mut target: &File, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match target.write(bytes) {

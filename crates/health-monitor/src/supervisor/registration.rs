@@ -36,7 +36,7 @@ impl Registration {
         }
     }
 
-    /// Whether the file says what was last put on record.
+    /// Whether the file has the latest record.
     pub(super) fn is_saved(&self) -> bool {
         self.is_saved
     }
@@ -47,12 +47,12 @@ impl Registration {
         Message::ALL.into_iter().find_map(take)
     }
 
-    /// Drops the messages that were meant for an earlier life.
+    /// Drops the messages that were meant for an earlier run of the child.
     pub(super) fn discard_messages(&self) {
         Message::ALL.into_iter().for_each(|message| drop(self.slot.take(message)));
     }
 
-    /// Takes a member that has ended in good order off the record.
+    /// Removes the record of a member that has exited normally.
     pub(super) fn leave(self) {
         if let Err(error) = self.slot.clear() {
             tracing::warn!("cannot remove {}: {error}", self.slot.path().display());

@@ -6,26 +6,26 @@ use health_core::Restart;
 
 use crate::HealthConfig;
 
-/// The first wait for a cause that passes. Each further one is twice as long.
+/// The first wait for a temporary cause. Each further wait is twice as long.
 const FIRST_WAIT: Duration = Duration::from_secs(5);
-/// A stated time is often rounded down, and the provider's clock is not ours.
+/// Added to a stated wait, since that is often rounded down and the provider's clock may differ.
 const MARGIN: Duration = Duration::from_secs(1);
-/// From this much waiting on, a person should know.
+/// A total wait this long is reported as an issue.
 const LONG_WAIT: Duration = Duration::from_secs(300);
 
 /// What follows a failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Next {
-    /// A restart that spends budget, after this delay.
+    /// A restart after this delay, which counts against the budget.
     Restart(Duration),
-    /// A restart that spends none.
+    /// A restart after waiting for a temporary cause, which does not count against the budget.
     Wait(Duration),
     OutOfRestarts,
     /// The wait would go past this limit.
     OutOfTime(Duration),
-    /// A restart cannot mend the cause.
-    Hopeless,
-    /// A rule has said to stop.
+    /// A restart cannot fix the cause.
+    Unrecoverable,
+    /// A rule has stopped the member.
     Stop,
 }
 
@@ -42,7 +42,7 @@ impl Restarts {
         self.spent.saturating_add(self.waits)
     }
 
-    /// `stated` is how long the failure itself says that it lasts.
+    /// `stated` is the wait that the error message itself asks for.
     pub(super) fn next(
         &self,
         advice: Option<Restart>,
@@ -50,8 +50,8 @@ impl Restarts {
         config: &HealthConfig,
     ) -> Next {
         match advice {
-            Some(Restart::Never) => Next::Hopeless,
-            // A budget of none says that the program is not to be run twice.
+            Some(Restart::Never) => Next::Unrecoverable,
+            // A budget of zero means that the program must never be restarted, even after a wait.
             Some(Restart::Later) if config.max_restart_attempts > 0 => {
                 let backoff = FIRST_WAIT.saturating_mul(2_u32.saturating_pow(self.waits));
                 let stated = stated.map(|stated| stated.saturating_add(MARGIN));
@@ -68,7 +68,7 @@ impl Restarts {
         }
     }
 
-    /// Whether this is a wait, and makes a long one with those before it.
+    /// Whether `next` is a wait that brings the total wait to `LONG_WAIT` or more.
     pub(super) fn is_long_wait(&self, next: Next) -> bool {
         matches!(next, Next::Wait(wait) if self.waited + wait >= LONG_WAIT)
     }

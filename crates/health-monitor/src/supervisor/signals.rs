@@ -1,4 +1,4 @@
-//! The signals that a supervisor takes on behalf of its child.
+//! The signals that a supervisor handles for its child.
 
 use std::{future::poll_fn, io, task::Poll};
 
@@ -32,7 +32,7 @@ impl Signals {
         .await
     }
 
-    /// For when no child runs: waits for the order to stop, and returns the code to exit with.
+    /// Waits for a stop signal while no child is running, and returns the code to exit with.
     pub(super) async fn told_to_stop(&mut self) -> u8 {
         loop {
             match self.next().await {
@@ -44,7 +44,7 @@ impl Signals {
     }
 }
 
-/// The code by which a shell says that this signal ended a program.
+/// The exit code that a shell reports for a program killed by this signal.
 pub(super) fn exit_code(signal: Signal) -> u8 {
     128 + signal.as_raw() as u8
 }

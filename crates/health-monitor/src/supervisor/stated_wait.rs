@@ -1,4 +1,4 @@
-//! How long a failure says that it lasts: `try again in 20s`, `resets 3pm (Europe/Paris)`.
+//! Parses the wait that an error states, such as `try again in 20s` or `resets 3pm (Europe/Paris)`.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use health_core::{Diagnosis, support::time::parse_span};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
-/// A time of day this little in the past has just gone by, and does not mean tomorrow.
+/// A time of day up to this far in the past is taken as today, not tomorrow.
 const JUST_PAST_SECONDS: i64 = 3_600;
 /// A time is given to the minute, and may mean any second of it.
 const MINUTE: i64 = 60;
@@ -25,7 +25,8 @@ pub(super) fn stated_wait(
         .or_else(|| until(clock_time(capture("reset")?, now.timestamp(), zone_named)? + MINUTE))
 }
 
-/// The zone of this name, or with none the machine's. An abbreviation may mean several.
+/// The named zone, or the machine's if there is no name. Abbreviations are ambiguous, so they give
+/// `None`.
 pub(super) fn zone_named(name: Option<&str>) -> Option<TimeZone> {
     match name {
         None => TimeZone::try_system().ok(),

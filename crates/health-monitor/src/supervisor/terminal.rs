@@ -1,7 +1,8 @@
 //! Shares the terminal with a child that has its own process group.
 //!
-//! The system stops such a child when it reads the terminal or sets its modes. Only then does it
-//! get the foreground. Until then Ctrl-C comes to us, and we know that it was no crash.
+//! The OS stops such a child when it reads the terminal or sets its modes, and only then do we give
+//! it the foreground. Until then we receive Ctrl-C ourselves, so we know that the exit was not a
+//! crash.
 
 use std::{fs::File, time::Duration};
 
@@ -15,15 +16,15 @@ use rustix::{
 
 use super::unix::without_sigttou;
 
-/// Stops a job as Ctrl-Z does, which we catch. Unlike SIGSTOP, the system drops it when there is
-/// no shell that could continue us.
+/// The signal that we suspend ourselves with, since we catch SIGTSTP. Unlike SIGSTOP, the OS
+/// discards it when there is no shell that could resume us.
 const SUSPEND: Signal = Signal::TTIN;
-/// Time for a stop to take hold.
+/// Time for a stop signal to take effect.
 const SETTLE: Duration = Duration::from_millis(100);
 
 pub(super) struct Terminal {
     tty: File,
-    /// While the child has the foreground, the modes from before.
+    /// The saved terminal modes, while the child has the foreground.
     lent: Option<Termios>,
 }
 
@@ -33,7 +34,7 @@ impl Terminal {
         Some(Self { tty: File::open("/dev/tty").ok()?, lent: None })
     }
 
-    /// Deals with a child that the terminal has stopped. Returns whether it should now go on.
+    /// Handles a child that the terminal has stopped. Returns whether it should now continue.
     pub(super) async fn attend(&mut self, child: Pid) -> bool {
         let stopped = waitid(WaitId::Pid(child), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG);
         let signal = stopped.ok().flatten().and_then(|status| status.stopping_signal());
@@ -50,7 +51,7 @@ impl Terminal {
         true
     }
 
-    /// Gives the child the foreground, if it is ours to give.
+    /// Gives the child the foreground, if we have it.
     fn lend(&mut self, child: Pid) -> bool {
         let foreground = tcgetpgrp(&self.tty);
         if foreground == Ok(getpgrp()) {
@@ -60,13 +61,13 @@ impl Terminal {
         foreground == Ok(child)
     }
 
-    /// Takes the foreground back, and returns whether the child had it. One that crashed may have
-    /// left the terminal raw, so `mend` also restores the modes.
-    pub(super) fn take_back(&mut self, mend: bool) -> bool {
+    /// Takes the foreground back, and returns whether the child had it. `restore_modes` also
+    /// restores the terminal modes, which a crashed child may have left raw.
+    pub(super) fn take_back(&mut self, restore_modes: bool) -> bool {
         let Some(modes) = self.lent.take() else { return false };
         without_sigttou(|| {
             let _ = tcsetpgrp(&self.tty, getpgrp());
-            if mend {
+            if restore_modes {
                 let _ = tcsetattr(&self.tty, OptionalActions::Now, &modes);
             }
         });

@@ -31,7 +31,8 @@ pub(super) fn is_ignored(signal: Signal) -> bool {
     }
 }
 
-/// Has the child killed if we are, so that the next supervisor does not start a second one.
+/// Makes the OS kill the child if we are killed, so that the next supervisor does not start a
+/// duplicate.
 #[cfg(target_os = "linux")]
 pub(super) fn die_with_us(command: &mut Command) {
     let ask = || Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?);

@@ -29,7 +29,7 @@ impl TeamManagerBuilder {
         Self { config, clock, host_driven: false, rules: Rule::defaults(), handler: None }
     }
 
-    /// Sets the wall clock, which serves to notice sleep and to date snapshots.
+    /// Sets the wall clock, which is used to detect suspend and to date snapshots.
     pub fn clock(self, clock: impl Clock + 'static) -> Self {
         Self { clock: Arc::new(clock), ..self }
     }
@@ -50,7 +50,7 @@ impl TeamManagerBuilder {
         self
     }
 
-    /// Sets what carries out reactions. Without it, no rule applies.
+    /// Sets the handler that performs reactions. Without one, no rule applies.
     ///
     /// Each call is a task of its own, with five minutes to finish. One that fails counts as a try.
     pub fn handler<F>(self, handler: impl Fn(Reaction) -> F + Send + Sync + 'static) -> Self

@@ -1,4 +1,4 @@
-//! What the teams of one manager share: the count of members, the readers and the reactions.
+//! What the teams of one manager share: the member count, the subscribers and the reactions.
 
 use std::{
     sync::{
@@ -17,8 +17,8 @@ pub(crate) struct Hub {
     pub(crate) reactor: Option<Reactor>,
     members: AtomicUsize,
     max_members: usize,
-    /// Every team notices a pause within this time of the first.
-    pause_echo: Duration,
+    /// Pauses reported within this time are duplicates, since every team notices the same pause.
+    duplicate_pause_window: Duration,
     feed: Mutex<Feed>,
 }
 
@@ -34,7 +34,7 @@ impl Hub {
             reactor,
             members: AtomicUsize::new(0),
             max_members: config.max_members,
-            pause_echo: config.longest_gap(),
+            duplicate_pause_window: config.longest_gap(),
             feed: Mutex::default(),
         }
     }
@@ -50,7 +50,7 @@ impl Hub {
 
     /// Notes that a team's size has changed.
     pub(crate) fn recount(&self, before: usize, after: usize) {
-        // The sum wraps too, so this also subtracts.
+        // Atomic addition wraps, so this also works when the team shrinks.
         self.members.fetch_add(after.wrapping_sub(before), Ordering::Relaxed);
     }
 
@@ -58,7 +58,8 @@ impl Hub {
         let mut feed = lock(&self.feed);
         for event in events {
             if let Event::Paused { .. } = event {
-                if feed.last_pause.is_some_and(|last| last.elapsed() < self.pause_echo) {
+                if feed.last_pause.is_some_and(|last| last.elapsed() < self.duplicate_pause_window)
+                {
                     continue;
                 }
                 feed.last_pause = Some(Instant::now());

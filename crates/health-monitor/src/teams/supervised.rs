@@ -9,7 +9,7 @@ use crate::{
 };
 
 impl TeamManager {
-    /// Takes in the supervisors' records, and passes members' beats on to them. Returns whether
+    /// Applies the supervisors' records, and forwards members' heartbeats to them. Returns whether
     /// any record has changed. It blocks; call it about once a second.
     #[doc(hidden)]
     pub fn follow(&self, registry: &Registry) -> bool {

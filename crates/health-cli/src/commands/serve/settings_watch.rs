@@ -14,17 +14,17 @@ pub(super) struct SettingsWatch {
 }
 
 impl SettingsWatch {
-    /// Call it before the file is first read, so that no change falls in between.
+    /// Call this before the file is first read, so that no change is missed.
     pub(super) fn new(path: PathBuf) -> Self {
         let unseen = Self { path, seen: Default::default() };
-        Self { seen: unseen.look(), ..unseen }
+        Self { seen: unseen.stamp(), ..unseen }
     }
 
-    /// Whether the file differs from the last time, once it has stopped changing.
+    /// Whether the file has changed since the last call. It first waits for writes to settle.
     pub(super) async fn has_changed(&mut self) -> bool {
         let before = self.seen;
         for _ in 0..MAX_WAITS {
-            let now = self.look();
+            let now = self.stamp();
             if std::mem::replace(&mut self.seen, now) == now {
                 break;
             }
@@ -37,8 +37,8 @@ impl SettingsWatch {
         self.seen == Default::default()
     }
 
-    /// A link that leads nowhere is not the same as no file.
-    fn look(&self) -> (Stamp, bool) {
+    /// The flag distinguishes a dangling symlink from a missing file.
+    fn stamp(&self) -> (Stamp, bool) {
         (Stamp::of(&self.path), self.path.is_symlink())
     }
 }

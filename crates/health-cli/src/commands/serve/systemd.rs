@@ -1,4 +1,4 @@
-//! What the daemon tells its service manager. Without one, nothing is sent.
+//! Status notifications for systemd. Without a service manager, nothing is sent.
 
 use agent_health::api::Daemon;
 use health_core::support::text;

@@ -31,12 +31,12 @@ pub(super) fn run(team: &str, member: &str, invocation: &Invocation) -> Result<E
         let was_in_team = match client {
             Some(client) => match client.leave(team, member).await {
                 Ok(()) => true,
-                // A daemon on this home sees for itself that the record is gone.
+                // A daemon with the same home will notice that the record is gone.
                 Err(_) if was_recorded => false,
                 Err(ClientError::Refused { status: 404, .. }) => false,
                 Err(error) => return Err(explain(error)),
             },
-            // The next daemon must not bring it back.
+            // Remove it from the saved teams, or the next daemon would restore it.
             None => {
                 let path = state_dir.join("teams.json");
                 let mut saved = TeamsSnapshot::load(&path)?;

@@ -1,4 +1,4 @@
-//! What another scheduler's store says, in terms that all of them share.
+//! A common form for the contents of other schedulers' stores.
 
 use std::path::PathBuf;
 
@@ -7,13 +7,13 @@ use chrono::{DateTime, Utc};
 pub(super) struct Store {
     /// `hermes`, for ids.
     pub(super) id: &'static str,
-    /// `Hermes`, for people.
+    /// `Hermes`, for messages.
     pub(super) name: &'static str,
     pub(super) profile: Option<String>,
     pub(super) file: PathBuf,
     /// Its jobs, or why they could not be read.
     pub(super) entries: Result<Vec<Entry>, String>,
-    /// When its timer last fired, and when that last went well, if it says.
+    /// When its timer last fired, and when it last did so without error, if the store records that.
     pub(super) last_tick: Option<DateTime<Utc>>,
     pub(super) last_good_tick: Option<DateTime<Utc>>,
     /// The start of its commands, such as `hermes -p work`.
@@ -28,8 +28,8 @@ pub(super) struct Entry {
     pub(super) schedule: Option<String>,
     /// Paused by its owner, or finished.
     pub(super) is_off: bool,
-    /// Why its scheduler will not run it again, if that is for failing.
-    pub(super) given_up: Option<String>,
+    /// Why its scheduler has disabled it after failures, if it has.
+    pub(super) disabled_for: Option<String>,
     pub(super) next_run: Option<DateTime<Utc>>,
     pub(super) running_since: Option<DateTime<Utc>>,
     pub(super) last_run: Option<DateTime<Utc>>,

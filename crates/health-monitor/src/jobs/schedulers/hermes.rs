@@ -50,7 +50,7 @@ fn store(profile: Option<String>, folder: &Path) -> Option<Store> {
 
 fn entries(file: &Path) -> Result<Vec<Entry>, String> {
     let text = files::read_text(file, MAX_BYTES).map_err(|error| error.to_string())?;
-    // Hermes also takes control characters in a string, and a bare array.
+    // Hermes also accepts control characters in a string, and a bare array.
     let all: Value = serde_json::from_str(&text.replace(|c: char| c.is_ascii_control(), " "))
         .map_err(|error| text::syntax_reason(&error))?;
     let jobs = all.as_array().or_else(|| all["jobs"].as_array()).ok_or("it has no list of jobs")?;
@@ -66,20 +66,21 @@ fn entry(job: &Value) -> Entry {
         (_, "") => None,
         (_, error) => Some((UNDELIVERED, error)),
     };
-    // A job that was given no name has the start of its prompt for one, which is private.
+    // Hermes names an unnamed job after the start of its prompt. Do not show that, since it is
+    // private.
     let flat = |key| words(key).split_whitespace().collect::<Vec<_>>().join(" ");
     let name = Some(flat("name")).filter(|name| {
         let prompt = flat("prompt");
         *name != prompt && !(words("name").chars().count() >= 48 && prompt.starts_with(name))
     });
     let is_off = job["enabled"] == false || ["paused", "completed"].contains(&words("state"));
-    let given_up = !is_off && words("state") == "error" && job["next_run_at"].is_null();
+    let disabled_for = !is_off && words("state") == "error" && job["next_run_at"].is_null();
     Entry {
         id: words("id").into(),
         name: name.unwrap_or_default(),
         schedule: job["schedule_display"].as_str().map(Into::into),
         is_off,
-        given_up: given_up.then(|| "cannot work out its next run".into()),
+        disabled_for: disabled_for.then(|| "cannot work out its next run".into()),
         next_run: time(&job["next_run_at"]),
         running_since: time(&job["run_claim"]["at"]),
         last_run: time(&job["last_run_at"]),
@@ -88,7 +89,7 @@ fn entry(job: &Value) -> Entry {
     }
 }
 
-/// One with no offset, as old releases wrote it, is in the machine's zone.
+/// A time without an offset, as old releases wrote, is in the machine's zone.
 fn time(value: &Value) -> Option<DateTime<Utc>> {
     let text = value.as_str()?;
     text.parse().ok().or_else(|| in_local_zone(text))

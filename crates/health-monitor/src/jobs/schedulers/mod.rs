@@ -1,4 +1,5 @@
-//! The jobs of agents that have a scheduler of their own, judged from its store. Nothing is written.
+//! Evaluates the jobs of agents that have their own scheduler, by reading its store. Nothing is
+//! written.
 
 mod entry;
 mod hermes;
@@ -20,19 +21,20 @@ use super::{
 };
 use entry::{Entry, Store};
 
-/// Hermes's own limit. It ticks each minute.
+/// How long without a tick means that a scheduler has stopped. Hermes ticks each minute, and uses
+/// this limit itself.
 const SILENCE: TimeDelta = TimeDelta::seconds(200);
-/// With no ticks to go by, a run this far overdue shows that the scheduler has stopped.
+/// If a scheduler records no ticks, a run this far overdue shows that it has stopped.
 const OVERDUE: TimeDelta = TimeDelta::minutes(10);
-/// A scheduler that lives may keep a run waiting, or let it go on, for this long.
-const PATIENCE: TimeDelta = TimeDelta::hours(2);
+/// How long a working scheduler may delay a run, or let it continue.
+const MAX_DELAY: TimeDelta = TimeDelta::hours(2);
 const NAME_CHARS: usize = 80;
 
 #[derive(Default)]
 pub(super) struct Findings {
     /// Each with its store.
     pub(super) jobs: Vec<(Job, PathBuf)>,
-    /// How the schedulers themselves stand.
+    /// The checks of the schedulers themselves.
     pub(super) checks: Vec<(CheckInfo, Outcome)>,
     pub(super) read: Vec<PathBuf>,
     pub(super) unreadable: Vec<PathBuf>,
@@ -88,7 +90,7 @@ impl Entry {
     /// When its next run is due, if it waits for one.
     fn awaited(&self) -> Option<DateTime<Utc>> {
         self.next_run
-            .filter(|_| !self.is_off && self.given_up.is_none() && self.running_since.is_none())
+            .filter(|_| !self.is_off && self.disabled_for.is_none() && self.running_since.is_none())
     }
 }
 
@@ -103,10 +105,10 @@ impl Store {
         CheckInfo::new(id, name, Category::JOB).section("jobs").defined_in(&self.file)
     }
 
-    /// A scheduler with nothing to run is no check.
+    /// A scheduler with no active jobs gets no check.
     fn outcome(&self, entries: &[Entry], stopped: Option<String>) -> Option<Outcome> {
         let program = &self.program;
-        let active = entries.iter().filter(|entry| !entry.is_off && entry.given_up.is_none());
+        let active = entries.iter().filter(|entry| !entry.is_off && entry.disabled_for.is_none());
         let jobs = text::count(Some(active.count()).filter(|&count| count > 0)?, "job");
         Some(match stopped {
             Some(why) => Outcome::warning(format!("It has stopped, so its {jobs} will not run: {why}"))
@@ -123,13 +125,13 @@ impl Store {
             let is_busy = entries
                 .iter()
                 .filter_map(|it| it.running_since)
-                .any(|it| !clock.has_passed(PATIENCE, it));
+                .any(|it| !clock.has_passed(MAX_DELAY, it));
             let is_idle = !is_busy && last_work.is_none_or(|time| clock.has_passed(OVERDUE, time));
             let why = format!("a run that was due at {} has not come", time::minute(earliest));
             return (is_overdue && is_idle).then_some(why);
         };
-        // Jobs that ran long after the last tick are started by something else.
-        if !is_overdue && last_work.is_some_and(|time| time - tick > PATIENCE) {
+        // If jobs ran long after the last tick, something else is starting them.
+        if !is_overdue && last_work.is_some_and(|time| time - tick > MAX_DELAY) {
             return None;
         }
         if clock.has_passed(SILENCE, tick) {
@@ -139,7 +141,7 @@ impl Store {
         Some(format!("each tick has failed since {}", time::minute(good)))
     }
 
-    /// Each job's name. Where two have the same, their ids tell them apart.
+    /// Each job's name. Duplicate names get the job's id added.
     fn names(&self, entries: &[Entry], cx: &Context) -> Vec<String> {
         let line = |words: &str| text::safe_line(words, NAME_CHARS, cx.redactor());
         let own: Vec<_> = entries
@@ -177,19 +179,20 @@ impl Store {
                 .as_ref()
                 .map(|it| text::safe_line(it, NAME_CHARS, cx.redactor())),
             running_since: entry.running_since,
-            next_due: entry.next_run.filter(|_| !entry.is_off && entry.given_up.is_none()),
+            next_due: entry.next_run.filter(|_| !entry.is_off && entry.disabled_for.is_none()),
             last_run,
             ..Job::default()
         };
         job.follow_runs();
         let overdue = |span| entry.awaited().filter(|&due| clock.has_passed(span, due));
-        if let Some(why) = &entry.given_up {
-            let last = job.last_run.as_ref().and_then(Run::account);
+        if let Some(why) = &entry.disabled_for {
+            let last = job.last_run.as_ref().and_then(Run::describe_failure);
             let last = last.map(|how| format!(". The last run {how}")).unwrap_or_default();
             (job.state, job.message) = (JobState::Failed, format!("{} {why}{last}", self.name));
         } else if entry.is_off {
             (job.state, job.message) = (JobState::Paused, "It is paused or finished".into());
-        } else if let Some(start) = entry.running_since.filter(|&it| clock.has_passed(PATIENCE, it))
+        } else if let Some(start) =
+            entry.running_since.filter(|&it| clock.has_passed(MAX_DELAY, it))
         {
             (job.state, job.message) = (JobState::Overrunning, overrun_message(start));
         } else if has_stopped {
@@ -197,13 +200,13 @@ impl Store {
                 (job.state, job.excuse) = (JobState::Late, Some(Excuse::SchedulerStopped));
                 job.message = "It waits for its scheduler, which has stopped".into();
             }
-        } else if let Some(due) = overdue(PATIENCE) {
+        } else if let Some(due) = overdue(MAX_DELAY) {
             (job.state, job.message) = (JobState::Late, job.late_message(due));
         }
         let cause = job.last_run.as_ref().and_then(|run| run.diagnosis.as_ref());
         let cause = cause.filter(|_| matches!(job.state, JobState::Failed | JobState::Running));
         let look = format!("Run: {} cron list --all", self.program);
-        job.fix = Some(match (cause, &entry.given_up) {
+        job.fix = Some(match (cause, &entry.disabled_for) {
             (Some(known), None) => known.fix_hint(),
             (Some(known), Some(_)) => format!("{} Then enable the job again.", known.fix_hint()),
             (None, Some(_)) => format!("Mend the cause, and enable the job again. {look}"),

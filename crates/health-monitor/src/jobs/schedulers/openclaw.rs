@@ -15,7 +15,7 @@ use super::entry::{Entry, FAILED, Store, UNDELIVERED};
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_CONFIG_BYTES: u64 = 4 << 20;
 const BUSY_TIMEOUT: Duration = Duration::from_millis(500);
-/// The prompt stays in the database.
+/// The query leaves out the prompt, which is private.
 const QUERY: &str = "SELECT job_id, name, enabled, json_extract(job_json, '$.schedule'), state_json \
                      FROM cron_jobs ORDER BY name, job_id LIMIT 20000";
 
@@ -30,7 +30,7 @@ pub(super) fn store(env: &Environment) -> Option<Store> {
     };
     if is_switched_off(env, &home) {
         for entry in entries.iter_mut().flatten() {
-            (entry.is_off, entry.given_up) = (true, None);
+            (entry.is_off, entry.disabled_for) = (true, None);
         }
     }
     Some(Store {
@@ -45,7 +45,8 @@ pub(super) fn store(env: &Environment) -> Option<Store> {
     })
 }
 
-/// `None` if there is no such table. The database is in WAL mode, where a reader holds up no writer.
+/// `None` if there is no such table. The database is in WAL mode, so reading does not block
+/// writers.
 fn rows(database: &Path) -> rusqlite::Result<Option<Vec<Entry>>> {
     let connection = Connection::open_with_flags(database, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
@@ -104,7 +105,7 @@ fn entry(id: String, name: String, enabled: bool, schedule: &Value, state: &Valu
         _ => None,
     };
     let disabled = state.get("autoDisabled").filter(|it| it.is_object() && !enabled);
-    let given_up =
+    let disabled_for =
         disabled.map(|it| match (it["reason"].as_str(), it["consecutiveErrors"].as_u64()) {
             (Some("schedule-errors"), _) => {
                 "has disabled it, as it cannot work out its next run".into()
@@ -121,7 +122,7 @@ fn entry(id: String, name: String, enabled: bool, schedule: &Value, state: &Valu
         name,
         schedule: describe(schedule),
         is_off: !enabled,
-        given_up,
+        disabled_for,
         next_run: moment("nextRunAtMs"),
         running_since: moment("runningAtMs").or_else(|| moment("queuedAtMs")),
         last_run: moment("lastRunAtMs").and_then(|start| start.checked_add_signed(length)),
