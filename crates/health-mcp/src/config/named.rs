@@ -36,7 +36,7 @@ pub(super) fn open(
         fits(client) && client.marks.iter().any(|mark| document.get(mark).is_some())
     };
     let by_keys =
-        CLIENTS.into_iter().find(has_mark).or_else(|| BY_KEYS.into_iter().find(has_table));
+        CLIENTS.iter().copied().find(has_mark).or_else(|| BY_KEYS.into_iter().find(has_table));
     let client = owner.filter(has_table).or(by_keys).or(owner);
     let client = client.ok_or_else(|| {
         let mut keys: Vec<_> = BY_KEYS.iter().map(|client| client.table.join(".")).collect();

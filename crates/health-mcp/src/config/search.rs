@@ -43,7 +43,7 @@ pub(crate) fn discover(search: &Search, env: &Environment, redactor: &Redactor) 
     let cache = Cache::new(search.replaced.clone());
     let mut walk = Walk { cache, approved, seen: HashSet::new(), found: Found::default() };
 
-    for client in CLIENTS.into_iter().filter(|_| search.discover) {
+    for client in CLIENTS.iter().copied().filter(|_| search.discover) {
         for Profile { name: profile, env } in client.all_profiles(env) {
             walk.client(&Site { env, profile, ..here.clone() }, client, search);
         }

@@ -19,7 +19,7 @@ mod zed;
 pub(super) use self::unknown::CLIENT as UNKNOWN;
 use super::client::Client;
 
-pub(super) static CLIENTS: [&Client; 14] = [
+pub(super) static CLIENTS: &[&Client] = &[
     &hermes::CLIENT,
     &claude_code::CLIENT,
     &claude_desktop::CLIENT,
