@@ -28,7 +28,7 @@ impl Fault {
             Self::LogNotWritable => warning(
                 "error_log_writable",
                 "Error Log Writable",
-                "Give the file and its folder to this user, or move it away",
+                "Make this user the owner of the file and its folder, or move it away",
             ),
             Self::PlaybooksInvalid => {
                 warning("playbooks_valid", "Playbooks Valid", "Correct the file, or move it away")

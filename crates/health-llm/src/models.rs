@@ -57,7 +57,7 @@ pub(crate) async fn find(
         None if matches!(&listed[..], [only] if only["owned_by"] == "llamacpp") => {
             Ok(Model::NameIgnored)
         }
-        None if !complete => Ok(Model::Unknown("its model list has no end")),
+        None if !complete => Ok(Model::Unknown("its model list has too many pages")),
         None if is_ollama_cloud(api.kind, name) => Ok(Model::Unknown("cloud models need no pull")),
         None if name.contains("@preset/") => Ok(Model::Unknown("presets are not listed")),
         None => Err(Fault::MissingModel(listed.iter().map(|entry| id(entry).into()).collect())),

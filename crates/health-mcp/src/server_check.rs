@@ -59,7 +59,7 @@ impl Check for ServerCheck {
         let outcome = match &self.job {
             _ if is_unused && self.server.standing == Standing::Enabled => {
                 let reason =
-                    "Its project has lain unused for 30 days, so it is probed only from there";
+                    "Its project has not been used for 30 days, so it is probed only from there";
                 Outcome::skipped(reason).detail("kind", "unused")
             }
             Some(_) if self.mode == ProbeMode::Manual && !cx.is_attended() => {

@@ -188,11 +188,14 @@ impl HealthConfigBuilder {
         }
         for (key, value) in named![loop_repeats, loop_alternations] {
             if value == 1 {
-                return refuse(key, "must be 2 or more (or 0 for never): once is no loop".into());
+                return refuse(
+                    key,
+                    "must be 2 or more (or 0 for never): a single step is not a loop".into(),
+                );
             }
         }
         if config.mass_death_threshold == 1 {
-            let reason = "must be 2 or more (or 0 for never): one death is no mass death";
+            let reason = "must be 2 or more (or 0 for never): one death is not a mass death";
             return refuse("mass_death_threshold", reason.into());
         }
         for (key, value) in named![max_members, max_teams] {

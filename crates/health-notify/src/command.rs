@@ -48,7 +48,7 @@ impl Command {
                 "{} is not found, or not executable",
                 self.env.show(&self.program)
             ))
-            .fix("Give the channel's `command` the program's whole path")
+            .fix("Give the channel's `command` the program's full path")
         })
     }
 }

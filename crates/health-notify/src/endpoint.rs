@@ -55,7 +55,7 @@ impl Endpoint {
         }
         let bad = |why: &str| {
             ChannelError::new(format!("the URL is not valid: {why}"))
-                .fix("Give the channel its whole URL, from https:// on")
+                .fix("Give the channel its full URL, starting with https://")
         };
         let url = Url::parse(self.url.expose_secret()).map_err(|error| bad(&error.to_string()))?;
         if matches!(url.scheme(), "http" | "https") { Ok(url) } else { Err(bad("it is not HTTP")) }
@@ -154,8 +154,9 @@ impl Reply {
     pub(crate) fn accepted(&self) -> Result<(), ChannelError> {
         self.succeeded()?;
         if self.text.starts_with('<') {
-            return Err(ChannelError::new("a web page answered in place of the service")
-                .fix("Check the channel's URL, and that no login page or proxy stands before it"));
+            return Err(ChannelError::new("a web page answered in place of the service").fix(
+                "Check the channel's URL, and that no login page or proxy is in front of it",
+            ));
         }
         Ok(())
     }

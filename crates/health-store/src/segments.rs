@@ -93,5 +93,5 @@ pub(crate) fn snapshot(live: &Path) -> Result<Vec<Segment>, StoreError> {
             return Ok(segments);
         }
     }
-    Err(StoreError::io("read", live)(io::Error::other("it is rotated without pause")))
+    Err(StoreError::io("read", live)(io::Error::other("it keeps being rotated")))
 }

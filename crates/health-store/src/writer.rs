@@ -107,7 +107,7 @@ impl Writer {
                 let _ = FileExt::unlock(&live.file);
                 moves += 1;
                 if moves == MAX_ATTEMPTS {
-                    return Err(io::Error::other("it is replaced without pause"));
+                    return Err(io::Error::other("it keeps being replaced"));
                 }
                 continue;
             };

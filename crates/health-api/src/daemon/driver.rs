@@ -171,7 +171,9 @@ impl Daemon {
                 iter::once(first).chain(iter::from_fn(|| events.try_recv()))
             {
                 if let Event::Paused { seconds, .. } = event {
-                    tracing::info!("teams went unwatched for {seconds:.0}s, and have time to beat");
+                    tracing::info!(
+                        "teams went unwatched for {seconds:.0}s, so members get a grace period"
+                    );
                 }
             }
             self.clone().check_teams().await;

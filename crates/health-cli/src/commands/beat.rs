@@ -57,7 +57,9 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
         } else {
             let reply = client.beat(team, member, &args.heartbeat()).await.map_err(explain)?;
             if reply.ignored {
-                output::note("agent-health: ignored, since a later incarnation has beaten");
+                output::note(
+                    "agent-health: ignored, since a later incarnation has sent a heartbeat",
+                );
             } else if let Some(reason) = reply.reason {
                 output::note(format_args!("agent-health: {member} is {} ({reason})", reply.state));
             }

@@ -54,8 +54,9 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
 }
 
 pub(super) async fn connect(health: &AgentHealth) -> Result<Reader> {
-    let config =
-        health.fleet_config().context("this host is in no fleet: the settings have no [fleet]")?;
+    let config = health
+        .fleet_config()
+        .context("this host is not in a fleet: the settings have no [fleet]")?;
     Reader::connect(config.clone(), health.engine().context().redactor()).await.map_err(advise)
 }
 
@@ -77,12 +78,12 @@ fn text(view: &FleetView) -> String {
     text += &match &view.leader {
         Some(leader) => format!("Alerts are sent by {leader}\n"),
         None => {
-            "No host sends the fleet's alerts; that takes one with [[alerts.channels]]\n".into()
+            "No host sends the fleet's alerts; add [[alerts.channels]] on at least one\n".into()
         }
     };
     if view.passed_over > 0 {
         let reports = count(view.passed_over as usize, "report");
-        text += &format!("Passed over {reports}: damaged, or from a later release\n");
+        text += &format!("Skipped {reports}: damaged, or from a later release\n");
     }
     text
 }

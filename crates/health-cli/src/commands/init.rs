@@ -32,7 +32,7 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     } else if is_new {
         output::print(format!("Wrote {shown}\n"))?;
     } else {
-        output::print(format!("{shown} is there already, and was left as it is\n"))?;
+        output::print(format!("{shown} already exists, and was not changed\n"))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -184,7 +184,7 @@ impl Step {
 
     fn undo_text(&self) -> String {
         let verdict = if self.is_all_back() {
-            format!("{GOOD}All is back as it was.{GOOD:#}")
+            format!("{GOOD}Everything is back as it was.{GOOD:#}")
         } else {
             format!("{BAD}Not all is back.{BAD:#}")
         };

@@ -109,7 +109,7 @@ impl Fleet {
             (Secret::Variable(name), Ok(url))
                 if FleetConfig::builder(url).host("x").build().is_err() =>
             {
-                unusable(format!("{name} holds no address of a NATS server"))
+                unusable(format!("{name} is not the address of a NATS server"))
             }
             (_, Ok(url)) => FleetConfig::builder(url),
             (_, Err(unset)) => unusable(unset.to_string()),

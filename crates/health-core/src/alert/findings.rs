@@ -48,7 +48,7 @@ fn channel(inner: &Inner, named: &Named) -> Outcome {
     match (named.channel.ready(), outbox.failure.clone(), outbox.delivered) {
         (Err(error), ..) => failing("Alerts cannot be sent", error),
         (_, Some(error), _) if named.is_stopped(&outbox) => {
-            failing("The channel is stopped, as its service refused it for good", error)
+            failing("The channel is stopped, as its service has rejected it permanently", error)
         }
         (_, Some(error), _) => failing("The last message was not delivered", error),
         (_, _, Some(delivered)) => {
@@ -72,8 +72,8 @@ fn state(inner: &Inner, cx: &Context) -> Outcome {
         .fix(format!("Free some disk space, or make {} writable", cx.env().show(dir)));
     }
     if let Err(error) = inner.mutes.list(cx.now()) {
-        return Outcome::warning(format!("No mute is in force: {error}"))
-            .fix("Delete the file, and mute again what should be");
+        return Outcome::warning(format!("Mutes are not applied: {error}"))
+            .fix("Delete the file, and set the mutes again");
     }
     let cause = match inner.ledger.read() {
         Err(error) => error.to_string(),
@@ -82,9 +82,9 @@ fn state(inner: &Inner, cx: &Context) -> Outcome {
         {
             it.cause
         }
-        Ok(_) => return Outcome::ok("Alert state is in order"),
+        Ok(_) => return Outcome::ok("Alert state is saved"),
     };
-    Outcome::warning(format!("Alert state was lost and starts afresh: {cause}"))
+    Outcome::warning(format!("Alert state was lost and has been reset: {cause}"))
         .fix("Nothing, unless it happens again; open alerts may be sent a second time")
         .confirmed()
 }

@@ -17,7 +17,7 @@ const FOREVER: Duration = Duration::from_secs(365 * 86_400);
 
 pub(super) fn crash_outcome(info: &CheckInfo, what: &str) -> Outcome {
     Outcome::new(info.severity, format!("The check {what}"))
-        .fix("Run the checks again; if this stays, look at what the check depends on")
+        .fix("Run the checks again; if this persists, look at what the check depends on")
 }
 
 /// A task with a deadline, which ends when this is dropped.

@@ -97,7 +97,7 @@ impl<'a> Document<'a> {
         self.try_changes(changes).ok_or_else(|| {
             let hint = match self.format {
                 Format::Yaml => "write that section once, and without anchors",
-                _ => "see that no key is there twice",
+                _ => "remove any duplicate key",
             };
             Refusal::Layout(format!("it cannot be edited without changing other settings; {hint}"))
         })

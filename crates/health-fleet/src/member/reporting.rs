@@ -88,16 +88,16 @@ fn note(shared: &Shared, result: Result<Bus, FleetError>, bucket: &StreamKeeper)
         problem,
         &format!("Reporting to fleet {fleet} as {host}"),
     );
-    shared.set_outcome(FleetCheck::Bucket, bucket.problem(shared), "The bucket is in order");
+    shared.set_outcome(FleetCheck::Bucket, bucket.problem(shared), "The bucket is working");
 
     let uses_fallback = host != shared.config.host;
     let clash = (uses_fallback || lock(&shared.name).clashes(now)).then(|| {
         let moved =
-            if uses_fallback { format!(", so this one goes by {host}") } else { String::new() };
+            if uses_fallback { format!(", so this one reports as {host}") } else { String::new() };
         Outcome::warning(format!("Another daemon also reports as {}{moved}", shared.config.host))
             .fix("Give each its own `host` in [fleet]")
     });
-    shared.set_outcome(FleetCheck::Name, clash, "This host has its name to itself");
+    shared.set_outcome(FleetCheck::Name, clash, "No other daemon uses this host's name");
 }
 
 pub(super) async fn publish(

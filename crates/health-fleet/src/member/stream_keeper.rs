@@ -64,11 +64,9 @@ impl StreamKeeper {
             return Some(findings::warning(&format!("{name} keeps its old settings"), error));
         }
         self.remade.filter(|&at| shared.now() < at + shared.timings.group_interval()).map(|_| {
-            Outcome::warning(format!(
-                "{name} was deleted, and has been made anew without its content"
-            ))
-            .fix("Nothing, unless it happens again; then give NATS a store_dir that lasts")
-            .confirmed()
+            Outcome::warning(format!("{name} was deleted, and has been recreated empty"))
+                .fix("Nothing, unless it happens again; then give NATS a persistent store_dir")
+                .confirmed()
         })
     }
 }

@@ -132,7 +132,7 @@ async fn a_deleted_bucket_is_named_and_made_again() {
     until("it is told anew", async || chat.count("[CRITICAL] Queue on a") > 1).await;
     host.set_sick(false).await;
     until("the recovery arrives", async || chat.count("[RECOVERED] Queue on a") > 0).await;
-    host.finds("fleet_bucket", Status::Ok, "in order").await;
+    host.finds("fleet_bucket", Status::Ok, "is working").await;
 }
 
 #[tokio::test]

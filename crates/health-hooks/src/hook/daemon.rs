@@ -68,7 +68,7 @@ impl Daemon {
                 return Ok(body.into());
             }
         }
-        Err(io::Error::other("the reply has no end"))
+        Err(io::Error::other("the reply is incomplete"))
     }
 }
 

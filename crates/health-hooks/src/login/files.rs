@@ -137,7 +137,7 @@ fn claude_code(saved: &Value, folder: &Path, env: &Environment) -> Option<State>
             from_millis(&saved["refreshTokenExpiresAt"]),
         ) {
             _ if cfg!(target_os = "macos") => {
-                State::Unknown("only stands in for the keychain, which is not opened".into())
+                State::Unknown("is only a fallback for the keychain, which is not opened".into())
             }
             (State::Renews, Some(end)) => State::Until(end.max(access_end.unwrap_or(end))),
             (State::Renews, None) => State::Renews,

@@ -199,7 +199,9 @@ impl Reader<'_> {
                 if usual == Transport::HttpThenSse { usual } else { Transport::Http }
             }
             Some("ws" | "websocket") => return unverifiable("WebSocket servers are not probed"),
-            Some(other) => return broken(format!("`{other}` is no transport for a `{key}`")),
+            Some(other) => {
+                return broken(format!("`{other}` is not a valid transport for a `{key}`"));
+            }
         };
         let Some(address) = self.entry.get(key).and_then(Value::as_str) else {
             return broken(format!("`{key}` must be a string"));

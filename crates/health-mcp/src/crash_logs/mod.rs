@@ -128,7 +128,7 @@ impl CrashLogs {
         let _lock = self.state.lock(Duration::from_secs(2));
         let mut problems = Vec::new();
         let before = self.state.load().unwrap_or_else(|error| {
-            problems.push(format!("{error}; the logs are watched afresh from now"));
+            problems.push(format!("{error}; only new log entries are watched from now on"));
             None
         });
         let mut state = before.clone().unwrap_or_default();

@@ -83,5 +83,5 @@ pub(super) fn stdio(draft: &Draft) -> Option<Guess> {
             }
             _ => None,
         });
-    Guess::new("have it speak on stdio", vec![change?])
+    Guess::new("switch it to stdio", vec![change?])
 }

@@ -214,8 +214,10 @@ impl Subject<'_> {
     fn warnings(&self, evidence: &Evidence) -> Vec<Finding> {
         let mut found = Vec::from_iter(self.unfilled());
         if let Some(noise) = &evidence.noise {
-            let message =
-                format!("It writes text that is no MCP message to stdout: {}", self.quote(noise));
+            let message = format!(
+                "It writes text that is not an MCP message to stdout: {}",
+                self.quote(noise)
+            );
             found.push(finding("stdout_noise", message, "Make the server log to stderr"));
         }
         if !evidence.tools.flaws.is_empty() {

@@ -15,7 +15,7 @@ const MAX_NAME_BYTES: usize = 64;
 pub enum JobError {
     /// The job name is invalid.
     #[error(
-        "`{0}` is no name for a job: use up to {MAX_NAME_BYTES} ASCII letters, digits, `-`, `_` \
+        "`{0}` is not a valid job name: use up to {MAX_NAME_BYTES} ASCII letters, digits, `-`, `_` \
          and `.`, and start with a letter or a digit"
     )]
     InvalidName(String),

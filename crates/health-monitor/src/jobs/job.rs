@@ -130,7 +130,7 @@ impl Job {
                  If it is retired, run: agent-health jobs forget {name}"
             ),
             JobState::Overrunning => {
-                "See what it waits for, and end it if it hangs. If it is well, raise its timeout"
+                "See what it waits for, and end it if it hangs. If it is only slow, raise its timeout"
                     .into()
             }
             _ => format!("Read its output. Run: agent-health errors --search job:{name}"),

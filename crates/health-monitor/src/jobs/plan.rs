@@ -73,7 +73,7 @@ impl Plan {
         let invalid = |why: &str| {
             let expression = quoted(expression);
             JobError::InvalidSchedule(format!(
-                "`{expression}` is no cron expression such as \"0 3 * * *\": {why}"
+                "`{expression}` is not a cron expression such as \"0 3 * * *\": {why}"
             ))
         };
         if expression.len() > MAX_CRON_BYTES {
@@ -185,7 +185,7 @@ fn zone(name: Option<&str>) -> Result<TimeZone, JobError> {
             .or_else(|| TimeZone::posix(name).ok())
             .ok_or_else(|| {
                 JobError::InvalidSchedule(format!(
-                    "`{}` is no time zone in this machine's tzdata, such as Europe/Berlin",
+                    "`{}` is not a time zone in this machine's tzdata, such as Europe/Berlin",
                     quoted(name)
                 ))
             }),

@@ -55,7 +55,7 @@ impl Jobs {
             Err(error) => {
                 let info = CheckInfo::new("jobs_readable", "Jobs Readable", Category::JOB);
                 let outcome = Outcome::warning(format!("No job is watched: {error}"))
-                    .fix("Give the folder back to this user");
+                    .fix("Make this user the folder's owner");
                 found.checks.push((info.section("jobs"), outcome));
                 found.unreadable.push(self.dir().into());
             }

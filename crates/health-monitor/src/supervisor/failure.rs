@@ -143,9 +143,9 @@ impl Failure {
             }
             Next::OutOfRestarts => format!("Gave up after {}", text::count(count, "restart")),
             Next::OutOfTime(limit) => {
-                format!("Gave up, as it does not pass within max_wait ({})", time::span(limit))
+                format!("Gave up, as it did not clear within max_wait ({})", time::span(limit))
             }
-            Next::Unrecoverable => "Gave up, as a restart cannot mend that".into(),
+            Next::Unrecoverable => "Gave up, as a restart cannot fix that".into(),
             Next::Stop => "Stopped for good".into(),
         }
     }

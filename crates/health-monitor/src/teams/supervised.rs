@@ -41,7 +41,7 @@ impl TeamManager {
         let has_beaten = monitor.change(|state, _| state.machine.take_sign_of_life(id));
         if run.expects_beats && has_beaten && !run.phase.is_over() {
             let sent = slot.send(Message::Beat, "");
-            sent.unwrap_or_else(|error| tracing::warn!("a beat was not passed on: {error}"));
+            sent.unwrap_or_else(|error| tracing::warn!("a heartbeat was not forwarded: {error}"));
         }
         // Somebody has started it without a supervisor.
         let runs_again = run.phase.is_over()

@@ -20,6 +20,6 @@ pub(super) fn notify(states: &[NotifyState]) {
     if !states.is_empty()
         && let Err(error) = sd_notify::notify(states)
     {
-        tracing::debug!("the service manager was not told: {error}");
+        tracing::debug!("the service manager could not be notified: {error}");
     }
 }

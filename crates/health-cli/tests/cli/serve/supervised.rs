@@ -91,7 +91,7 @@ fn giving_up_is_one_critical_issue_until_the_member_runs_again_or_is_removed() {
     for is_served in [false, true] {
         let host = Host::new(is_served, "");
         let said = host.agent("", BAD_KEY).run().exits(1).stderr;
-        assert!(said.ends_with("Gave up, as a restart cannot mend that\n"), "{said}");
+        assert!(said.ends_with("Gave up, as a restart cannot fix that\n"), "{said}");
         host.alert_with("invalid x-api-key");
         for (command, code) in [("status", 2), ("prompt", 0), ("doctor --section team", 2)] {
             let shown = host.run(command).exits(code).stdout;
@@ -204,7 +204,7 @@ fn restarts_follow_the_cause_unless_told_otherwise() {
     assert_eq!(ends("", "echo \"ModuleNotFoundError: No module named 'x'\" >&2; exit 1").len(), 1);
     assert_eq!(
         ends("", "echo 'rate_limit_error: Please try again in 250ms.' >&2; exit 1"),
-        ["Restart 1 in 1s 250ms", "Gave up, as it does not pass within max_wait (2s)"]
+        ["Restart 1 in 1s 250ms", "Gave up, as it did not clear within max_wait (2s)"]
     );
 }
 

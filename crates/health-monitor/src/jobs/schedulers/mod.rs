@@ -111,8 +111,12 @@ impl Store {
         let active = entries.iter().filter(|entry| !entry.is_off && entry.disabled_for.is_none());
         let jobs = text::count(Some(active.count()).filter(|&count| count > 0)?, "job");
         Some(match stopped {
-            Some(why) => Outcome::warning(format!("It has stopped, so its {jobs} will not run: {why}"))
-                .fix(format!("Start or restart its gateway. To see how that stands, run: {program} gateway status")),
+            Some(why) => Outcome::warning(format!(
+                "It has stopped, so its {jobs} will not run: {why}"
+            ))
+            .fix(format!(
+                "Start or restart its gateway. To see its status, run: {program} gateway status"
+            )),
             None => Outcome::ok(format!("It has {jobs}, and shows no sign of having stopped")),
         })
     }
@@ -209,7 +213,7 @@ impl Store {
         job.fix = Some(match (cause, &entry.disabled_for) {
             (Some(known), None) => known.fix_hint(),
             (Some(known), Some(_)) => format!("{} Then enable the job again.", known.fix_hint()),
-            (None, Some(_)) => format!("Mend the cause, and enable the job again. {look}"),
+            (None, Some(_)) => format!("Fix the cause, and enable the job again. {look}"),
             (None, None) => format!("See what {} says of it. {look}", self.name),
         });
         job

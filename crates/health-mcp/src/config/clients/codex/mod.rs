@@ -97,7 +97,7 @@ fn records(files: &mut Files, users: &[Table]) -> Records {
 
 fn validate(entry: &Entry) -> EntryResult {
     if let Some(flaw) = shapes::flaw(entry) {
-        return broken(format!("{flaw}. Codex loads none of its config until that is mended"));
+        return broken(format!("{flaw}. Codex loads none of its config until that is fixed"));
     }
     if entry.contains_key("http_headers_helper") {
         return unverifiable("Its headers come from a helper program, which a probe does not run");
