@@ -27,6 +27,7 @@ mod crash_logs;
 mod history;
 mod inventory;
 mod launch;
+mod load;
 mod near_miss;
 mod policy;
 mod probe;
@@ -36,6 +37,7 @@ mod schedule;
 mod secrets;
 mod server_check;
 mod single;
+mod slots;
 mod source;
 mod verdict;
 

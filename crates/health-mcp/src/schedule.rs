@@ -15,17 +15,19 @@ use fs2::FileExt;
 use health_core::support::{files, lock, state::StateFile};
 use serde::{Deserialize, Serialize};
 use tokio::{
-    sync::{Mutex as AsyncMutex, Semaphore},
+    sync::Mutex as AsyncMutex,
     time::{Instant, sleep},
 };
 
 use crate::{
     copies,
     launch::{Local, digest},
-    probe::{Evidence, OtherCopy, Plan},
+    probe::{Evidence, Fault, OtherCopy, Plan},
+    slots::Slots,
 };
 
-pub(crate) const DEFAULT_CONCURRENCY: usize = 8;
+/// A start that takes this long may be over the limit of its client.
+const SLOW: Duration = Duration::from_secs(3);
 /// Beyond a probe's timeout, the time that another process may need to end its own.
 const LOCK_MARGIN: Duration = Duration::from_secs(3);
 /// The time that a running copy gets to end after a probe, and then its client to follow it.
@@ -37,21 +39,21 @@ struct RunsOnce {
     ended_pid: u32,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Schedule {
-    slots: Semaphore,
+    slots: Slots,
     commands: Mutex<HashMap<String, Weak<AsyncMutex<()>>>>,
 }
 
 impl Schedule {
     pub(crate) fn new(concurrency: usize) -> Self {
-        Self { slots: Semaphore::new(concurrency.clamp(1, 256)), commands: Mutex::default() }
+        Self { slots: Slots::fixed(concurrency), commands: Mutex::default() }
     }
 
     /// The longest that a probe with this timeout keeps others waiting: for its lock, an import
-    /// and two openings, each with its clean-up.
+    /// and two openings, each with its clean-up, and all of that twice.
     pub(crate) fn longest_turn(timeout: Duration) -> Duration {
-        4 * (timeout + Duration::from_secs(5))
+        8 * (timeout + Duration::from_secs(5))
     }
 
     /// Other processes are kept out through lock files in `state_dir`.
@@ -61,17 +63,19 @@ impl Schedule {
             Some(command) => Some(self.queue_of(command).lock_owned().await),
             None => None,
         };
-        let _slot = self.slots.acquire().await;
-        let _in_others = match state_dir.zip(command) {
-            Some((dir, command)) => {
-                lock_file(&dir.join("locks"), &command, plan.timeout + LOCK_MARGIN).await
+        let probe = || async {
+            let _in_others = match state_dir.zip(command.as_ref()) {
+                Some((dir, command)) => {
+                    lock_file(&dir.join("locks"), command, plan.timeout + LOCK_MARGIN).await
+                }
+                None => None,
+            };
+            match plan.launch.local() {
+                Some(local) => beside_copies(plan, local, state_dir).await,
+                None => plan.run().await,
             }
-            None => None,
         };
-        match plan.launch.local() {
-            Some(local) => beside_copies(plan, local, state_dir).await,
-            None => plan.run().await,
-        }
+        self.slots.run(probe, was_slow).await
     }
 
     fn queue_of(&self, command: &str) -> Arc<AsyncMutex<()>> {
@@ -81,6 +85,17 @@ impl Schedule {
         commands.insert(command.into(), Arc::downgrade(&queue));
         queue
     }
+}
+
+/// Whether a busy machine could explain what the probe found.
+fn was_slow(evidence: &Evidence) -> bool {
+    // That it ended a running copy must be reported, and a second probe would not see it.
+    if matches!(evidence.other_copy, Some(OtherCopy::Ended { .. })) {
+        return false;
+    }
+    let call = evidence.called.as_ref().and_then(|called| called.as_ref().err());
+    evidence.fault.iter().chain(call).any(|fault| matches!(fault, Fault::Timeout))
+        || evidence.start.max(evidence.listing).is_some_and(|took| took > SLOW)
 }
 
 async fn beside_copies(plan: &Plan, local: &Local, state_dir: Option<&Path>) -> Evidence {

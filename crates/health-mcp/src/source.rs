@@ -23,7 +23,7 @@ use crate::{
     near_miss,
     policy::{DEFAULT_TIMEOUT, MAX_TIMEOUT, Policies},
     probe::Plan,
-    schedule::{DEFAULT_CONCURRENCY, Schedule},
+    schedule::Schedule,
     server_check::{Job, ServerCheck},
 };
 
@@ -72,7 +72,7 @@ impl McpServers {
             signatures: Vec::new(),
             state_dir: None,
             projects: None,
-            schedule: Arc::new(Schedule::new(DEFAULT_CONCURRENCY)),
+            schedule: Arc::default(),
         }
     }
 
@@ -132,7 +132,8 @@ impl McpServers {
         self
     }
 
-    /// Sets how many servers are probed at once. The default is 8.
+    /// Sets how many servers are probed at once. The default is 8, and on Linux up to 64 while the
+    /// machine has CPU and memory to spare.
     pub fn concurrency(mut self, at_once: usize) -> Self {
         self.schedule = Arc::new(Schedule::new(at_once));
         self

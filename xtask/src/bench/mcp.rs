@@ -26,6 +26,9 @@ while read -r line; do
     esac
 done"#;
 
+/// Uses one second of CPU time, at which the system ends the loop.
+const COMPUTE: &str = "(ulimit -t 1; while :; do :; done) 2>/dev/null";
+
 pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
     let (sandbox, binary) = (Sandbox::new(), bench.binary()?);
     let count = 10 * bench.scale;
@@ -67,10 +70,10 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
         });
     }
 
-    // Past the cap on probes at once, time grows with the number of servers.
-    let doctor = |servers: usize| {
+    // `doctor` exits 0 only if every server has passed, so a timeout fails the suite.
+    let doctor = |server: &Path, wait: &str, servers: usize| {
         let entry =
-            |n: usize| (format!("s{n}"), json!({"command": server, "args": ["1", tools, n]}));
+            |n: usize| (format!("s{n}"), json!({"command": server, "args": [wait, tools, n]}));
         let config = json!({"mcpServers": Map::from_iter((0..servers).map(entry))});
         let config = sandbox.write("mcp.json", config.to_string());
         wall_ms(sandbox.command(&binary).args(["doctor", "--mcp-config"]).arg(config), 0)
@@ -80,8 +83,17 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
         what: format!("doctor on {many} servers that each wait 1 s"),
         unit: "ms",
         peer: "one of them",
-        values: in_turns(3, || doctor(many), || doctor(1))?,
-        goal: Goal::AtMostTimes(3.0 * bench.scale as f64),
+        values: in_turns(3, || doctor(&server, "1", many), || doctor(&server, "1", 1))?,
+        goal: Goal::AtMostTimes(if bench.scale == 1 { 3.0 } else { 5.0 }),
+    });
+    let busy = sandbox.script("busy", &format!("{COMPUTE}{SERVER}"));
+    let cores = std::thread::available_parallelism()?.get();
+    figures.push(Figure {
+        what: format!("doctor on {many} servers that each compute 1 s, with no timeout"),
+        unit: "ms",
+        peer: "their CPU time over the cores",
+        values: (doctor(&busy, "0", many)?, (many * 1_000 / cores) as f64),
+        goal: Goal::AtMostTimes(1.25),
     });
     Ok(figures)
 }
