@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use agent_health::{
-    AgentHealth, AgentHealthBuilder, App, Context, Environment, Home, Report, ResultStore,
-    SettingsFile, StateError,
+    AgentHealth, AgentHealthBuilder, App, Context, Environment, Home, Report, ResultReader,
+    ResultStore, SettingsFile, StateError,
 };
 use anyhow::anyhow;
+use chrono::{DateTime, Utc};
 
 use crate::settings::{Settings, SettingsError};
 
@@ -63,9 +64,23 @@ impl Invocation {
 
     /// What is known now, without running a check.
     pub(crate) fn current(&self) -> anyhow::Result<Report> {
+        self.read(ResultReader::report)
+    }
+
+    /// The issues of that report alone, which are quicker to read.
+    pub(crate) fn current_issues(&self) -> anyhow::Result<Report> {
+        self.read(|reader, now| Ok(reader.issues(now)?.report))
+    }
+
+    fn read(
+        &self,
+        read: impl FnOnce(&ResultReader, DateTime<Utc>) -> Result<Report, StateError>,
+    ) -> anyhow::Result<Report> {
         let (settings, cx) = (self.settings(), Context::new(self.env.clone()));
-        let report = match self.results(settings.as_ref().ok()).current(cx.now()) {
-            Ok(report) => Report::clone(&report),
+        let reader = ResultReader::in_dir(self.home().state_dir());
+        let reader = settings.iter().map(Settings::results_ttl).fold(reader, ResultReader::ttl);
+        let report = match read(&reader, cx.now()) {
+            Ok(report) => report,
             Err(error @ StateError::Read { .. }) => return Err(error.into()),
             Err(error) => return Err(anyhow!("{error}. To replace it, run: agent-health doctor")),
         };

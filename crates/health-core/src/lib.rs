@@ -72,7 +72,9 @@ pub use report_file::ReportFile;
 pub use result::{Category, CheckResult, Severity, Status, Success};
 #[doc(hidden)]
 pub use results::DAEMON_OBSERVER;
-pub use results::{CHECKS_FRESH, Projects, ResultStore, Submission, Transition};
+pub use results::{
+    CHECKS_FRESH, Issues, Projects, ResultReader, ResultStore, Submission, Transition,
+};
 pub use scope::Scope;
 pub use setup::{App, Setup};
 pub use state_error::StateError;

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::HashMap, fmt, path::Path};
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{CheckResult, Severity, Status, support::time};
 
@@ -112,6 +112,22 @@ impl Report {
         self.issues().into_iter().map(facts).eq(other.issues().into_iter().map(facts))
     }
 
+    pub(crate) fn into_issues(mut self) -> Self {
+        self.checks.retain(CheckResult::is_issue);
+        self
+    }
+
+    /// Writes only what is needed to read it back, without the summary.
+    pub(crate) fn serialize_fields<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            checks: &'a [CheckResult],
+            #[serde(with = "time::or_empty")]
+            last_check: Option<DateTime<Utc>>,
+        }
+        Fields { checks: &self.checks, last_check: self.last_check }.serialize(to)
+    }
+
     pub(crate) fn by_key(&self) -> HashMap<String, &CheckResult> {
         self.checks.iter().map(|result| (result.key(), result)).collect()
     }
@@ -163,7 +179,7 @@ impl Report {
 }
 
 impl Serialize for Report {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         struct Whole<'a> {
             #[serde(flatten)]

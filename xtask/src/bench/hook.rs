@@ -6,20 +6,21 @@ use anyhow::{Result, ensure};
 use health_testkit::{Run, Sandbox, wait_until};
 use serde_json::json;
 
-use super::harness::{Bench, Figure, Goal, in_turns, wall_ms};
+use super::{
+    harness::{Bench, Figure, Goal, in_turns, wall_ms},
+    saved,
+};
 
 const CHECKS: usize = 20;
+const JOBS: usize = 10;
 const TOOL_OUTPUT_BYTES: usize = 4_000;
 const ROUNDS: usize = 300;
 
 pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
     let (sandbox, binary, peer) = (Sandbox::new(), bench.binary()?, which::which("true")?);
     let health = || sandbox.command(&binary);
-    let check =
-        |n| format!("[[checks]]\nid = 'check_{n}'\ncommand = ['test', '{n}', '-gt', '1']\n");
-    let checks: String = (0..CHECKS * bench.scale).map(check).collect();
-    sandbox.settings(format!("[server]\ntoken = 'open-sesame'\n{checks}"));
-    health().arg("doctor").run();
+    let (checks, jobs) = (CHECKS * bench.scale, JOBS * bench.scale);
+    saved::fill(bench, &sandbox, checks, jobs)?;
 
     let output = "A line of output\n".repeat(TOOL_OUTPUT_BYTES * bench.scale / 17);
     let events = [
@@ -47,14 +48,11 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
         let figures = events.iter().map(|(what, event)| {
             let (ours, peer) = (|| time(hook(), event), || time(sandbox.command(&peer), event));
             Ok(Figure {
-                what: format!(
-                    "Hook after {what}, {} checks, daemon {daemon}",
-                    CHECKS * bench.scale
-                ),
+                what: format!("Hook after {what}, {checks} checks, {jobs} jobs, daemon {daemon}"),
                 unit: "ms",
                 peer: "true",
                 values: in_turns(ROUNDS, ours, peer)?,
-                goal: Goal::AtMostTimes(5.0),
+                goal: Goal::AtMostTimes(3.0),
             })
         });
         figures.collect()
@@ -65,6 +63,7 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
 
     let _daemon = health().args(["serve", "--listen", "127.0.0.1:0"]).start();
     wait_until("the daemon listens", || sandbox.path(".agent-health/state/daemon.json").exists());
+    saved::settle();
     figures.extend(measure("up")?);
     let team = health().args(["team", "claude-code"]).run();
     ensure!(team.stdout.contains("looping"), "the daemon got no beats: {team:?}");

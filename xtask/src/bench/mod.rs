@@ -9,6 +9,8 @@ mod hook;
 mod jobs;
 mod mcp;
 mod monitor;
+mod saved;
+mod status;
 
 use anyhow::{Result, ensure};
 
@@ -25,6 +27,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("jobs", jobs::run),
     ("mcp", mcp::run),
     ("monitor", monitor::run),
+    ("status", status::run),
 ];
 
 #[derive(clap::Args)]

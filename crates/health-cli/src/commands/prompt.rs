@@ -10,7 +10,10 @@ use serde_json::json;
 use crate::{invocation::Invocation, output};
 
 pub(crate) fn run(invocation: &Invocation) -> Result<ExitCode> {
-    let report = invocation.current()?.for_folder(invocation.env.cwd());
+    // Only the JSON counts the checks that pass.
+    let report =
+        if invocation.global.json { invocation.current() } else { invocation.current_issues() };
+    let report = report?.for_folder(invocation.env.cwd());
     // On stderr, since the block must stay the same.
     let now = SystemClock.now();
     match report.last_check() {

@@ -8,7 +8,7 @@ use super::{
     Transition,
     entry::{Entry, Results, Run},
 };
-use crate::{Category, CheckInfo, CheckResult, Outcome, Report, Status, support::time};
+use crate::{Category, CheckInfo, CheckResult, Mute, Outcome, Report, Status, support::time};
 
 /// The id of the warning that the newest run of all checks has expired.
 pub const CHECKS_FRESH: &str = "checks_fresh";
@@ -51,8 +51,23 @@ impl Results {
         transitions
     }
 
-    /// How long from `now` the report stays the same, if nothing is submitted.
-    pub(super) fn steady_for(&self, ttl: Duration, now: DateTime<Utc>) -> Duration {
+    /// The report at `now` with `extra` added, and how long it stays the same if nothing is submitted.
+    pub(super) fn derive(
+        self,
+        extra: Option<CheckResult>,
+        mutes: &[Mute],
+        ttl: Duration,
+        now: DateTime<Utc>,
+    ) -> (Report, Duration) {
+        let mute_ends = mutes.iter().filter_map(|mute| (mute.until - now).to_std().ok());
+        let holds_for = mute_ends.fold(self.steady_for(ttl, now), Duration::min);
+        let mut report = self.report_at(ttl, now).with(extra);
+        report.mark_muted(|id| mutes.iter().any(|mute| mute.holds(id, now)));
+        (report, holds_for)
+    }
+
+    /// How long from `now` it is until a result expires or reaches its deadline.
+    fn steady_for(&self, ttl: Duration, now: DateTime<Utc>) -> Duration {
         let left =
             |start: DateTime<Utc>, span: Duration| span.checked_sub((now - start).to_std().ok()?);
         let ends = self.entries.iter().flat_map(|entry| {
@@ -75,7 +90,7 @@ impl Results {
     }
 
     /// What is known at `now`.
-    pub(super) fn report_at(mut self, ttl: Duration, now: DateTime<Utc>) -> Report {
+    fn report_at(mut self, ttl: Duration, now: DateTime<Utc>) -> Report {
         self.expire(ttl, now);
         for Entry { result, .. } in self.entries.iter_mut().filter(|it| it.source.expired) {
             if result.status != Status::Skipped {

@@ -179,12 +179,6 @@ impl ResultStore {
         Ok(history.transitions(check_id, limit))
     }
 
-    /// When the newest run of all checks ended, as of the last look at the disk.
-    #[doc(hidden)]
-    pub fn last_whole_run(&self) -> Option<DateTime<Utc>> {
-        lock(&self.shared.memory).results.last_whole_run.map(|run| run.ended)
-    }
-
     /// What is known at `now`, as of the last look at the disk. It does not block.
     pub(crate) fn cached(&self, now: DateTime<Utc>) -> Arc<Report> {
         let mut memory = lock(&self.shared.memory);
@@ -198,17 +192,10 @@ impl ResultStore {
             let (info, outcome) = crate::unsaved_state(&format!("The report is lost: {cause}"));
             outcome.into_own(&info, memory.results.last_run.map_or(now, |run| run.ended))
         });
-        let mut report = memory.results.clone().report_at(ttl, now).with(unsaved);
-        report.mark_muted(|id| memory.mutes.iter().any(|mute| mute.holds(id, now)));
-        let mute_ends = memory.mutes.iter().filter_map(|mute| (mute.until - now).to_std().ok());
-        let holds_for =
-            mute_ends.fold(memory.results.steady_for(ttl, now).min(REUSED_FOR), Duration::min);
-        Arc::clone(
-            &memory
-                .derived
-                .insert(Derived { report: Arc::new(report), at: now, holds_for, ttl })
-                .report,
-        )
+        let (report, holds_for) = memory.results.clone().derive(unsaved, &memory.mutes, ttl, now);
+        let (report, holds_for) = (Arc::new(report), holds_for.min(REUSED_FOR));
+        memory.derived = Some(Derived { report: Arc::clone(&report), at: now, holds_for, ttl });
+        report
     }
 
     /// Reads what others have saved, and writes again what is unsaved or was deleted. It blocks.

@@ -6,11 +6,11 @@ use std::{
     marker::PhantomData,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    time::{Duration, Instant},
+    time::{Duration, Instant, UNIX_EPOCH},
 };
 
 use fs2::FileExt;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
     envelope::{self, Unopened},
@@ -24,13 +24,20 @@ const MAX_BYTES: u64 = 256 << 20;
 pub const UNSAVED: &str = "state_writable";
 
 /// Differs once a file has been written, replaced or removed. The default is that of no file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp(Option<(u64, u64, i64, i64)>);
 
 impl Stamp {
     /// That of the file as it is now.
     pub fn of(path: &Path) -> Self {
         Self(path.metadata().ok().map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec())))
+    }
+
+    /// Whether any later write is sure to change it. A file's time is coarse, so one that has just
+    /// been written can be written again and keep its stamp.
+    pub(crate) fn is_settled(self) -> bool {
+        let Self(Some((_, _, modified, _))) = self else { return true };
+        UNIX_EPOCH.elapsed().is_ok_and(|now| now.as_secs().cast_signed().abs_diff(modified) > 2)
     }
 }
 

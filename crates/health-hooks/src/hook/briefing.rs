@@ -22,9 +22,8 @@ const LOOP: &str = "agent-health has noticed a loop in this session: the same to
 pub(super) struct Standing {
     /// Empty when there is nothing to tell.
     block: String,
-    /// Fingerprints of the ids of the checks that fail, and of those that pass.
+    /// Fingerprints of the ids of the checks that fail.
     failing: Vec<String>,
-    passing: Vec<String>,
     /// There is no report, so nothing shows that an issue is over.
     is_unknown: bool,
 }
@@ -42,8 +41,7 @@ impl Standing {
         issues.retain(|issue| issue.check_id != CHECKS_FRESH);
         let id = |result: &CheckResult| fingerprint(result.key());
         let failing = issues.into_iter().take(MAX_ISSUES_TOLD).map(id).collect();
-        let passing = report.checks().iter().filter(|it| it.status == Status::Ok).map(id).collect();
-        Self { block, failing, passing, is_unknown: false }
+        Self { block, failing, is_unknown: false }
     }
 }
 
@@ -74,8 +72,13 @@ enum Looping {
 }
 
 impl Heard {
-    /// The block or the all-clear, if either is due.
-    pub(super) fn health_news(&mut self, standing: &Standing, kind: &Kind) -> String {
+    /// The block or the all-clear, if either is due. Only the all-clear needs the whole report.
+    pub(super) fn health_news(
+        &mut self,
+        standing: &Standing,
+        kind: &Kind,
+        whole_report: impl FnOnce() -> Report,
+    ) -> String {
         let forgot = matches!(kind, Kind::Started | Kind::Compacted);
         let knows_of_trouble = !self.block.is_empty();
         if standing.block.is_empty() {
@@ -84,13 +87,11 @@ impl Heard {
             }
             self.block.clear();
             // A run that lacks the key, or may not start the server, has not seen the fault end.
-            let is_over = self.issues.drain(..).all(|id| standing.passing.contains(&id));
-            return if is_over && !standing.passing.is_empty() {
-                ALL_CLEAR
-            } else {
-                NO_LONGER_SEEN
-            }
-            .into();
+            let report = whole_report();
+            let passing = report.checks().iter().filter(|it| it.status == Status::Ok);
+            let passing: Vec<_> = passing.map(|result| fingerprint(result.key())).collect();
+            let is_over = self.issues.drain(..).all(|id| passing.contains(&id));
+            return if is_over && !passing.is_empty() { ALL_CLEAR } else { NO_LONGER_SEEN }.into();
         }
         let block = fingerprint(&standing.block);
         if knows_of_trouble && !forgot && block == self.block {

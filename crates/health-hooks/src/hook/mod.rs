@@ -8,7 +8,9 @@ mod memory;
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use health_core::{CHECKS_FRESH, Clock, NewError, Projects, ResultStore, SystemClock};
+use health_core::{
+    CHECKS_FRESH, Clock, Issues, NewError, Projects, Report, ResultReader, SystemClock,
+};
 
 use self::{
     briefing::{Heard, Standing},
@@ -85,7 +87,7 @@ impl Hook {
         Self { max_age: SHORTEST_MAX_AGE.max(interval.saturating_mul(ROUNDS_UNTIL_OLD)), ..self }
     }
 
-    /// Sets how long a result lasts, as [`ResultStore::ttl`] does.
+    /// Sets how long a result lasts, as [`ResultReader::ttl`] does.
     pub fn results_ttl(self, ttl: Duration) -> Self {
         Self { results_ttl: Some(ttl), ..self }
     }
@@ -121,21 +123,22 @@ impl Hook {
             return Ok(Response { failure: event.failure, ..Response::default() });
         }
 
-        let store = ResultStore::in_dir(&self.state_dir).clock(Arc::clone(&self.clock));
-        let store = self.results_ttl.into_iter().fold(store, ResultStore::ttl);
-        let report = store.current(now).unwrap_or_default();
+        let reader = ResultReader::in_dir(&self.state_dir);
+        let reader = self.results_ttl.into_iter().fold(reader, ResultReader::ttl);
+        let Issues { report, last_whole_run, .. } = reader.issues(now).unwrap_or_default();
         // Projects are known by their real paths.
         let folder = std::fs::canonicalize(&event.cwd).unwrap_or_else(|_| self.folder.clone());
         if matches!(event.kind, Kind::Started | Kind::Prompted) && folder.is_absolute() {
             Projects::in_dir(&self.state_dir).note(&folder, now);
         }
         let standing = Standing::of(&report.for_folder(&folder));
+        let whole_report = || reader.report(now).unwrap_or_default().for_folder(&folder);
         // A time far in the future means that the clock has jumped.
-        let age = store.last_whole_run().and_then(|time| (now - time).abs().to_std().ok());
+        let age = last_whole_run.and_then(|time| (now - time).abs().to_std().ok());
         let is_old = age.is_none_or(|age| age > self.max_age) || report.get(CHECKS_FRESH).is_some();
         let wants_refresh = is_old && event.kind != Kind::Ended;
         let ((news, refresh), saved) = Memory::update(&self.state_dir, |memory| {
-            let brief = |heard: &mut Heard| brief(heard, &event, &standing, looping);
+            let brief = |heard: &mut Heard| brief(heard, &event, &standing, whole_report, looping);
             let news = memory.session(self.client, &event.session, brief);
             (news, wants_refresh && memory.claim_refresh(now, self.max_age))
         });
@@ -147,7 +150,13 @@ impl Hook {
 }
 
 /// Brings a session up to date, and returns what its agent is to read.
-fn brief(heard: &mut Heard, event: &Event, standing: &Standing, looping: Option<bool>) -> String {
+fn brief(
+    heard: &mut Heard,
+    event: &Event,
+    standing: &Standing,
+    whole_report: impl FnOnce() -> Report,
+    looping: Option<bool>,
+) -> String {
     match (&event.kind, looping) {
         (Kind::Ended, _) => *heard = Heard::default(),
         (Kind::Acted { .. }, Some(looping)) => heard.note_loop(looping),
@@ -156,7 +165,7 @@ fn brief(heard: &mut Heard, event: &Event, standing: &Standing, looping: Option<
     let mut news = String::new();
     if event.reaches_agent() {
         if !event.of_subagent {
-            news = heard.health_news(standing, &event.kind);
+            news = heard.health_news(standing, &event.kind, whole_report);
         }
         news += heard.loop_news();
     }

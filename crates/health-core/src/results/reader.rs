@@ -1,0 +1,105 @@
+//! Reads the saved results once, for a process that shows them and exits.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{age::USUAL_TTL, disk::Disk, entry::Results};
+use crate::{
+    Report, StateError,
+    support::state::{Stamp, StateFile},
+};
+
+/// The longest that cached issues are used. Another release may derive them by other rules.
+const CACHED_FOR: Duration = Duration::from_secs(600);
+
+/// Reads what a [`ResultStore`](crate::ResultStore) has saved, and keeps nothing in memory.
+/// That is quicker for a short-lived process, such as a hook.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ResultReader {
+    dir: PathBuf,
+    ttl: Option<Duration>,
+}
+
+/// The current warnings and criticals, without the other results.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Issues {
+    /// A report that has only them. Its status and its prompt block are those of the whole.
+    #[serde(serialize_with = "Report::serialize_fields")]
+    pub report: Report,
+    /// When the newest run of all checks ended.
+    pub last_whole_run: Option<DateTime<Utc>>,
+}
+
+/// `issues.cache`, which may be deleted at any time.
+#[derive(Serialize, Deserialize)]
+struct Cache {
+    inputs: Inputs,
+    derived_at: DateTime<Utc>,
+    holds_for: Duration,
+    issues: Issues,
+}
+
+/// All that a report depends on, but for the time.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Inputs {
+    report: Stamp,
+    mutes: Stamp,
+    ttl: Option<Duration>,
+}
+
+impl ResultReader {
+    /// A reader of the store in `state_dir`.
+    pub fn in_dir(state_dir: impl AsRef<Path>) -> Self {
+        Self { dir: state_dir.as_ref().into(), ttl: None }
+    }
+
+    /// Sets how long a result lasts, as [`ResultStore::ttl`](crate::ResultStore::ttl) does.
+    pub fn ttl(self, ttl: Duration) -> Self {
+        Self { ttl: Some(ttl), ..self }
+    }
+
+    /// What is known at `now`.
+    pub fn report(&self, now: DateTime<Utc>) -> Result<Report, StateError> {
+        let disk = Disk::in_dir(&self.dir);
+        Ok(self.derive(&disk, disk.report.load()?.unwrap_or_default(), now).0)
+    }
+
+    /// What is wrong at `now`. The answer is cached in the state folder until the results, the mutes
+    /// or the time change it, so the number of passing checks seldom costs anything.
+    pub fn issues(&self, now: DateTime<Utc>) -> Result<Issues, StateError> {
+        let disk = Disk::in_dir(&self.dir);
+        // Taken before the files are read, so that a write in between makes the cache miss.
+        let (report, mutes) = (Stamp::of(disk.report.path()), Stamp::of(disk.mutes.path()));
+        let inputs = Inputs { report, mutes, ttl: self.ttl };
+        let file = StateFile::<Cache>::new(self.dir.join("issues.cache"), 1);
+        if let Ok(Some(cache)) = file.load()
+            && cache.inputs == inputs
+            && (now - cache.derived_at).to_std().is_ok_and(|age| age < cache.holds_for)
+        {
+            return Ok(cache.issues);
+        }
+
+        let may_cache = report.is_settled() && mutes.is_settled();
+        let Some(results) = disk.report.load()? else { return Ok(Issues::default()) };
+        let last_whole_run = results.last_whole_run.map(|run| run.ended);
+        let (report, holds_for) = self.derive(&disk, results, now);
+        let issues = Issues { report: report.into_issues(), last_whole_run };
+        let cache = Cache { inputs, derived_at: now, holds_for: holds_for.min(CACHED_FOR), issues };
+        if may_cache && holds_for > Duration::from_secs(1) {
+            let _ = file.save(&cache).inspect_err(|error| tracing::debug!("{error}"));
+        }
+        Ok(cache.issues)
+    }
+
+    fn derive(&self, disk: &Disk, results: Results, now: DateTime<Utc>) -> (Report, Duration) {
+        let ttl = self.ttl.or(results.ttl).unwrap_or(USUAL_TTL);
+        results.derive(None, &disk.mutes.list(now).unwrap_or_default(), ttl, now)
+    }
+}
