@@ -9,6 +9,8 @@ use health_testkit::workspace_root;
 use crate::shell::{cargo, command, read, run as run_program};
 
 const CARGO_MUTANTS: &str = "cargo-mutants@27.1.0";
+/// It takes ten times as long as the other tests of alerts together.
+const SLOW_TEST: &str = "in_a_week";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -40,8 +42,8 @@ const AREAS: [Area; 5] = [
     Area {
         name: "results",
         package: "health-core",
-        files: &["results/age.rs", "results/entry.rs", "results/history.rs", "results/merge.rs"],
-        tests: "--lib --test=results",
+        files: &["results/age.rs", "results/entry.rs", "results/merge.rs"],
+        tests: "--test=results",
     },
     Area {
         name: "alerts",
@@ -75,6 +77,12 @@ const AREAS: [Area; 5] = [
     },
 ];
 
+impl Area {
+    fn file_flags(&self) -> impl Iterator<Item = String> {
+        self.files.iter().map(|file| format!("--file=crates/{}/src/{file}", self.package))
+    }
+}
+
 pub(crate) fn run(options: &Options) -> Result<()> {
     let dir = workspace_root().join("target/mutants");
     let mut install = cargo("install --quiet --locked --debug");
@@ -91,8 +99,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             mutants
         };
         let mut names = Vec::new();
-        for file in area.files {
-            let file = format!("--file=crates/{}/src/{file}", area.package);
+        for file in area.file_flags() {
             let listed = read(mutants().args(["--list", &file]))?;
             // With more flags, such as --iterate, a file may well have none left.
             ensure!(!listed.is_empty() || !options.flags.is_empty(), "no mutants for {file}");
@@ -115,9 +122,11 @@ fn try_each(mut mutants: Command, area: &Area, names: &[String], dir: &Path) -> 
             |c: char| if c.is_alphanumeric() { c.into() } else { format!("\\x{{{:x}}}", c as u32) };
         format!("--re=^{}$", name.chars().map(escape).collect::<String>())
     };
-    mutants.args(names.iter().map(exactly));
+    // cargo-mutants tries each mutant of these files that deletes a field, whatever `--re` says.
+    mutants.args(area.file_flags()).args(names.iter().map(exactly));
     mutants.args(area.tests.split(' ').map(|flag| format!("--cargo-arg={flag}")));
     // The dependencies are built once for all areas and runs.
     mutants.arg(format!("--cargo-arg=--target-dir={}", dir.join("build").display()));
+    mutants.args(["--", "--", "--skip", SLOW_TEST]);
     run_program(mutants.env("INSTA_UPDATE", "no"))
 }

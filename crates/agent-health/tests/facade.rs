@@ -4,7 +4,7 @@ use agent_health::*;
 use health_testkit::Sandbox;
 
 #[tokio::test]
-async fn every_built_in_check_has_a_playbook() {
+async fn a_broken_setup_gives_findings_that_have_playbooks() {
     let sandbox = Sandbox::new();
     sandbox.write(".agent-health/playbooks.toml", "not toml");
     sandbox.write(".agent-health/state", "not a folder");

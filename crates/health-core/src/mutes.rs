@@ -14,6 +14,8 @@ use crate::{
 const MAX_MUTES: usize = 1_000;
 const MAX_CHARS: usize = 200;
 const LONGEST: TimeDelta = TimeDelta::days(366);
+/// How far ahead the clock of the host that made a mute may be.
+const CLOCK_SKEW: TimeDelta = TimeDelta::hours(1);
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Holds back the alerts of some checks until a set time. Their failures still count.
@@ -94,7 +96,13 @@ impl Mute {
     }
 
     pub(crate) fn holds(&self, check_id: &str, now: DateTime<Utc>) -> bool {
-        now < self.until && self.matches(check_id)
+        self.is_in_force(now) && self.matches(check_id)
+    }
+
+    /// One that begins far in the future was made while the clock was wrong. If it held until its
+    /// end, a mute of an hour could suppress alerts for a year.
+    fn is_in_force(&self, now: DateTime<Utc>) -> bool {
+        now < self.until && self.since - now <= (self.until - self.since).max(CLOCK_SKEW)
     }
 }
 
@@ -115,7 +123,7 @@ impl Mutes {
     /// Those that have not ended, oldest first.
     pub fn list(&self, now: DateTime<Utc>) -> Result<Vec<Mute>, StateError> {
         let mut mutes = self.0.load()?.unwrap_or_default();
-        mutes.retain(|mute| now < mute.until);
+        mutes.retain(|mute| mute.is_in_force(now));
         Ok(mutes)
     }
 

@@ -125,6 +125,7 @@ fn a_timers_failure_stands_once_it_was_found_on_both_sides_of_anothers_pass() {
     for shown in [Status::Ok, Status::Critical, Status::Critical] {
         cron(down());
         home.submit("serve", &[("a", up())]);
+        home.submit("serve", &[("a", up())]);
         assert_eq!(home.status("a"), Some(shown));
     }
     cron(up());
@@ -138,6 +139,124 @@ fn after_the_clock_was_set_back_new_results_still_count() {
     home.clock.advance(TimeDelta::hours(-5));
     home.submit("cron", &[("a", down())]);
     assert_eq!(home.status("a"), Some(Status::Critical));
+}
+
+#[test]
+fn a_result_turns_into_its_announced_failure_at_the_deadline() {
+    let home = Home::new();
+    let deadline = home.clock.now() + TimeDelta::hours(1);
+    home.submit("job", &[("a", up().fails_at(deadline, Severity::Warning, "Late", "Run it"))]);
+    let at = |time| home.store().current(time).unwrap().get("a").unwrap().status;
+    assert_eq!(at(deadline - TimeDelta::seconds(1)), Status::Ok);
+    assert_eq!([at(deadline), at(deadline + TimeDelta::days(30))], [Status::Warning; 2]);
+}
+
+#[test]
+fn the_prompt_stays_the_same_while_the_last_run_grows_older() {
+    let home = Home::new();
+    home.store().submit(home.run("serve", &[("a", up())]).ttl(Duration::from_secs(600)));
+    let after = |minutes| {
+        let now = home.clock.now() + TimeDelta::minutes(minutes);
+        home.store().current(now).unwrap().prompt_block()
+    };
+    assert!(after(20).contains("health is unknown"), "{}", after(20));
+    assert_eq!(after(20), after(200));
+}
+
+#[test]
+fn results_are_kept_in_the_order_of_the_last_run() {
+    let home = Home::new();
+    home.submit("doctor", &[("b", up()), ("c", up())]);
+    home.submit("doctor", &[("c", up()), ("a", up()), ("b", up())]);
+    let report = home.store().current(home.clock.now()).unwrap();
+    assert_eq!(Vec::from_iter(report.checks().iter().map(|it| &it.check_id)), ["c", "a", "b"]);
+}
+
+/// A run of an engine on this home's store, whose checks have these results.
+async fn run_engine(home: &Home, scope: Scope, checks: &[(CheckInfo, Outcome)]) {
+    let engine = Engine::builder(Environment::new("/")).clock(home.clock.clone());
+    let engine = checks.iter().cloned().fold(engine, |engine, (info, outcome)| {
+        engine.check(sync_check(info, move |_| outcome.clone()))
+    });
+    home.tick();
+    engine.cause("db*", "*").results(home.store()).build().run(scope).await;
+}
+
+fn check(id: &str) -> CheckInfo {
+    CheckInfo::new(id, id, Category::STORAGE)
+}
+
+#[tokio::test]
+async fn a_run_of_some_checks_removes_only_those_that_it_would_have_run() {
+    let home = Home::new();
+    let quick = check("quick");
+    let (slow, keys) = (check("slow").connectivity(), check("key").connectivity().section("keys"));
+    run_engine(&home, Scope::all(), &[quick, slow, keys].map(|it| (it, down()))).await;
+
+    run_engine(&home, Scope::startup(), &[]).await;
+    assert_eq!(Vec::from_iter(home.current().keys()), ["key", "slow"]);
+    run_engine(&home, Scope::all().section("keys"), &[]).await;
+    assert_eq!(Vec::from_iter(home.current().keys()), ["slow"]);
+}
+
+#[tokio::test]
+async fn a_failure_is_linked_to_its_cause_and_to_no_other_failure() {
+    let home = Home::new();
+    run_engine(&home, Scope::all(), &["disk", "db", "app"].map(|id| (check(id), down()))).await;
+    let causes = || {
+        let report = home.store().current(home.clock.now()).unwrap();
+        ["disk", "db", "app"].map(|id| report.get(id).unwrap().caused_by.clone())
+    };
+    let expected = [Some("db".to_owned()), None, Some("db".to_owned())];
+    assert_eq!(causes(), expected);
+
+    // A report that is saved alone keeps the links.
+    let report = home.store().current(home.clock.now()).unwrap();
+    ReportFile::in_dir(home.sandbox.home()).save(&report).unwrap();
+    assert_eq!(causes(), expected);
+}
+
+#[tokio::test]
+async fn a_pass_of_the_same_id_in_another_file_does_not_end_a_failure() {
+    let home = Home::new();
+    for (observer, outcome) in [("cron", down()), ("doctor", up())] {
+        let info = check("a").defined_in(home.sandbox.write(format!("{observer}.json"), "{}"));
+        run_engine(&home, Scope::all().observer(observer), &[(info, outcome)]).await;
+    }
+    assert_eq!(home.status("a"), Some(Status::Critical));
+}
+
+#[test]
+fn a_failure_in_a_project_outlasts_a_run_that_did_not_look_there() {
+    let home = Home::new();
+    let cx = Context::new(Environment::new("/"));
+    let mut result = down().into_result(&check("a"), &cx);
+    result.project = Some(home.sandbox.work().display().to_string());
+    result.timestamp = home.tick();
+    home.store().submit(Submission::partial("doctor", vec![result]));
+    home.submit("doctor", &[]);
+    assert_eq!(home.status("a"), Some(Status::Critical));
+}
+
+#[test]
+fn a_pass_gives_way_to_a_skip_only_from_the_observer_that_had_it() {
+    let home = Home::new();
+    home.submit("doctor", &[("a", up())]);
+    home.submit("cron", &[("a", Outcome::skipped("No key"))]);
+    assert_eq!(home.status("a"), Some(Status::Ok));
+    home.submit("doctor", &[("a", Outcome::skipped("No key"))]);
+    assert_eq!(home.status("a"), Some(Status::Skipped));
+}
+
+#[test]
+fn a_drifting_message_keeps_its_first_wording_only_while_just_its_figures_move() {
+    let home = Home::new();
+    let prompt_after = |message: &str| {
+        home.submit("serve", &[("a", Outcome::warning(message).drifting())]);
+        home.store().current(home.clock.now()).unwrap().prompt_block()
+    };
+    assert_eq!(prompt_after("9.5 GB are left"), prompt_after("9 GB are left"));
+    assert!(prompt_after("8 jobs wait").contains("8 jobs wait"));
 }
 
 #[test]

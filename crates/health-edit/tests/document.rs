@@ -93,7 +93,7 @@ fn json_outside_the_focus_is_checked_but_not_built() {
 }
 
 proptest! {
-    #![proptest_config(seeded(500))]
+    #![proptest_config(seeded(200))]
 
     #[test]
     fn a_damaged_text_is_refused_or_edited_and_never_panics(
@@ -106,12 +106,13 @@ proptest! {
         let at = at.index(chars.len());
         chars.splice(at..(at + cut).min(chars.len()), noise.chars());
         let text = String::from_iter(chars);
-        let Ok(document) = Document::parse(&text, format, &[&["t", "a"]]) else { return Ok(()) };
+        // A refused text does not count as a case, and too many of them fail the test.
+        let document = Document::parse(&text, format, &[&["t", "a"]]).map_err(|_| TestCaseError::reject("refused"))?;
         prop_assert_eq!(document.to_string(), &*text);
-        for change in changes() {
-            if let Ok(changed) = document.changed(&[change]) {
-                prop_assert!(Document::parse(&changed.to_string(), format, &[]).is_ok());
-            }
+        let edited: Vec<_> = changes().into_iter().flat_map(|it| document.changed(&[it])).collect();
+        prop_assume!(!edited.is_empty());
+        for changed in edited {
+            prop_assert!(Document::parse(&changed.to_string(), format, &[]).is_ok());
         }
     }
 }

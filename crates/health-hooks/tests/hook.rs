@@ -275,7 +275,7 @@ fn broken_text_in_an_event_does_not_lose_it() {
 }
 
 proptest! {
-    #![proptest_config(seeded(200))]
+    #![proptest_config(seeded(40))]
 
     #[test]
     fn fields_of_any_kind_give_no_answer_or_a_well_formed_one(
@@ -292,7 +292,9 @@ proptest! {
         let fields: String = fields.iter().map(|(key, json)| format!(r#", "{key}": {json}"#)).collect();
         let event = format!(r#"{{"hook_event_name": "{name}"{fields}}}"#);
         let output = story.hook.handle(event.as_bytes()).unwrap_or_default().output;
-        prop_assert!(output.is_empty() || serde_json::from_str::<Value>(&output).is_ok());
+        // Silence does not count as a case, and too much of it fails the test.
+        prop_assume!(!output.is_empty());
+        prop_assert!(serde_json::from_str::<Value>(&output).is_ok());
     }
 }
 

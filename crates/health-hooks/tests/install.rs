@@ -259,6 +259,7 @@ proptest! {
         json in r#"\{( |\n|// é\n|/\*\}\*/)?("(hooks|mcpServers|a)": ?(null|1|\[\]|\{\}|\{"AfterTool": ?(\[\]|1|\[\{\}\])\}),\n?){0,2}"mine":7\}"#,
         toml in r"mine = 7\n((\[mcp_servers(\.a)?\]|\[\[b\]\]|mcp_servers = (1|\{\})|mcp_servers\.c\.d = 1|e = 'é'|# note|)\r?\n){0,4}",
     ) {
+        let mut taken = 0;
         for ((client, file), text, mine) in [(GEMINI, json, "\"mine\":7"), (CODEX, toml, "mine = 7")] {
             let sandbox = with_file(file, &text);
             let Ok(plan) = installer(client, &sandbox).install() else { continue };
@@ -268,7 +269,9 @@ proptest! {
             uninstall(client, &sandbox);
             let left = sandbox.read(file);
             prop_assert!(left.contains(mine) && !left.contains("agent-health"), "{left}");
+            taken += 1;
         }
+        prop_assume!(taken == 2);
     }
 
     /// Whatever the lines, an install is refused or can be undone, with or without its backup.
@@ -278,7 +281,8 @@ proptest! {
     ])), 0..6)) {
         let text: String = lines.iter().map(|(depth, line)| format!("{}{line}\n", "  ".repeat(*depth))).collect();
         let sandbox = with_file(HERMES.1, &text);
-        let Ok(plan) = installer(HERMES.0, &sandbox).install() else { return Ok(()) };
+        // A refused text does not count as a case, and too many of them fail the test.
+        let plan = installer(HERMES.0, &sandbox).install().map_err(|_| TestCaseError::reject("refused"))?;
         plan.apply().unwrap();
         let installed = sandbox.read(HERMES.1);
         let mut kept = installed.lines();

@@ -20,7 +20,7 @@ pub(super) fn jumps(soak: &Soak) -> Result<String> {
 }
 
 /// A rig whose commands take the time of day from a file. Their monotonic clock is the real one.
-fn rig_with_clock(soak: &Soak) -> Result<Rig<'_>> {
+pub(super) fn rig_with_clock(soak: &Soak) -> Result<Rig<'_>> {
     let faketime = Tool::named("faketime")?.install()?.join("bin/faketime");
     let library = read(command(faketime).args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]))?;
     let mut rig = Rig::new(soak);
@@ -33,7 +33,7 @@ fn rig_with_clock(soak: &Soak) -> Result<Rig<'_>> {
     Ok(rig)
 }
 
-fn set_clock(rig: &Rig, hours: i64) -> Result<()> {
+pub(super) fn set_clock(rig: &Rig, hours: i64) -> Result<()> {
     let draft = rig.sandbox.write("clock.new", format!("{hours:+}h\n"));
     Ok(fs::rename(draft, rig.sandbox.path("clock"))?)
 }

@@ -22,6 +22,8 @@ pub(super) const ALL: &[&str] = &[
     "mute --list",
     "unmute nothing",
     "ack nothing",
+    "job nightly -- true",
+    "jobs",
     "fix --dry-run",
     "alerts test",
     "errors",

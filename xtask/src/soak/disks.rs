@@ -15,8 +15,18 @@ use super::{
 };
 use crate::shell::{command, run};
 
+pub(super) const NO_SPACE: &str = "No space left on device";
+
 /// The commands that cannot do their job without writing, and so must name the cause.
-const WRITERS: [&str; 5] = ["errors record boom", "doctor", "watchdog", "serve", "install codex"];
+const WRITERS: [&str; 7] = [
+    "errors record boom",
+    "job nightly -- true",
+    "mute nothing --for 1h",
+    "doctor",
+    "watchdog",
+    "serve",
+    "install codex",
+];
 
 struct Fault {
     /// What the system says of it.
@@ -27,10 +37,10 @@ struct Fault {
 
 pub(super) fn full(soak: &Soak) -> Result<String> {
     let end = |home: &Path| Ok(fs::remove_file(home.join("ballast"))?);
-    survive(soak, &Fault { cause: "No space left on device", begin: fill, end })
+    survive(soak, &Fault { cause: NO_SPACE, begin: fill, end })
 }
 
-fn fill(home: &Path) -> Result<()> {
+pub(super) fn fill(home: &Path) -> Result<()> {
     // The log's last page has room that the ballast cannot take.
     if let Ok(log) = fs::File::options().append(true).open(home.join(LOG)) {
         let room = log.metadata()?.len().next_multiple_of(64 << 10) - log.metadata()?.len();
@@ -52,10 +62,10 @@ fn unmount(dir: &Path) -> Result<()> {
 }
 
 /// A rig whose HOME is a small file system of its own.
-struct SmallDisk<'a>(Rig<'a>);
+pub(super) struct SmallDisk<'a>(pub(super) Rig<'a>);
 
 impl<'a> SmallDisk<'a> {
-    fn new(soak: &'a Soak) -> Result<Self> {
+    pub(super) fn new(soak: &'a Soak) -> Result<Self> {
         let rig = Rig::new(soak);
         run(command("mount")
             .args(["-t", "tmpfs", "-o", "size=2m", "tmpfs"])

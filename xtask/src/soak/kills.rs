@@ -26,15 +26,17 @@ const LOG_FILE_BYTES: u64 = 10 << 20;
 const ROTATIONS: usize = 3;
 
 /// Aims kills at the span in which a run does its work, however fast the machine is just now.
-struct Aim {
+pub(super) struct Aim {
     rng: Rng,
-    span: Duration,
-    landed: usize,
+    pub(super) span: Duration,
+    /// That of a run which the kill has missed.
+    pub(super) exit_code: i32,
+    pub(super) landed: usize,
 }
 
 impl Aim {
-    fn new(seed: u64) -> Self {
-        Self { rng: Rng::with_seed(seed), span: Duration::from_millis(20), landed: 0 }
+    pub(super) fn new(seed: u64) -> Self {
+        Self { rng: Rng::with_seed(seed), span: Duration::from_millis(20), exit_code: 0, landed: 0 }
     }
 
     /// The first part of a run is the loading of the program.
@@ -43,11 +45,11 @@ impl Aim {
     }
 
     /// Kills a run that would end by itself. A kill has landed only if the run died of it.
-    fn kill(&mut self, rig: &Rig, running: Running) -> Result<Finished> {
+    pub(super) fn kill(&mut self, rig: &Rig, running: Running) -> Result<Finished> {
         sleep(self.moment());
         running.signal(Signal::KILL);
         let end = rig.finish(running)?;
-        ensure!(matches!(end.code, None | Some(0)), "a run failed: {end:?}");
+        ensure!(end.code.is_none_or(|code| code == self.exit_code), "a run failed: {end:?}");
         self.landed += usize::from(end.code.is_none());
         self.span = self.span.mul_f64(if end.code.is_none() { 1.05 } else { 0.9 });
         Ok(end)
@@ -105,7 +107,7 @@ fn all_are_logged(rig: &Rig, ids: &[String]) -> Result<usize> {
     Ok(entries.len())
 }
 
-fn state_is_readable(rig: &Rig) -> Result<()> {
+pub(super) fn state_is_readable(rig: &Rig) -> Result<()> {
     let is_state = |path: &_| std::path::Path::extension(path).is_some_and(|it| it == "json");
     for path in walk(&rig.sandbox.path(STATE)).iter().filter(|path| is_state(path)) {
         let state = serde_json::from_slice::<Value>(&fs::read(path)?).unwrap_or_default();

@@ -13,6 +13,7 @@ mod odd_files;
 mod receiver;
 mod rig;
 mod secrets;
+mod writers;
 
 use std::{
     fs,
@@ -70,15 +71,20 @@ struct Scenario {
     run: fn(&Soak) -> Result<String>,
 }
 
-const SCENARIOS: [Scenario; 12] = [
+const SCENARIOS: [Scenario; 17] = [
     Scenario { name: "kill-writers", need: Need::Nothing, run: kills::writers },
     Scenario { name: "kill-daemon", need: Need::Nothing, run: kills::daemon },
     Scenario { name: "kill-watchdog", need: Need::Nothing, run: kills::watchdog },
+    Scenario { name: "kill-jobs", need: Need::Nothing, run: writers::kills::commands },
+    Scenario { name: "kill-api", need: Need::Nothing, run: writers::kills::daemon },
+    Scenario { name: "kill-edits", need: Need::Nothing, run: writers::kills::edits },
     Scenario { name: "orphans", need: Need::Nothing, run: kills::orphans },
     Scenario { name: "full-disk", need: Need::Mounts, run: disks::full },
+    Scenario { name: "nearly-full", need: Need::Mounts, run: writers::disk::nearly_full },
     Scenario { name: "read-only", need: Need::Mounts, run: disks::read_only },
     Scenario { name: "deleted-home", need: Need::Nothing, run: disks::deleted_home },
     Scenario { name: "clock", need: Need::Tool("faketime"), run: clock::jumps },
+    Scenario { name: "clock-writers", need: Need::Tool("faketime"), run: writers::clock::jumps },
     Scenario { name: "odd-files", need: Need::Tool("nats"), run: odd_files::everywhere },
     Scenario { name: "floods", need: Need::Nothing, run: floods::all },
     Scenario { name: "secrets", need: Need::Tool("nats"), run: secrets::planted },

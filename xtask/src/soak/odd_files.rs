@@ -61,17 +61,20 @@ fn is_odd(path: &Path) -> bool {
 
 pub(super) fn everywhere(soak: &Soak) -> Result<String> {
     let (receiver, nats) = (Receiver::start(), Nats::start(&Rig::new(soak), "fleet-token")?);
+    // Some files are named by a digest of a path, so every try has its HOME in the same place.
+    let rig = Rig::new(soak);
     let furnished = || {
-        let rig = Rig::new(soak);
+        fs::remove_dir_all(rig.sandbox.home()).and_then(|()| fs::create_dir(rig.sandbox.home()))?;
         commands::furnish(&rig, &receiver, &nats.settings);
-        rig
+        anyhow::Ok(&rig)
     };
-    let (files, folders) = places(&furnished())?;
+    let (files, folders) = places(furnished()?)?;
     let groups: Vec<Vec<PathBuf>> = if soak.short {
         // Broken settings stop most commands, and some files are reached only by way of another.
         let is_second = |it: &PathBuf| {
             let path = it.to_string_lossy();
-            [".1", ".env", ".bak"].iter().any(|end| path.ends_with(end)) || path.contains("/edits.")
+            [".1", ".env", ".bak"].iter().any(|end| path.ends_with(end))
+                || ["/edits.", "/steady/"].iter().any(|part| path.contains(part))
         };
         let (second, first) = files.into_iter().filter(|it| it != SETTINGS).partition(is_second);
         vec![vec![SETTINGS.into()], first, second]
@@ -81,7 +84,7 @@ pub(super) fn everywhere(soak: &Soak) -> Result<String> {
     let mut faults = Vec::new();
     for group in &groups {
         for oddity in [Oddity::Fifo, Oddity::SymlinkLoop] {
-            let found = try_all(&furnished(), oddity, group)?;
+            let found = try_all(furnished()?, oddity, group)?;
             faults.extend(found.iter().map(|fault| format!("{oddity:?}: {fault}")));
         }
     }
@@ -130,7 +133,5 @@ fn is_needed(place: &Path, oddity: Oddity) -> bool {
     let means_absent = is_a_programs_folder && matches!(oddity, Oddity::Fifo);
     // A daemon that stops at once may not have come to the fleet's files.
     let is_the_fleets = place.to_string_lossy().contains("state/fleet");
-    // Its name is a digest of a path in HOME, so no other sandbox reads it.
-    let is_of_one_home = place.to_string_lossy().contains("mcp/steady/");
-    !place.ends_with("locks") && !is_the_fleets && !means_absent && !is_of_one_home
+    !place.ends_with("locks") && !is_the_fleets && !means_absent
 }

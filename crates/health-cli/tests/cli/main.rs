@@ -24,6 +24,7 @@ mod mcp_real;
 mod real_clients;
 mod real_discovery;
 mod real_setup;
+mod released;
 mod run;
 mod serve;
 mod watchdog;

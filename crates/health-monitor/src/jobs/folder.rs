@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use health_core::{
     StateError,
     support::{files, state::StateFile},
@@ -20,6 +20,8 @@ use health_core::{
 use super::{JobError, Run, record::Record};
 
 const PATIENCE: Duration = Duration::from_secs(1);
+/// Another process may record a run after this one has read the clock.
+const CLOCK_MARGIN: TimeDelta = TimeDelta::minutes(1);
 
 #[derive(Debug)]
 pub(super) struct Folder(pub(super) PathBuf);
@@ -50,11 +52,11 @@ impl Folder {
         StateFile::new(self.0.join("job.json"), 1)
     }
 
-    pub(super) fn read(&self) -> Result<Content, StateError> {
+    pub(super) fn read(&self, now: DateTime<Utc>) -> Result<Content, StateError> {
         // In this order, a run that ends meanwhile is seen in one place at least.
         let markers = self.markers();
         let mut record = self.file().load()?.unwrap_or_default();
-        markers.add_to(&mut record);
+        markers.add_to(&mut record, now);
         Ok(Content { record, running: markers.running })
     }
 
@@ -73,7 +75,7 @@ impl Folder {
         };
         let mut record =
             saved.clone().unwrap_or_else(|| Record { since: now, ..Record::default() });
-        markers.add_to(&mut record);
+        markers.add_to(&mut record, now);
         record.change(now, change);
         if saved.as_ref() != Some(&record) {
             file.save(&record)?;
@@ -117,9 +119,13 @@ impl Folder {
 }
 
 impl Markers {
-    fn add_to(&self, record: &mut Record) {
+    /// Adds each killed run, unless a run has ended since it began.
+    fn add_to(&self, record: &mut Record, now: DateTime<Utc>) {
         for &(started, _) in &self.abandoned {
-            if record.runs.last().is_none_or(|last| last.time < started) {
+            // An end in the future was noted before the clock was set back.
+            let is_earlier =
+                |last: &Run| last.time < started || last.time > now.max(started) + CLOCK_MARGIN;
+            if record.runs.last().is_none_or(is_earlier) {
                 record.add(Run::killed(started));
             }
         }

@@ -42,7 +42,8 @@ impl Record {
     pub(super) fn change(&mut self, now: DateTime<Utc>, change: impl FnOnce(&mut Self)) {
         let before = self.plan().schedule;
         change(self);
-        if self.plan().schedule != before {
+        // A time in the future is from before the clock was set back, and would put lateness off.
+        if self.plan().schedule != before || self.since > now {
             self.since = now;
         }
     }

@@ -267,7 +267,7 @@ impl Jobs {
     /// A job's folder, first brought in line with what is declared.
     fn read(&self, name: &str, now: DateTime<Utc>) -> Result<Content, JobError> {
         let folder = Folder(self.dir.join(name));
-        let content = folder.read()?;
+        let content = folder.read(now)?;
         if self.declared.is_in(name, &content.record) {
             return Ok(content);
         }
