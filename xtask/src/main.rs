@@ -13,6 +13,7 @@ mod layers;
 mod macos;
 mod memory;
 mod mutants;
+mod picture;
 mod shell;
 mod soak;
 mod tools;
@@ -42,6 +43,8 @@ enum Task {
     },
     /// Change the pure rules one by one, and list the changes that no test notices
     Mutants(mutants::Options),
+    /// Take the README's picture of the dashboard
+    Picture,
     /// Measure the release build beside its peers
     Bench(bench::Options),
     /// Put the binary through kills, full disks, floods, load and planted secrets
@@ -58,6 +61,7 @@ fn main() -> Result<()> {
         Task::InstallCheck(options) => install::check(&options),
         Task::Setup { names } => tools::setup(&names),
         Task::Mutants(options) => mutants::run(&options),
+        Task::Picture => picture::take(),
         Task::Bench(options) => bench::run(&options),
         Task::Soak(options) => soak::run(&options),
     }

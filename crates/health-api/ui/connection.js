@@ -1,56 +1,13 @@
 // The link to the daemon. The WebSocket says what has changed, and only then is that fetched.
 
-/**
- * @typedef {"ok" | "warning" | "critical" | "skipped"} Status
- * @typedef {{symptom: string, causes: string[], fix_steps: string[], auto_fixable: boolean}} Playbook
- * @typedef {object} Result
- * @property {string} check_id
- * @property {string} name
- * @property {string} category
- * @property {Status} status
- * @property {string} message
- * @property {string} fix_hint
- * @property {string} timestamp
- * @property {Record<string, any>} [details]
- * @property {string} [caused_by]
- * @property {Playbook} [playbook]
- * @typedef {object} About
- * @property {string} version
- * @property {string} now
- * @property {boolean} checking
- * @property {boolean} verified
- * @property {string | null} settings_url
- * @property {string[]} features
- * @typedef {{status: "healthy" | "degraded" | "unhealthy", issues: Result[], last_check: string}} Summary
- */
+/** @import { About, Fleet, Result, Summary } from "./api.js" */
+import { coalesced } from "./pace.js";
 
 const BASE = new URL("../", import.meta.url);
 const TOKEN_KEY = `agent-health token ${BASE}`;
 /** The daemon speaks every 15 s, so a longer silence is a connection that died unnoticed. */
 const SILENCE_MS = 40_000;
 const LONGEST_RETRY_MS = 5_000;
-
-/**
- * Wraps `work` so that it never overlaps itself, and calls made meanwhile cause one more run.
- * @param {() => Promise<void>} work
- */
-export function coalesced(work) {
-  let running = false;
-  let wanted = false;
-  return async () => {
-    wanted = true;
-    if (running) return;
-    running = true;
-    try {
-      while (wanted) {
-        wanted = false;
-        await work();
-      }
-    } finally {
-      running = false;
-    }
-  };
-}
 
 /** Fires `change` when its fields change, and `news` with the topic that the daemon named. */
 export class Connection extends EventTarget {
@@ -62,7 +19,7 @@ export class Connection extends EventTarget {
   about;
   /** @type {Result[]} */
   checks = [];
-  /** @type {unknown} The body of `GET /api/fleet`, on a host that has one. */
+  /** @type {Fleet | undefined} On a host that is in one. */
   fleet;
 
   #token = sessionStorage.getItem(TOKEN_KEY) ?? "";
@@ -71,10 +28,28 @@ export class Connection extends EventTarget {
   #timer = 0;
   #failures = 0;
   #skew = 0;
+  /** @type {Map<string, number>} By host, on the browser's clock. */
+  #lastReports = new Map();
+  /** Whether the present token has been refused already. */
+  #wasRefused = false;
 
   /** The daemon's time, which stamps all that is shown. */
   now() {
     return Date.now() + this.#skew;
+  }
+
+  /** @param {string} feature */
+  has(feature) {
+    return this.about?.features.includes(feature) ?? false;
+  }
+
+  /**
+   * When a host last reported, by the daemon's clock, if this page knows.
+   * @param {string} host
+   */
+  lastReport(host) {
+    const time = this.#lastReports.get(host);
+    return time === undefined ? undefined : time + this.#skew;
   }
 
   get hasToken() {
@@ -87,6 +62,7 @@ export class Connection extends EventTarget {
    */
   useToken(token, remember = false) {
     this.#token = token.trim();
+    this.#wasRefused = false;
     if (remember) sessionStorage.setItem(TOKEN_KEY, this.#token);
     if (this.#socket) this.open();
   }
@@ -97,7 +73,11 @@ export class Connection extends EventTarget {
     url.protocol = url.protocol.replace("http", "ws");
     const offers = this.hasToken ? [`token.${base64url(this.#token)}`] : [];
     const socket = new WebSocket(url, ["agent-health", ...offers]);
-    socket.onopen = () => socket.send(JSON.stringify({ action: "subscribe" }));
+    socket.onopen = () => {
+      // A daemon that is in a fleet sends it next.
+      this.fleet = undefined;
+      socket.send(JSON.stringify({ action: "subscribe" }));
+    };
     socket.onmessage = (event) => this.#hear(JSON.parse(event.data));
     socket.onclose = () => this.#recover();
     this.#socket = socket;
@@ -116,31 +96,47 @@ export class Connection extends EventTarget {
   /**
    * Calls the API. A refusal is thrown, in the daemon's words and with its status as the cause.
    * @param {string} path
+   * @param {object} [content]
    * @returns {Promise<any>}
    */
-  async call(path, method = "GET") {
+  async call(path, method = "GET", content = undefined) {
     const headers = new Headers();
     // A header holds bytes, one to a character.
     if (this.hasToken) headers.set("Authorization", `Bearer ${utf8(this.#token)}`);
     const signal = method === "GET" ? AbortSignal.timeout(SILENCE_MS) : null;
-    const reply = await fetch(new URL(path, BASE), { method, headers, signal });
-    const body = await reply.json().catch(() => ({}));
-    if (!reply.ok) throw new Error(body.error ?? `HTTP ${reply.status}`, { cause: reply.status });
-    return body;
+    const body = content && JSON.stringify(content);
+    const reply = await fetch(new URL(path, BASE), { method, headers, signal, body });
+    if (reply.ok) return reply.json();
+    // A proxy's refusal may not be JSON.
+    const { error = `HTTP ${reply.status}` } = await reply.json().catch(() => ({}));
+    throw new Error(error, { cause: reply.status });
   }
 
   /** @param {{type: string, data: any, topics: string[]}} message */
   #hear({ type, data, topics }) {
     this.#after(SILENCE_MS, () => this.#recover());
-    if (type === "fleet_update") this.fleet = data;
+    if (type === "fleet_update") this.#noteFleet(data);
     for (const topic of type === "fleet_update" ? ["fleet"] : (topics ?? [])) {
-      const isNewFleet = topic === "fleet" && !this.about?.features.includes(topic);
-      if (topic === "checks" || isNewFleet) this.#refresh();
+      const isNewFleet = topic === "fleet" && !this.has(topic);
+      if (topic === "checks" || isNewFleet) this.refresh();
       else this.dispatchEvent(new CustomEvent("news", { detail: topic }));
     }
   }
 
-  #refresh = coalesced(async () => {
+  /** @param {Fleet} fleet */
+  #noteFleet(fleet) {
+    this.fleet = fleet;
+    // Without its connection to NATS, the daemon's ages stand still.
+    if (fleet.connected) {
+      const now = Date.now();
+      const times = fleet.hosts.map((it) => [it.host, now - it.seconds_since_report * 1000]);
+      this.#lastReports = new Map(/** @type {[string, number][]} */ (times));
+    }
+    this.#changed();
+  }
+
+  /** Fetches the status and the results again. */
+  refresh = coalesced(async () => {
     const socket = this.#socket;
     try {
       // Asked first, so that it cannot call results verified that were read too early.
@@ -151,6 +147,7 @@ export class Connection extends EventTarget {
       Object.assign(this, { about, summary, checks, state: "live" });
       this.#skew = Date.parse(about.now) - Date.now();
       this.#failures = 0;
+      this.#wasRefused = false;
       this.#changed();
       this.dispatchEvent(new CustomEvent("news", { detail: "checks" }));
     } catch {
@@ -167,8 +164,10 @@ export class Connection extends EventTarget {
     const status = await this.call("api/daemon").catch((error) => error.cause);
     if (this.#socket !== socket) return;
     this.#changed(status === 401 ? "locked" : "lost");
-    if (status === 401) this.dispatchEvent(new Event("refused"));
-    else this.#after(Math.min(250 * 2 ** this.#failures++, LONGEST_RETRY_MS), () => this.open());
+    if (status === 401 && !this.#wasRefused) this.dispatchEvent(new Event("refused"));
+    this.#wasRefused ||= status === 401;
+    // Also when locked, as the daemon's token may change.
+    this.#after(Math.min(250 * 2 ** this.#failures++, LONGEST_RETRY_MS), () => this.open());
   }
 
   /**

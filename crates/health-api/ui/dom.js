@@ -1,49 +1,51 @@
 // Builds and updates elements. Text only ever becomes text nodes, so nothing logged can be markup.
 
 /** @typedef {Node | string | false | null | undefined} Child */
+/** @typedef {(event: Event) => unknown} Listener */
+
+/** @type {WeakMap<EventTarget, Record<string, Listener>>} */
+const listeners = new WeakMap();
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Record<string, string | boolean | undefined | (() => void)>} attributes
+ * @param {Record<string, string | boolean | undefined | Listener>} attributes
  *   A function listens for the event of that name.
  * @param {Child[]} children
  */
 export function h(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
+  /** @type {Record<string, Listener>} */
+  const byEvent = {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") element.addEventListener(name, value);
+    if (typeof value === "function") byEvent[name] = value;
     else if (value === true) element.setAttribute(name, "");
     else if (typeof value === "string") element.setAttribute(name, value);
   }
+  listen(element, byEvent);
   element.append(...children.flatMap((child) => child || []));
   return element;
 }
 
 /**
- * Gives `parent` these children. Those that have not changed are left alone, and elements with a
- * `data-key` stay open or focused.
+ * Makes the children of `parent` look like these, by changing only what differs. So the reader
+ * keeps their place: what is open, scrolled, selected or focused stays so.
+ *
+ * An element with a `data-key` is matched by that key. One with `data-keep` changes itself, and is
+ * left alone for as long as its key stays.
  * @param {HTMLElement} parent
- * @param {(HTMLElement | false | undefined)[]} children
+ * @param {Child[]} children
  */
 export function patch(parent, ...children) {
-  /** @type {(root: Element, selector: string) => HTMLElement[]} */
-  const all = (root, selector) => [...root.querySelectorAll(selector)].map((it) => Object(it));
-  const open = new Set(all(parent, "details[open]").map((it) => it.dataset.key));
-  const focused = all(parent, "[data-key]:focus")[0]?.dataset.key;
-  const wanted = children.flatMap((child) => child || []);
-  for (const [index, child] of wanted.entries()) {
-    for (const details of all(child, "details[data-key]")) {
-      if (open.has(details.dataset.key)) details.setAttribute("open", "");
-    }
-    const old = parent.children[index];
-    if (!old) parent.append(child);
-    else if (!old.isEqualNode(child)) old.replaceWith(child);
-  }
-  while (parent.children.length > wanted.length) parent.lastElementChild?.remove();
-  if (focused === undefined) return;
-  const again = all(parent, "[data-key]").find((it) => it.dataset.key === focused);
-  again?.focus({ preventScroll: true });
+  const focused = parent.querySelector(":focus");
+  const fallbacks = [];
+  for (let at = focused; at; at = at.parentElement) fallbacks.push(at);
+  updateChildren(parent, [...h("div", {}, ...children).childNodes]);
+  if (!focused || focused.matches(":focus")) return;
+  const nearest = fallbacks.find(
+    (it) => it.isConnected && (it === focused || it.hasAttribute("tabindex")),
+  );
+  if (nearest instanceof HTMLElement) nearest.focus({ preventScroll: true });
 }
 
 /**
@@ -60,86 +62,62 @@ export function styledRoot(host) {
 }
 
 /**
- * Text in which what stands between backticks is set as code.
- * @param {string} text
+ * @param {Element} element
+ * @param {Record<string, Listener>} byEvent
  */
-export function prose(text) {
-  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
+function listen(element, byEvent) {
+  listeners.set(element, byEvent);
+  for (const name of Object.keys(byEvent)) element.addEventListener(name, dispatch);
+}
+
+/** @param {Event} event */
+function dispatch(event) {
+  if (event.currentTarget) listeners.get(event.currentTarget)?.[event.type]?.(event);
+}
+
+/** @param {Node} node */
+function identity(node) {
+  return node instanceof HTMLElement
+    ? `${node.nodeName} ${node.dataset.key ?? node.className}`
+    : node.nodeName;
 }
 
 /**
- * A status in a colour and in a word.
- * @param {string} tone
- * @param {string} word
+ * @param {Element} parent
+ * @param {ChildNode[]} wanted
  */
-export function badge(tone, word) {
-  return h("span", { class: "badge", "data-tone": tone }, word);
-}
-
-/**
- * A disclosure that stays as the reader left it.
- * @param {string} key
- * @param {Child} summary
- * @param {Child[]} content
- */
-export function fold(key, summary, ...content) {
-  const head = h("summary", { "data-key": `${key} summary` }, summary);
-  return h("details", { "data-key": key }, head, ...content);
-}
-
-/**
- * @param {string} title
- * @param {Child} note
- * @param {Child[]} content
- */
-export function section(title, note, ...content) {
-  const head = h("h2", {}, `${title} `, note && h("span", { class: "note" }, note));
-  return h("section", {}, head, h("div", { class: "card" }, ...content));
-}
-
-/**
- * @param {string} title
- * @param {Child[]} advice
- */
-export function empty(title, ...advice) {
-  return h("div", { class: "card empty" }, h("strong", {}, title), h("p", {}, ...advice));
-}
-
-/**
- * Buttons of which one is pressed.
- * @param {string} label
- * @param {string[]} choices
- * @param {(choice: string) => void} choose
- */
-export function segments(label, choices, choose) {
-  const buttons = choices.map((choice, index) => {
-    const click = () => {
-      for (const other of buttons) other.ariaPressed = String(other === buttons[index]);
-      choose(choice);
-    };
-    return h("button", { "aria-pressed": String(index === 0), click }, choice);
+function updateChildren(parent, wanted) {
+  const unused = Map.groupBy([...parent.childNodes], identity);
+  const nodes = wanted.map((node) => {
+    const old = unused.get(identity(node))?.shift();
+    if (old) update(old, node);
+    return old ?? node;
   });
-  return h("div", { class: "segments", role: "group", "aria-label": label }, ...buttons);
+  // Removing comes first, since a node that is moved loses its scroll position.
+  for (const node of [...unused.values()].flat()) node.remove();
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = node.nextSibling;
+    else parent.insertBefore(node, next);
+  }
 }
 
 /**
- * @param {string} key
- * @param {string} text
+ * @param {ChildNode} old
+ * @param {ChildNode} wanted
  */
-export function copyButton(key, text) {
-  const button = h("button", { class: "small", "data-key": `${key} copy`, title: text }, "Copy");
-  button.onclick = async () => {
-    try {
-      await navigator.clipboard.writeText(text);
-      button.textContent = "Copied";
-    } catch {
-      // There is no clipboard on plain HTTP from another machine.
-      const words = button.previousElementSibling;
-      const shown = words?.lastElementChild?.textContent === text ? words.lastElementChild : words;
-      if (shown) getSelection()?.selectAllChildren(shown);
-      button.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
-    }
-    setTimeout(() => button.replaceChildren("Copy"), 2_000);
-  };
-  return button;
+function update(old, wanted) {
+  if (!(old instanceof Element && wanted instanceof Element)) {
+    if (old.nodeValue !== wanted.nodeValue) old.nodeValue = wanted.nodeValue;
+    return;
+  }
+  if (old.hasAttribute("data-keep")) return;
+  for (const name of new Set([...old.getAttributeNames(), ...wanted.getAttributeNames()])) {
+    const value = wanted.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  listen(old, listeners.get(wanted) ?? {});
+  updateChildren(old, [...wanted.childNodes]);
 }

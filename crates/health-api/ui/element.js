@@ -2,25 +2,26 @@
 
 import { Connection } from "./connection.js";
 import { h, styledRoot } from "./dom.js";
-import { verdict } from "./format.js";
 import { Panel } from "./panel.js";
+import { verdict } from "./verdict.js";
+
+const LEAVING = ["pagehide", "popstate"];
 
 class AgentHealthDot extends HTMLElement {
   static observedAttributes = ["settings-url", "token"];
 
   #connection = new Connection();
   #panel = new Panel(this.#connection);
+  #modal = h("dialog", { class: "modal", "aria-label": "Health" });
+  /** A modal that outlives its page comes back from the history open, and no longer modal. */
+  #close = () => this.#modal.close();
 
   constructor() {
     super();
+    const modal = this.#modal;
     const word = h("span", { part: "label" });
-    const close = h("button", { class: "close", "aria-label": "Close" }, "×");
-    const modal = h(
-      "dialog",
-      { class: "modal", "aria-label": "Health" },
-      close,
-      this.#panel.element,
-    );
+    const close = h("button", { class: "close", "aria-label": "Close", click: this.#close }, "×");
+    modal.append(close, h("div", { class: "scroller" }, this.#panel.element));
     const button = h(
       "button",
       { class: "launcher", part: "button", "aria-haspopup": "dialog" },
@@ -30,14 +31,18 @@ class AgentHealthDot extends HTMLElement {
     styledRoot(this).append(button, modal);
 
     button.onclick = () => {
-      modal.showModal();
+      if (!modal.open) modal.showModal();
       this.#panel.show("checks");
     };
-    close.onclick = () => modal.close();
     modal.onclick = (event) => {
       if (event.target === modal) modal.close();
     };
-    modal.onclose = () => this.#panel.hide();
+    modal.onclose = () => {
+      // The event comes a moment late, perhaps after the next opening.
+      if (modal.open) return;
+      this.#panel.hide();
+      button.focus({ preventScroll: true });
+    };
 
     this.#connection.addEventListener("change", () => {
       const now = verdict(this.#connection);
@@ -51,10 +56,13 @@ class AgentHealthDot extends HTMLElement {
   }
 
   connectedCallback() {
+    for (const leaving of LEAVING) addEventListener(leaving, this.#close);
     this.#connection.open();
   }
 
   disconnectedCallback() {
+    for (const leaving of LEAVING) removeEventListener(leaving, this.#close);
+    this.#close();
     this.#connection.close();
   }
 

@@ -2,8 +2,8 @@
 
 import { Connection } from "./connection.js";
 import { styledRoot } from "./dom.js";
-import { verdict } from "./format.js";
 import { Panel } from "./panel.js";
+import { verdict } from "./verdict.js";
 
 /** Each has its own shape as well, for a tab too narrow to show the title. */
 const ICONS = {

@@ -3,6 +3,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, reason = "a failure here should fail the test")]
 
+mod browser;
 mod formats;
 mod mock;
 mod nats;
@@ -18,6 +19,7 @@ use std::{
 
 use proptest::test_runner::{Config, RngSeed};
 
+pub use browser::browser_scenario;
 pub use formats::{assert_opens_whole, stored_sample};
 pub use mock::{MockServer, Reply, Request};
 pub use nats::Nats;

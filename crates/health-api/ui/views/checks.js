@@ -1,102 +1,102 @@
-// Every check: failures first, each with its fix and its playbook.
+// Every check, the failures first, and the mutes.
 
-/** @import { Playbook, Result } from "../connection.js" */
-import { badge, copyButton, empty, fold, h, patch, prose, section } from "../dom.js";
-import { age, STATUS_WORDS } from "../format.js";
+/** @import { Mute, Result } from "../api.js" */
+/** @import { Page } from "./index.js" */
+import { h, patch } from "../dom.js";
+import { count, keyOf, relative, STATUS_WORDS } from "../format.js";
+import { command } from "../parts/command.js";
+import { failingIn, isIssue, issueItem, nameInProject } from "../parts/issue.js";
+import { muteList } from "../parts/mutes.js";
+import { badge, empty, section, smallButton } from "../parts/widgets.js";
+import { watchesNothing } from "../verdict.js";
+import { failingHosts } from "./fleet.js";
+
+const DAY_MS = 86_400_000;
 
 /** @type {import("./index.js").View} */
 export const checks = {
   id: "checks",
   title: "Checks",
   topic: "checks",
-  issues: () => true,
-  create(connection) {
-    const element = h("div");
-    const update = async () => {
-      const all = connection.checks;
+  failing: failingIn(),
+  create(page) {
+    const { connection } = page;
+    const [fleetPointer, results] = [h("div"), h("div")];
+    /** @type {Mute[]} */
+    let mutes = [];
+    let nextEnd = 0;
+
+    const draw = () => {
+      const now = connection.now();
       /**
        * @param {string} title
-       * @param {string[]} statuses
-       * @param {(result: Result) => HTMLElement} draw
+       * @param {(result: Result) => boolean} belongs
        */
-      const group = (title, statuses, draw) => {
-        const some = all.filter((result) => statuses.includes(result.status));
-        return some.length > 0 && section(title, String(some.length), ...some.map(draw));
+      const group = (title, belongs) => {
+        const some = connection.checks.filter(belongs);
+        const rows = some.map((it) => (isIssue(it) ? issueItem(it, page) : row(it, now)));
+        return rows.length > 0 && section(title, String(rows.length), ...rows);
       };
+      mutes = mutes.filter(({ until }) => Date.parse(until) > now);
       patch(
-        element,
-        group("Needs attention", ["critical", "warning"], (it) => issue(it, all, connection.now())),
-        group("Passing", ["ok"], row),
-        group("Not verified", ["skipped"], row),
-        all.length === 0 &&
-          empty(
-            "Nothing to check yet",
-            "Add a provider, an MCP server or a check of your own. For a settings file, run ",
-            h("code", {}, "agent-health init"),
-          ),
+        results,
+        connection.about?.verified && watchesNothing(connection) && firstSteps(),
+        group("Needs attention", isIssue),
+        muteList(mutes, page),
+        group("Passing", ({ status }) => status === "ok"),
+        group("Not verified", ({ status }) => status === "skipped"),
       );
+      // No news tells of the end of a mute that matched no issue.
+      clearTimeout(nextEnd);
+      const wait = Math.min(DAY_MS, ...mutes.map(({ until }) => Date.parse(until) - now));
+      if (mutes.length > 0) nextEnd = setTimeout(draw, wait);
     };
-    return { element, update };
+
+    const update = async () => {
+      draw();
+      if (connection.has("alerts")) mutes = await connection.call("api/mutes");
+      draw();
+    };
+    connection.addEventListener("change", () => patch(fleetPointer, pointToFleet(page)));
+    return { element: h("div", {}, fleetPointer, results), update };
   },
 };
 
-/** @param {Result} result */
-function row({ status, name, message }) {
-  return h(
-    "div",
-    { class: "row check" },
-    badge(status, STATUS_WORDS[status]),
-    h("span", { class: "name" }, name),
-    h("span", { class: "muted" }, message),
-  );
-}
-
 /**
  * @param {Result} result
- * @param {Result[]} all
  * @param {number} now
  */
-function issue(result, all, now) {
-  const { check_id: id, status, playbook } = result;
-  const cause = all.find((other) => other.check_id === result.caused_by);
+function row(result, now) {
   return h(
-    "article",
-    { class: "row issue" },
-    badge(status, STATUS_WORDS[status]),
-    h("h3", {}, result.name),
-    h("span", { class: "aside" }, age(result.timestamp, now)),
-    h(
-      "div",
-      { class: "detail" },
-      h("p", {}, result.message),
-      cause && h("p", { class: "muted" }, `Probably caused by: ${cause.name}`),
-      fix(result),
-      playbook &&
-        fold(id, playbook.auto_fixable ? "Playbook (auto-fixable)" : "Playbook", steps(playbook)),
-    ),
+    "div",
+    { class: "row check", "data-key": keyOf(result) },
+    badge(result.status, STATUS_WORDS[result.status]),
+    h("span", { class: "name" }, ...nameInProject(result)),
+    h("span", { class: "muted" }, result.message),
+    h("span", { class: "aside" }, relative(result.timestamp, now)),
+  );
+}
+
+function firstSteps() {
+  return empty(
+    "Nothing is watched yet",
+    "This finds your agents, their keys and their MCP servers, and starts watching them:",
+    command("agent-health setup"),
+    h("p", {}, "Or write a settings file, and add a provider or a check of your own to it:"),
+    command("agent-health init"),
   );
 }
 
 /**
- * A result's fix. Where it ends in a command, as in "Run: ...", the button copies that alone.
- * @param {Pick<Result, "check_id" | "fix_hint">} result
+ * Explains a header that is worse than this host's own checks.
+ * @param {Page} page
  */
-export function fix({ check_id: id, fix_hint: hint }) {
-  const [, advice = hint, command] = hint.match(/^(.*?\b(?:run|often):) (.+)/i) ?? [];
-  const words = h("span", {}, ...prose(advice), command && " ", command && h("code", {}, command));
-  const label = h("span", { class: "label" }, "Fix");
-  return hint && h("div", { class: "fix" }, label, words, copyButton(id, command ?? hint));
-}
-
-/** @param {Playbook} playbook */
-function steps({ symptom, causes, fix_steps }) {
-  /** @param {string[]} lines */
-  const items = (lines) => lines.map((line) => h("li", {}, ...prose(line)));
-  return h(
-    "div",
-    { class: "playbook" },
-    h("p", {}, ...prose(symptom)),
-    causes.length > 0 && h("div", {}, h("h4", {}, "Likely causes"), h("ul", {}, ...items(causes))),
-    h("div", {}, h("h4", {}, "Steps"), h("ol", {}, ...items(fix_steps))),
-  );
+function pointToFleet({ connection: { fleet }, go }) {
+  const failing = failingHosts(fleet).length;
+  if (!fleet || failing === 0) return false;
+  const verb = failing === 1 ? "is" : "are";
+  const words = `${failing} of ${count(fleet.hosts.length, "host")} in the fleet ${verb} failing. The checks below are this host's own.`;
+  const tone = fleet.status === "unhealthy" ? "critical" : "warning";
+  const open = smallButton("Show hosts", () => go("fleet"));
+  return h("div", { class: "notice", "data-tone": tone }, h("p", {}, words), open);
 }

@@ -1,21 +1,12 @@
 // Every host of the fleet, the worst first, with the issues of its last report.
 
-/** @import { Result } from "../connection.js" */
-import { badge, empty, h, patch, section } from "../dom.js";
-import { age, count } from "../format.js";
-
-/**
- * @typedef {object} Host
- * @property {string} host
- * @property {keyof typeof TONES} status
- * @property {number} check_count
- * @property {number} issue_count
- * @property {Result[]} issues
- * @property {number} seconds_since_report
- * @property {boolean} name_clash
- */
-
-/** @typedef {{fleet: string, connected: boolean, leader: string | null, hosts: Host[]}} Fleet */
+/** @import { Fleet, Host, Result } from "../api.js" */
+/** @import { Connection } from "../connection.js" */
+import { h, patch } from "../dom.js";
+import { count, keyOf, relative } from "../format.js";
+import { advice } from "../parts/advice.js";
+import { nameInProject } from "../parts/issue.js";
+import { badge, empty, fold, footnote, item, section } from "../parts/widgets.js";
 
 /** Each status's tone, worst first. */
 const TONES = {
@@ -27,10 +18,21 @@ const TONES = {
   healthy: "ok",
 };
 const MAX_HOSTS = 200;
-const MAX_ISSUES = 5;
+const MAX_UNFOLDED_ISSUES = 3;
 
 /** @param {Host} host */
 const rank = (host) => Object.keys(TONES).indexOf(host.status) - (host.name_clash ? 0.5 : 0);
+
+/**
+ * The tone of each host that needs attention.
+ * @param {Fleet | undefined} fleet
+ */
+export function failingHosts(fleet) {
+  return (fleet?.hosts ?? []).flatMap(({ status, name_clash }) => {
+    if (TONES[status] === "critical") return "critical";
+    return TONES[status] === "warning" || name_clash ? "warning" : [];
+  });
+}
 
 /** @type {import("./index.js").View} */
 export const fleet = {
@@ -38,11 +40,15 @@ export const fleet = {
   title: "Fleet",
   topic: "fleet",
   needs: "fleet",
-  issues: (issue) => issue.category === "fleet",
-  create(connection) {
+  failing: ({ fleet }) => [
+    ...failingHosts(fleet),
+    ...(fleet?.connected === false ? ["warning"] : []),
+  ],
+  create({ connection }) {
     const element = h("div");
     const update = async () => {
-      const view = /** @type {Fleet} */ (connection.fleet ?? (await connection.call("api/fleet")));
+      const view = connection.fleet;
+      if (!view) return;
       const hosts = view.hosts.toSorted((a, b) => rank(a) - rank(b));
       const sender = view.leader ? `alerts are sent by ${view.leader}` : "no host sends alerts";
       const rest = hosts.length - MAX_HOSTS;
@@ -54,13 +60,8 @@ export const fleet = {
           section(
             view.fleet,
             `${count(hosts.length, "host")} · ${sender}`,
-            ...hosts.slice(0, MAX_HOSTS).map((it) => row(it, view.connected, connection.now())),
-            rest > 0 &&
-              h(
-                "p",
-                { class: "row muted" },
-                `And ${count(rest, "more host")}, none of them worse.`,
-              ),
+            ...hosts.slice(0, MAX_HOSTS).map((host) => row(host, view.connected, connection)),
+            rest > 0 && footnote(`And ${count(rest, "more host")}, none of them worse.`),
           ),
       );
     };
@@ -71,31 +72,49 @@ export const fleet = {
 /**
  * @param {Host} host
  * @param {boolean} isCurrent
- * @param {number} now
+ * @param {Connection} connection
  */
-function row(host, isCurrent, now) {
-  const issues = host.issues.slice(0, MAX_ISSUES);
-  const more = host.issue_count - issues.length;
-  const details = [
-    host.name_clash && h("p", {}, "Two daemons report under this name."),
-    ...issues.flatMap((issue) => [
-      h("p", {}, h("span", { class: "name" }, `${issue.name}: `), issue.message),
-      issue.fix_hint !== "" && h("p", { class: "muted" }, `Fix: ${issue.fix_hint}`),
-    ]),
-    more > 0 && h("p", { class: "muted" }, `And ${count(more, "more issue")}.`),
-  ].filter(Boolean);
-  return h(
-    "article",
-    { class: "row issue" },
+function row(host, isCurrent, connection) {
+  const reported = connection.lastReport(host.host);
+  const head = {
+    key: host.host,
     // What was healthy when last heard is not known to be so now.
-    badge(isCurrent || host.status !== "healthy" ? TONES[host.status] : "skipped", host.status),
-    h("h3", {}, host.host),
-    h(
-      "span",
-      { class: "aside" },
-      `${count(host.check_count, "check")} · `,
-      age(now - host.seconds_since_report * 1000, now),
+    badge: badge(
+      isCurrent || host.status !== "healthy" ? TONES[host.status] : "skipped",
+      host.status,
     ),
-    details.length > 0 && h("div", { class: "detail" }, ...details),
+    title: [host.host],
+    aside: [
+      `${count(host.check_count, "check")} · `,
+      reported === undefined ? "not heard lately" : relative(reported, connection.now()),
+    ],
+  };
+  const issues = host.issues.map(issue);
+  const folded = issues.splice(MAX_UNFOLDED_ISSUES);
+  const unreported = host.issue_count - host.issues.length;
+  return item(
+    head,
+    host.name_clash && h("p", {}, "Two daemons report under this name."),
+    ...issues,
+    folded.length > 0 &&
+      fold("more", count(folded.length, "more issue"), h("div", { class: "stack" }, ...folded)),
+    unreported > 0 &&
+      h(
+        "p",
+        { class: "muted" },
+        `Its report has no room for ${count(unreported, "further issue")}. To see all, run `,
+        h("code", {}, "agent-health status"),
+        " there.",
+      ),
+  );
+}
+
+/** @param {Result} result */
+function issue(result) {
+  return h(
+    "div",
+    { class: "stack", "data-key": keyOf(result) },
+    h("p", {}, h("span", { class: "name" }, ...nameInProject(result), ": "), result.message),
+    advice(result.diagnosis, result.fix_hint),
   );
 }

@@ -1,31 +1,32 @@
 // MCP servers by client, with their tools and how long they take to start.
 
-/** @import { Result } from "../connection.js" */
-import { badge, empty, fold, h, patch, section } from "../dom.js";
-import { count, STATUS_WORDS } from "../format.js";
-import { fix } from "./checks.js";
+/** @import { Result } from "../api.js" */
+/** @import { Page } from "./index.js" */
+import { h, patch } from "../dom.js";
+import { count, duration, keyOf, relative, STATUS_WORDS } from "../format.js";
+import { configPlace, failingIn, isIssue, issueItem, nameInProject } from "../parts/issue.js";
+import { badge, empty, facts, fold, item, section } from "../parts/widgets.js";
 
-/** @param {Result} result */
-const isServer = (result) => result.category === "mcp";
+const MAX_UNFOLDED_TOOLS = 8;
 
 /** @type {import("./index.js").View} */
 export const servers = {
   id: "mcp",
   title: "MCP",
   topic: "checks",
-  issues: isServer,
-  create(connection) {
+  failing: failingIn("mcp"),
+  create(page) {
     const element = h("div");
     const update = async () => {
-      const byClient = Map.groupBy(connection.checks.filter(isServer), (it) =>
-        String(it.details?.client ?? "other"),
-      );
+      const all = page.connection.checks.filter(({ category }) => category === "mcp");
+      const byClient = Map.groupBy(all, (it) => String(it.details?.client ?? "other"));
       const clients = [...byClient].sort(([a], [b]) => a.localeCompare(b));
       patch(
         element,
         ...clients.map(([client, results]) => {
           const named = results.filter((result) => result.details?.server).length;
-          return section(client, named > 0 && count(named, "server"), ...results.map(server));
+          const rows = results.map((result) => server(result, page));
+          return section(client, named > 0 && count(named, "server"), ...rows);
         }),
         clients.length === 0 &&
           empty(
@@ -38,32 +39,32 @@ export const servers = {
   },
 };
 
-/** @param {Result} result */
-function server(result) {
+/**
+ * @param {Result} result
+ * @param {Page} page
+ */
+function server(result, page) {
   const { status, details = {} } = result;
-  /** @type {string[]} */
+  const named = { ...result, name: String(details.server ?? result.name) };
+  const started = typeof details.start_ms === "number" && duration(details.start_ms);
+  if (isIssue(result)) {
+    const stage = !details.up && typeof details.stage === "string" && details.stage;
+    return issueItem(named, page, { "Failed at": stage, "Started in": started });
+  }
   const tools = Array.isArray(details.tools) ? details.tools.map(String) : [];
-  const ms = details.start_ms;
-  const facts = [
-    status !== "ok" && details.stage && `stage: ${details.stage}`,
-    typeof ms === "number" &&
-      `started in ${ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`}`,
-  ];
   const chips = h("ul", { class: "chips" }, ...tools.map((tool) => h("li", {}, tool)));
-  return h(
-    "article",
-    { class: "row issue" },
-    badge(status, STATUS_WORDS[status]),
-    h("h3", {}, String(details.server ?? result.name)),
-    h("span", { class: "aside" }, facts.filter(Boolean).join(" · ")),
-    h(
-      "div",
-      { class: "detail" },
-      (status !== "ok" || tools.length === 0) && h("p", {}, result.message),
-      status !== "ok" && fix(result),
-      tools.length > 8
-        ? fold(result.check_id, count(tools.length, "tool"), chips)
-        : tools[0] && chips,
-    ),
+  const head = {
+    key: keyOf(result),
+    badge: badge(status, STATUS_WORDS[status]),
+    title: nameInProject(named),
+    aside: [relative(result.timestamp, page.connection.now())],
+  };
+  return item(
+    head,
+    (status !== "ok" || tools.length === 0) && h("p", {}, result.message),
+    facts({ Config: configPlace(result), "Started in": started }),
+    tools.length > MAX_UNFOLDED_TOOLS
+      ? fold("tools", count(tools.length, "tool"), chips)
+      : tools.length > 0 && chips,
   );
 }

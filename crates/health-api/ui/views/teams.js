@@ -1,31 +1,49 @@
-// Teams, with each member's state, activity and last beat.
+// Teams, with each member's state, restarts, last crash, reactions and tokens.
 
-import { badge, empty, h, patch, section } from "../dom.js";
-import { age, count } from "../format.js";
-
-/**
- * @typedef {object} Member
- * @property {string} member_id
- * @property {keyof typeof STATES} state
- * @property {string} activity
- * @property {string | null} reason
- * @property {number} restart_count
- * @property {number} seconds_since_beat
- */
+/** @import { Member } from "../api.js" */
+/** @import { Page } from "./index.js" */
+import { h, patch } from "../dom.js";
+import { count, moment, relative } from "../format.js";
+import { advice } from "../parts/advice.js";
+import { command } from "../parts/command.js";
+import { failingIn } from "../parts/issue.js";
+import {
+  badge,
+  empty,
+  facts,
+  fold,
+  footnote,
+  item,
+  section,
+  smallButton,
+  tag,
+} from "../parts/widgets.js";
 
 /** Each state's tone, worst first. */
-const STATES = {
+const TONES = {
   dead: "critical",
   unresponsive: "critical",
   stuck: "warning",
   stale: "warning",
   healthy: "ok",
 };
+/** @type {Record<string, string>} */
+const REASONS = { silent: "no heartbeat", no_progress: "no progress" };
+const PHASES = {
+  running: "running",
+  waiting: "waiting for its restart",
+  gave_up: "not restarted again",
+  stopped: "stopped by a rule",
+  lost: "its supervisor is gone",
+};
 const MAX_TEAMS = 50;
 const MAX_MEMBERS = 100;
 
-/** @param {Member | undefined} member */
-const rank = (member) => Object.keys(STATES).indexOf(member?.state ?? "healthy");
+/** @param {Member} member */
+const isOverLimit = ({ tokens }) =>
+  Boolean(tokens && tokens.last_hour > (tokens.limit_per_hour ?? Infinity));
+/** @param {Member} member */
+const rank = (member) => Object.keys(TONES).indexOf(member.state) - (isOverLimit(member) ? 0.5 : 0);
 
 /** @type {import("./index.js").View} */
 export const teams = {
@@ -33,31 +51,33 @@ export const teams = {
   title: "Teams",
   topic: "teams",
   needs: "teams",
-  issues: (issue) => issue.category === "team",
-  create(connection) {
+  failing: failingIn("team"),
+  create(page) {
     const element = h("div");
     const update = async () => {
       /** @type {{team: string, members: Member[]}[]} */
-      const all = await connection.call("api/teams");
+      const fetched = await page.connection.call("api/teams");
+      const all = fetched.filter(({ members }) => members.length > 0);
       for (const { members } of all) members.sort((a, b) => rank(a) - rank(b));
       all.sort((a, b) => rank(a.members[0]) - rank(b.members[0]));
       patch(
         element,
-        ...all.slice(0, MAX_TEAMS).map(({ team, members }) => {
-          const rest = more(members.length - MAX_MEMBERS, "member");
-          return section(
-            team,
-            count(members.length, "member"),
-            table(members, connection.now()),
-            rest,
-          );
-        }),
+        ...all
+          .slice(0, MAX_TEAMS)
+          .map(({ team, members }) =>
+            section(
+              team,
+              count(members.length, "member"),
+              ...members.slice(0, MAX_MEMBERS).map((member) => row(team, member, page)),
+              more(members.length - MAX_MEMBERS, "member"),
+            ),
+          ),
         more(all.length - MAX_TEAMS, "team"),
         all.length === 0 &&
           empty(
             "No teams yet",
-            "An agent joins with its first heartbeat: ",
-            h("code", {}, "agent-health beat --member coder"),
+            "An agent joins with its first heartbeat:",
+            command("agent-health beat --member coder"),
           ),
       );
     };
@@ -70,35 +90,104 @@ export const teams = {
  * @param {string} noun
  */
 function more(n, noun) {
-  return (
-    n > 0 &&
-    h("p", { class: "row muted" }, `And ${count(n, `more ${noun}`)}, none in a worse state.`)
+  return n > 0 && footnote(`And ${count(n, `more ${noun}`)}, none in a worse state.`);
+}
+
+/**
+ * @param {string} team
+ * @param {Member} member
+ * @param {Page} page
+ */
+function row(team, member, page) {
+  const { member_id: id, state, reason, run, tokens, reactions = [] } = member;
+  const now = page.connection.now();
+  const head = {
+    key: id,
+    badge: badge(state === "healthy" && isOverLimit(member) ? "warning" : TONES[state], state),
+    title: [
+      id,
+      reason && tag(REASONS[reason] ?? reason),
+      isOverLimit(member) && tag("over its token limit"),
+    ],
+    aside: ["last beat ", relative(now - member.seconds_since_beat * 1000, now)],
+  };
+  const isSupervised = run?.phase === "running" || run?.phase === "waiting";
+  const foot = [
+    reactions.length > 0 && reactionList(reactions),
+    TONES[state] === "critical" &&
+      !isSupervised &&
+      h(
+        "div",
+        { class: "actions" },
+        smallButton("Remove…", (event) => remove(team, id, event, page)),
+      ),
+  ];
+  return item(
+    head,
+    facts({
+      Activity: state !== "dead" && member.activity,
+      Process: run && PHASES[run.phase],
+      "Next start": run?.next_start && relative(run.next_start, now, "due"),
+      Restarts: String(run?.restart_count ?? member.restart_count),
+      Tokens: tokens && spending(tokens),
+    }),
+    run?.last_crash && lastCrash(run.last_crash, run.phase !== "running", now),
+    foot.some(Boolean) && h("div", { class: "foot" }, ...foot),
+  );
+}
+
+/** @param {NonNullable<Member["tokens"]>} tokens */
+function spending({ total, last_hour: recent, limit_per_hour: limit }) {
+  const allowed = limit === undefined ? "" : ` of ${limit.toLocaleString()} allowed`;
+  return `${total.toLocaleString()} in all, ${recent.toLocaleString()}${allowed} in the last hour`;
+}
+
+/**
+ * @param {NonNullable<NonNullable<Member["run"]>["last_crash"]>} crash
+ * @param {boolean} isDown
+ * @param {number} now
+ */
+function lastCrash({ time, message, response, diagnosis }, isDown, now) {
+  const title = h("span", {}, "Last crash, ", relative(time, now));
+  const story = [h("p", {}, message), h("p", { class: "muted" }, response), advice(diagnosis)];
+  const element = fold("crash", title, h("div", { class: "stack" }, ...story));
+  element.open = isDown;
+  return element;
+}
+
+/** @param {NonNullable<Member["reactions"]>} reactions Oldest first. */
+function reactionList(reactions) {
+  const items = reactions.toReversed().map(({ time, on, action, attempt }) => {
+    const what =
+      action === "escalate" ? "no tries left, so a person is needed" : `${action}, try ${attempt}`;
+    return h(
+      "li",
+      {},
+      h("span", { class: "muted" }, moment(time)),
+      ` ${on.replace("_", " ")}: ${what}`,
+    );
+  });
+  return fold(
+    "reactions",
+    count(reactions.length, "reaction"),
+    h("ul", { class: "plain" }, ...items),
   );
 }
 
 /**
- * @param {Member[]} members
- * @param {number} now
+ * @param {string} team
+ * @param {string} id
+ * @param {Event} event
+ * @param {Page} page
  */
-function table(members, now) {
-  const titles = ["Member", "State", "Activity", "Restarts", "Last beat"];
-  const rows = members.slice(0, MAX_MEMBERS).map((member) => {
-    const reason = member.reason !== "silent" && member.reason?.replace("_", " ");
-    return h(
-      "tr",
-      {},
-      h("td", { class: "name" }, member.member_id),
-      h(
-        "td",
-        {},
-        badge(STATES[member.state], member.state),
-        reason && h("span", { class: "note" }, reason),
-      ),
-      h("td", { class: "muted" }, member.activity),
-      h("td", { class: "muted" }, String(member.restart_count)),
-      h("td", { class: "muted" }, age(now - member.seconds_since_beat * 1000, now)),
-    );
+async function remove(team, id, event, page) {
+  const isWanted = await page.ask({
+    event,
+    title: `Remove ${id} from ${team}?`,
+    text: "Its failure is closed and its past is forgotten. If it beats again, it is back.",
+    yes: "Remove",
+    destroys: true,
   });
-  const head = h("tr", {}, ...titles.map((title) => h("th", { scope: "col" }, title)));
-  return h("table", { class: "members" }, h("thead", {}, head), h("tbody", {}, ...rows));
+  const path = `api/teams/${encodeURIComponent(team)}/members/${encodeURIComponent(id)}`;
+  if (isWanted) await page.attempt(() => page.connection.call(path, "DELETE"));
 }

@@ -1,126 +1,104 @@
-// Each check's status over the last day or week, in slots that show the worst of their time.
+// What broke, when and why: the incidents of a span of time, and each check's status through it.
 
-/** @import { Status } from "../connection.js" */
-import { empty, h, patch, segments } from "../dom.js";
-import { STATUS_WORDS, span } from "../format.js";
+/** @import { Change, Incident } from "../api.js" */
+import { h, patch } from "../dom.js";
+import { count, duration, keyOf, moment, relative, STATUS_WORDS } from "../format.js";
+import { nameInProject } from "../parts/issue.js";
+import {
+  badge,
+  empty,
+  facts,
+  footnote,
+  item,
+  section,
+  segments,
+  smallButton,
+  tag,
+} from "../parts/widgets.js";
+import { legend, tracks } from "./tracks.js";
 
-/**
- * @typedef {{timestamp: string, check_id: string, name: string, to: Status | null}} Change
- * @typedef {{from: number, to: number, status: Status}} Stretch
- */
-
-const HOUR = 3_600_000;
-/** @type {Record<string, {slots: number, slot: number, start: string}>} */
+const MINUTE = 60_000;
+/** @type {Record<string, import("./tracks.js").Range>} */
 const RANGES = {
-  Day: { slots: 48, slot: HOUR / 2, start: "24 hours ago" },
-  Week: { slots: 56, slot: 3 * HOUR, start: "7 days ago" },
+  Hour: { slots: 60, slot: MINUTE, words: "the last hour" },
+  Day: { slots: 48, slot: 30 * MINUTE, words: "the last 24 hours" },
+  Week: { slots: 56, slot: 180 * MINUTE, words: "the last 7 days" },
 };
-/** @type {Status[]} */
-const WORST_FIRST = ["critical", "warning", "ok", "skipped"];
-const MAX_ROWS = 200;
-const WHEN = new Intl.DateTimeFormat(undefined, {
-  weekday: "short",
-  hour: "numeric",
-  minute: "2-digit",
-});
+const FIRST_PAGE = 5;
+const PAGE = 50;
 
 /** @type {import("./index.js").View} */
 export const timeline = {
   id: "timeline",
   title: "Timeline",
   topic: "checks",
-  create(connection) {
-    let range = RANGES.Day;
+  create({ connection }) {
+    const element = h("div");
+    let [rangeName, shown] = ["Day", FIRST_PAGE];
     /** @type {Change[]} */
     let changes = [];
-    const list = h("div");
+    /** @type {Incident[]} */
+    let week = [];
 
     const draw = () => {
-      const now = connection.now();
+      const [range, now] = [RANGES[rangeName], connection.now()];
       const start = now - range.slots * range.slot;
-      const rows = [...Map.groupBy(changes, (change) => change.check_id).values()]
-        .map((own) => ({ name: own[0].name, past: stretches(own, start, now) }))
-        .filter(({ past }) => past.length > 0)
-        .sort((a, b) => passRate(a.past) - passRate(b.past) || a.name.localeCompare(b.name))
-        .slice(0, MAX_ROWS)
-        .map(({ name, past }) => track(name, past, start, range));
-      const ends = h("div", { class: "axis" }, h("span", {}, range.start), h("span", {}, "now"));
+      const incidents = week.filter(({ end }) => !end || Date.parse(end) > start);
+      const choose = segments("Range", Object.keys(RANGES), rangeName, (name) => {
+        [rangeName, shown] = [name, FIRST_PAGE];
+        draw();
+      });
+      const rest = Math.min(incidents.length - shown, PAGE);
+      const showMore = () => {
+        shown += PAGE;
+        draw();
+      };
+      const rows = tracks(changes, incidents, connection.checks, range, now);
       patch(
-        list,
+        element,
+        h("div", { class: "toolbar" }, choose, legend()),
+        section(
+          "Incidents",
+          `${incidents.length.toLocaleString()} in ${range.words}`,
+          ...incidents.slice(0, shown).map((incident) => row(incident, now)),
+          incidents.length === 0 && footnote("No check has failed in this time."),
+          rest > 0 && footnote(smallButton(`Show ${count(rest, "more incident")}`, showMore)),
+        ),
         rows.length > 0
-          ? h("div", { class: "card" }, h("div", { class: "row track" }, ends), ...rows)
+          ? section("By check", "open one for its incidents", ...rows)
           : empty("No history yet", "It grows while the daemon runs."),
       );
     };
 
-    const choose = segments("Range", Object.keys(RANGES), (name) => {
-      range = RANGES[name];
-      draw();
-    });
-    const keys = [...Object.entries(STATUS_WORDS), [undefined, "Not watched"]];
-    const legend = keys.map(([tone, word]) => h("span", {}, h("i", { "data-tone": tone }), word));
-    const bar = h("div", { class: "toolbar" }, choose, h("div", { class: "legend" }, ...legend));
     const update = async () => {
-      changes = await connection.call("api/health/history?limit=20000");
+      const paths = ["api/health/history?limit=20000", "api/health/incidents?since=7d&limit=5000"];
+      [changes, week] = await Promise.all(paths.map((path) => connection.call(path)));
       draw();
     };
-    return { element: h("div", {}, bar, list), update };
+    return { element, update };
   },
 };
 
 /**
- * @param {Change[]} changes One check's, newest first.
- * @param {number} start
+ * @param {Incident} incident
  * @param {number} now
- * @returns {Stretch[]}
  */
-function stretches(changes, start, now) {
-  return changes.flatMap(({ timestamp, to: status }, index) => {
-    const from = Math.min(Date.parse(timestamp), now - 1);
-    const to = index === 0 ? now : Date.parse(changes[index - 1].timestamp);
-    return status && to > start ? { from: Math.max(from, start), to, status } : [];
-  });
-}
-
-/**
- * @param {Stretch[]} past
- * @param {Status[]} statuses
- */
-function timeIn(past, ...statuses) {
-  return past.reduce((sum, it) => sum + (statuses.includes(it.status) ? it.to - it.from : 0), 0);
-}
-
-/**
- * The share of its verified time in which a check passed; 2, to sort last, if there is none.
- * @param {Stretch[]} past
- */
-function passRate(past) {
-  const verified = timeIn(past, "ok", "warning", "critical");
-  return verified > 0 ? timeIn(past, "ok") / verified : 2;
-}
-
-/**
- * @param {string} name
- * @param {Stretch[]} past
- * @param {number} start
- * @param {{slots: number, slot: number}} range
- */
-function track(name, past, start, { slots, slot }) {
-  const cells = Array.from({ length: slots }, (_, index) => {
-    const from = start + index * slot;
-    const within = past.filter((it) => it.from < from + slot && it.to > from);
-    const worst = WORST_FIRST.find((status) => within.some((it) => it.status === status));
-    const title = `${WHEN.formatRange(from, from + slot)}: ${worst ? STATUS_WORDS[worst] : "Not watched"}`;
-    return h("i", { "data-tone": worst, title });
-  });
-  const rate = passRate(past);
-  const share = rate > 1 ? "skipped" : `${Math.floor(rate * 1000) / 10}%`;
-  const label = `${name}: failing for ${span(timeIn(past, "warning", "critical"))}`;
-  return h(
-    "div",
-    { class: "row track" },
-    h("span", { class: "name" }, name),
-    h("div", { class: "slots", role: "img", "aria-label": label }, ...cells),
-    h("span", { class: "aside", title: "Passing, of the time verified" }, share),
+function row(incident, now) {
+  const { severity, start, end, ending, message } = incident;
+  const head = {
+    key: `${keyOf(incident)} ${start}`,
+    badge: badge(severity, STATUS_WORDS[severity]),
+    title: [...nameInProject(incident), !end && tag("Ongoing")],
+    aside: [end && "ended ", relative(end ?? start, now)],
+  };
+  return item(
+    head,
+    message && h("p", {}, message),
+    facts({
+      Began: moment(start),
+      Ended: end && h("span", {}, moment(end), `, when it ${ending}`),
+      Lasted: end && duration(Date.parse(end) - Date.parse(start)),
+      "Failing for": !end && relative(start, now, "elapsed"),
+    }),
   );
 }

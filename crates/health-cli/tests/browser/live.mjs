@@ -1,7 +1,8 @@
 // The dot turns from green to red and back, with no reload, as a real MCP server breaks and mends.
 
 import assert from "node:assert/strict";
-import { inBrowser, write } from "./kit.mjs";
+import { inChromium } from "./chromium.mjs";
+import { serve, tool, write } from "./product.mjs";
 
 const SERVER = `from mcp.server import MCPServer
 server = MCPServer("notes")
@@ -10,10 +11,10 @@ def add_note(text: str) -> str:
     return text
 server.run()
 `;
-const notes = { command: process.argv[2], args: [write("notes.py", SERVER)] };
+const notes = { command: tool("mcp_python2", "bin/python"), args: [write("notes.py", SERVER)] };
 write(".cursor/mcp.json", JSON.stringify({ mcpServers: { notes } }));
 
-await inBrowser(async ({ page, serve }) => {
+await inChromium(async ({ page }) => {
   const daemon = await serve('interval = 2\n[mcp.servers.notes]\nseverity = "critical"');
   let loads = 0;
   page.on("load", () => loads++);
@@ -33,7 +34,7 @@ await inBrowser(async ({ page, serve }) => {
   assert.deepEqual(await colours("Healthy"), ["green", "green"]);
   await page.getByRole("heading", { name: "cursor" }).waitFor();
   await page.getByText("add_note").waitFor();
-  await page.getByText(/started in \d/).waitFor();
+  await page.getByText(/^Started in \d/).waitFor();
 
   write("notes.py", `import left_pad\n${SERVER}`);
   assert.deepEqual(await colours("Unhealthy"), ["red", "red"]);
@@ -42,6 +43,6 @@ await inBrowser(async ({ page, serve }) => {
   write("notes.py", SERVER);
   assert.deepEqual(await colours("Healthy"), ["green", "green"]);
   await page.getByRole("tab", { name: "Timeline" }).click();
-  await page.locator(".slots [data-tone=critical]").waitFor();
+  await page.locator(".slots [data-tone=critical]").first().waitFor();
   assert.equal(loads, 1);
 });

@@ -1,60 +1,82 @@
-//! The dashboard in real Chromium. Each scenario, in `browser/`, starts its own daemon.
+//! The dashboard in real browsers. Each scenario, in `browser/`, starts its own daemon.
 
-use std::process::Command;
+use health_testkit::{Run, Sandbox, browser_scenario};
 
-use health_testkit::{Run, Sandbox, tool};
+const DESKTOP: &[&str] = &["desktop"];
+/// A desktop is used by keyboard alone, and a phone by touch.
+const BOTH: &[&str] = &["desktop", "phone"];
 
-/// Node, in a network namespace that has only loopback wherever the system allows one.
-fn node(sandbox: &Sandbox) -> Command {
-    let node = tool("browser", "bin/node");
-    let isolated = || {
-        let mut unshare = sandbox.command("unshare");
-        unshare.args([
-            "--net",
-            "--map-root-user",
-            "sh",
-            "-c",
-            r#""$0" link set lo up && exec "$@""#,
-        ]);
-        unshare.arg(tool("browser", "bin/ip")).arg(&node);
-        unshare
-    };
-    let is_allowed = isolated().arg("--version").output().is_ok_and(|it| it.status.success());
-    if is_allowed { isolated() } else { sandbox.command(&node) }
-}
-
-fn play(scenario: &str, args: &[std::path::PathBuf]) {
-    let sandbox = Sandbox::new();
-    let script = format!("{}/tests/browser/{scenario}.mjs", env!("CARGO_MANIFEST_DIR"));
-    let mut node = node(&sandbox);
-    node.env("BINARY", env!("CARGO_BIN_EXE_agent-health")).env("BROWSER", tool("browser", ""));
-    node.arg(script).args(args).run().exits(0);
+fn play(scenario: &str, devices: &[&str]) {
+    for device in devices {
+        println!("{scenario} on a {device}");
+        let (sandbox, binary) = (Sandbox::new(), env!("CARGO_BIN_EXE_agent-health"));
+        browser_scenario(scenario, binary.as_ref(), &sandbox).arg(device).run().exits(0);
+    }
 }
 
 mod needs_browser {
     use super::*;
 
-    #[test]
-    #[ignore = "needs browser"]
-    fn issues_are_fixed_errors_are_text_and_teams_are_live() {
-        play("views", &[]);
-    }
-
-    #[test]
-    #[ignore = "needs browser"]
-    fn it_asks_for_the_token_reconnects_and_embeds_in_another_site() {
-        play("connection", &[]);
-    }
-
-    #[cfg(feature = "fleet")]
-    mod needs_nats {
+    mod needs_axe {
         use super::*;
 
         #[test]
-        #[ignore = "needs browser and nats"]
-        fn the_fleet_tab_follows_a_host_and_the_connection() {
-            let port = health_testkit::free_port().to_string();
-            play("fleet", &[tool("nats", "bin/nats-server"), port.into()]);
+        #[ignore = "needs browser and axe"]
+        fn issues_are_fixed_acknowledged_and_muted() {
+            play("checks", BOTH);
+        }
+
+        #[test]
+        #[ignore = "needs browser and axe"]
+        fn the_timeline_tells_when_and_why() {
+            play("timeline", BOTH);
+        }
+
+        #[test]
+        #[ignore = "needs browser and axe"]
+        fn errors_are_found_read_in_peace_and_cleared() {
+            play("errors", BOTH);
+        }
+
+        #[test]
+        #[ignore = "needs browser and axe"]
+        fn members_are_shown_and_a_dead_one_is_removed() {
+            play("teams", BOTH);
+        }
+
+        #[test]
+        #[ignore = "needs browser and axe"]
+        fn a_job_shows_its_runs_and_their_output() {
+            play("jobs", BOTH);
+        }
+
+        #[test]
+        #[ignore = "needs browser and axe"]
+        fn a_broken_server_shows_its_stderr_config_and_edit() {
+            play("servers", BOTH);
+        }
+
+        #[test]
+        #[ignore = "needs browser and axe"]
+        fn it_asks_for_the_token_and_reconnects() {
+            play("connection", BOTH);
+        }
+
+        #[test]
+        #[ignore = "needs browser and axe"]
+        fn the_dot_embeds_in_another_site() {
+            play("embed", BOTH);
+        }
+
+        #[cfg(feature = "fleet")]
+        mod needs_nats {
+            use super::*;
+
+            #[test]
+            #[ignore = "needs browser, axe and nats"]
+            fn a_fleet_of_three_is_followed() {
+                play("fleet", BOTH);
+            }
         }
     }
 
@@ -64,7 +86,27 @@ mod needs_browser {
         #[test]
         #[ignore = "needs browser and mcp_python2"]
         fn the_dot_follows_a_real_server_that_is_broken_and_mended() {
-            play("live", &[tool("mcp_python2", "bin/python")]);
+            play("live", DESKTOP);
+        }
+    }
+
+    mod needs_nginx {
+        use super::*;
+
+        #[test]
+        #[ignore = "needs browser and nginx"]
+        fn it_works_behind_a_tls_proxy_under_a_prefix() {
+            play("proxy", DESKTOP);
+        }
+    }
+
+    mod needs_firefox {
+        use super::*;
+
+        #[test]
+        #[ignore = "needs browser and firefox"]
+        fn every_view_works_in_firefox() {
+            play("firefox", DESKTOP);
         }
     }
 }

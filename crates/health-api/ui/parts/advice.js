@@ -1,0 +1,68 @@
+// Why something failed, and what to do about it.
+
+/** @import { Diagnosis, Playbook } from "../api.js" */
+/** @import { Child } from "../dom.js" */
+import { h } from "../dom.js";
+import { command } from "./command.js";
+import { prose, steps } from "./prose.js";
+import { fold } from "./widgets.js";
+
+/**
+ * The cause with the line that shows it, and the fix.
+ * @param {Diagnosis | null | undefined} diagnosis
+ * @param {string} [hint] The fix in one line; by default, those of the diagnosis.
+ * @param {Child[]} more Further lines.
+ */
+export function advice(diagnosis, hint = undefined, ...more) {
+  // An entry of the log may have a field of this name from another writer.
+  const known = Array.isArray(diagnosis?.fixes) ? diagnosis : undefined;
+  const fixes = known?.fixes ?? [];
+  const commands = fixes.flatMap((fix) => fix.command ?? []);
+  const todo = hint
+    ? steps(hint, commands)
+    : fixes.flatMap((it) =>
+        it.command ? { ...it, words: it.description } : steps(it.description),
+      );
+  const lines = [
+    known &&
+      line("Cause", h("p", {}, known.cause), known.evidence && h("samp", {}, known.evidence)),
+    todo.length > 0 &&
+      line(
+        "Fix",
+        ...todo.flatMap((step) => {
+          const words = step.words.replace(/(^|(?<=[.!?]) )Run:$/, "");
+          return [words && h("p", {}, ...prose(words)), step.command && command(step.command)];
+        }),
+      ),
+    ...more,
+  ];
+  return lines.some(Boolean) && h("div", { class: "advice" }, ...lines);
+}
+
+/**
+ * One line of {@link advice}.
+ * @param {string} label
+ * @param {Child[]} content
+ */
+export function line(label, ...content) {
+  return h(
+    "div",
+    { class: "line", "data-key": label, tabindex: "-1" },
+    h("span", { class: "label" }, label),
+    h("div", { class: "stack" }, ...content),
+  );
+}
+
+/** @param {Playbook} playbook */
+export function playbookFold({ symptom, causes, fix_steps, auto_fixable }) {
+  /** @param {string[]} lines */
+  const items = (lines) => lines.map((text) => h("li", {}, ...prose(text)));
+  const content = h(
+    "div",
+    { class: "playbook" },
+    h("p", {}, ...prose(symptom)),
+    causes.length > 0 && h("div", {}, h("h4", {}, "Likely causes"), h("ul", {}, ...items(causes))),
+    h("div", {}, h("h4", {}, "Steps"), h("ol", {}, ...items(fix_steps))),
+  );
+  return fold("playbook", auto_fixable ? "Playbook (auto-fixable)" : "Playbook", content);
+}
