@@ -13,7 +13,7 @@ const LAYERS: [&[&str]; 6] = [
     &["health-playbooks", "health-edit"],
     &["health-store", "health-monitor", "health-mcp", "health-llm", "health-notify"],
     &["health-api", "health-tools", "health-hooks", "health-fleet"],
-    &["agent-health"],
+    &["agent-health", "health-setup"],
     &["health-cli"],
 ];
 const WITHOUT_HTTP: [&str; 4] =

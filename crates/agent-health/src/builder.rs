@@ -45,6 +45,7 @@ pub struct AgentHealthBuilder {
     playbook_file: Option<PathBuf>,
     fsync: bool,
     results_ttl: Option<Duration>,
+    saves_results: bool,
     alerts: Vec<Box<dyn FnOnce(AlerterBuilder) -> AlerterBuilder + Send>>,
     #[cfg(feature = "llm")]
     provider_timeout: Option<Duration>,
@@ -75,6 +76,7 @@ impl AgentHealthBuilder {
             playbook_file: None,
             fsync: false,
             results_ttl: None,
+            saves_results: true,
             alerts: Vec::new(),
             #[cfg(feature = "llm")]
             provider_timeout: None,
@@ -119,6 +121,12 @@ impl AgentHealthBuilder {
     /// folder, shared with it.
     pub fn app(self, app: App) -> Self {
         Self { setup: self.setup.with_app(app), ..self }
+    }
+
+    /// Keeps results in memory, for a trial run that no other process should see.
+    #[doc(hidden)]
+    pub fn unsaved(self) -> Self {
+        Self { saves_results: false, ..self }
     }
 
     /// Names the interpreter of the app, whether that was set or found.
@@ -335,6 +343,7 @@ impl AgentHealthBuilder {
             let recent = RecentErrors::new(errors.clone(), playbooks.clone());
             engine.source(self.recent_errors.into_iter().fold(recent, |it, set_up| set_up(it)))
         };
+        let results = if self.saves_results { home.results() } else { ResultStore::in_memory() };
         let engine = engine
             .checks(self.checks)
             .source(own)
@@ -343,7 +352,7 @@ impl AgentHealthBuilder {
             .diagnoser(playbooks.clone())
             .redactor(redactor)
             .error_sink(errors.clone())
-            .results(self.results_ttl.into_iter().fold(home.results(), ResultStore::ttl))
+            .results(self.results_ttl.into_iter().fold(results, ResultStore::ttl))
             .build();
         AgentHealth {
             engine,

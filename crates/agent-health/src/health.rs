@@ -1,9 +1,9 @@
 //! [`AgentHealth`], and the operations that involve more than one crate.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use health_core::{
-    CheckInfo, Engine, Environment, Outcome, Report, Scope, Setup,
+    CheckInfo, Engine, Environment, Outcome, Provider, Report, Scope, Setup,
     alert::{Alerter, Dispatch, Round},
 };
 use health_playbooks::Playbooks;
@@ -95,6 +95,23 @@ impl AgentHealth {
     /// The alerter, for mutes, acknowledgements and test messages.
     pub fn alerter(&self) -> &Alerter {
         &self.alerter
+    }
+
+    /// The providers that are checked, the primary first.
+    #[doc(hidden)]
+    pub fn providers(&self) -> Vec<Provider> {
+        let env = self.engine.context().env();
+        self.setup.primary(env).into_iter().chain(self.setup.others(env)).collect()
+    }
+
+    /// The names of the variables that the providers and the MCP configs refer to, set or not.
+    #[doc(hidden)]
+    pub fn variables(&self) -> BTreeSet<String> {
+        let cx = self.engine.context();
+        let names = self.setup.variables(cx.env()).into_iter();
+        #[cfg(feature = "mcp")]
+        let names = names.chain(self.mcp.variables(cx));
+        names.collect()
     }
 
     /// The playbooks.

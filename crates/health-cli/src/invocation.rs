@@ -8,6 +8,7 @@ use agent_health::{
 };
 use anyhow::anyhow;
 use chrono::{DateTime, Utc};
+use health_setup::{Installation, SavedEnv};
 
 use crate::settings::{Settings, SettingsError};
 
@@ -35,11 +36,33 @@ impl GlobalArgs {
 
 #[derive(Clone)]
 pub(crate) struct Invocation {
+    /// The process's own variables, and beneath them the saved ones.
     pub(crate) env: Environment,
+    /// The process's own alone.
+    pub(crate) real: Environment,
+    pub(crate) saved: SavedEnv,
     pub(crate) global: GlobalArgs,
 }
 
 impl Invocation {
+    pub(crate) fn new(real: Environment, global: GlobalArgs) -> Self {
+        let real = health_setup::without_own_cache(real, || std::env::current_exe().ok());
+        let saved = SavedEnv::in_dir(Home::locate(&real).dir());
+        Self { env: saved.beneath(&real), real, saved, global }
+    }
+
+    /// The same, with the variables as they are saved now.
+    pub(crate) fn reread(&self) -> Self {
+        Self::new(self.real.clone(), self.global.clone())
+    }
+
+    /// How a client or a scheduler is to start this program.
+    pub(crate) fn installation(&self) -> anyhow::Result<Installation> {
+        let (own, home, flags) =
+            (std::env::current_exe()?, self.home(), self.global.paths(&self.env));
+        Ok(Installation::new(self.env.clone(), &own, (home.dir(), home.state_dir()), flags)?)
+    }
+
     pub(crate) fn home(&self) -> Home {
         Home::locate(&self.env)
     }
@@ -115,6 +138,11 @@ impl Invocation {
     pub(crate) fn builder_of(&self, settings: &Settings, file: SettingsFile) -> AgentHealthBuilder {
         let builder = AgentHealth::builder(self.env.clone()).observer(self.observer("tools", []));
         let builder = settings.apply(builder, &self.env).source(file);
+        let builder =
+            self.saved.fault_check(&self.env).into_iter().fold(builder, AgentHealthBuilder::check);
+        let builder = health_setup::home_check(&self.env)
+            .into_iter()
+            .fold(builder, AgentHealthBuilder::check);
         match &self.global.app_dir {
             Some(dir) => builder.app(App::at(self.env.resolve(dir))),
             None => builder,

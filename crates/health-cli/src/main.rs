@@ -7,12 +7,19 @@ mod output;
 mod report_view;
 mod runtime;
 mod settings;
+mod watching;
 
-use std::{ffi::OsString, io, process::ExitCode};
+use std::{
+    ffi::OsString,
+    io,
+    os::unix::process::CommandExt,
+    process::{self, ExitCode},
+};
 
 use agent_health::{Environment, Redactor};
 use clap::{CommandFactory, Parser};
 use health_core::support::text;
+use health_setup::NETWORK_VARIABLES;
 
 use commands::{Command, hook, job};
 use invocation::{GlobalArgs, Invocation};
@@ -22,7 +29,11 @@ const OWN_FAILURE: u8 = 3;
 
 /// Finds out why an AI agent fails, and says how to fix it.
 #[derive(Parser)]
-#[command(name = "agent-health", version, after_help = "Start with: agent-health doctor")]
+#[command(
+    name = "agent-health",
+    version,
+    after_help = "Start with: agent-health doctor\nTo keep watch: agent-health setup"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -43,7 +54,10 @@ fn main() -> ExitCode {
             return if fails { OWN_FAILURE.into() } else { ExitCode::SUCCESS };
         }
     };
-    let invocation = Invocation { env: Environment::from_process(), global };
+    let invocation = Invocation::new(Environment::from_process(), global);
+    if !command.passes_on_its_environment() {
+        restart_with_saved_network_variables(&invocation);
+    }
     output::start_logging(&invocation.env);
     command.run(&invocation).unwrap_or_else(|error| fail(&error, &invocation.env))
 }
@@ -52,6 +66,17 @@ fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
     match job::parse_at_once(words) {
         Some((args, global)) => Ok(Cli { command: Command::Job(args), global }),
         None => Cli::try_parse(),
+    }
+}
+
+/// The HTTP client takes its proxy and its certificates from the process's own environment. If some
+/// of those variables are only saved, this replaces the process with one that has them.
+fn restart_with_saved_network_variables(Invocation { env, real, .. }: &Invocation) {
+    let missing = NETWORK_VARIABLES.into_iter().filter(|name| real.var(name).is_none());
+    let saved: Vec<_> = missing.filter_map(|name| Some((name, env.var(name)?))).collect();
+    if let Some(Ok(own)) = (!saved.is_empty()).then(std::env::current_exe) {
+        let error = process::Command::new(own).args(std::env::args_os().skip(1)).envs(saved).exec();
+        output::note(format_args!("agent-health: the saved proxy settings are not used: {error}"));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
 };
 
 use agent_health::Environment;
@@ -34,6 +34,20 @@ pub(crate) fn print_json(value: &impl Serialize) -> io::Result<()> {
 pub(crate) fn note(line: impl Display) {
     // There is nowhere left to report that stderr is gone.
     let _ = writeln!(anstream::stderr(), "{line}");
+}
+
+/// Whether somebody is there to answer a question.
+pub(crate) fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Asks on stderr. Anything but a yes is a no.
+pub(crate) async fn confirm(question: impl Display) -> anyhow::Result<bool> {
+    write!(io::stderr(), "{question} [y/N] ")?;
+    // On a thread, so that Ctrl-C is still heard.
+    let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await?;
+    let answer = answer.transpose()?.unwrap_or_default();
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
 /// Sends the libraries' logs to stderr, at the level in `AGENT_HEALTH_LOG`.

@@ -11,6 +11,8 @@ use std::{
 #[derive(Clone)]
 pub struct Environment {
     vars: Arc<BTreeMap<String, String>>,
+    /// Values to redact, whatever variable they came from.
+    pub(crate) secrets: Arc<Vec<String>>,
     home: PathBuf,
     cwd: PathBuf,
 }
@@ -20,7 +22,7 @@ impl Environment {
     pub fn new(home: impl Into<PathBuf>) -> Self {
         let home = home.into();
         let vars = BTreeMap::from([("HOME".into(), home.to_string_lossy().into_owned())]);
-        Self { vars: Arc::new(vars), cwd: home.clone(), home }
+        Self { vars: Arc::new(vars), secrets: Arc::default(), cwd: home.clone(), home }
     }
 
     /// A copy of this process's environment, less any variable that is not UTF-8.
@@ -31,13 +33,21 @@ impl Environment {
             .collect();
         let home = std::env::home_dir().unwrap_or_else(|| "/".into());
         let cwd = std::env::current_dir().unwrap_or_else(|_| home.clone());
-        Self { vars: Arc::new(vars), home, cwd }
+        Self { vars: Arc::new(vars), secrets: Arc::default(), home, cwd }
     }
 
     /// Sets a variable.
     #[must_use]
     pub fn with_var(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         Arc::make_mut(&mut self.vars).insert(name.into(), value.into());
+        self
+    }
+
+    /// Has every redactor that is made for this environment hide `value`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_secret(mut self, value: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.secrets).push(value.into());
         self
     }
 

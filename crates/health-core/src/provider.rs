@@ -239,6 +239,19 @@ impl Provider {
         self
     }
 
+    /// The variables from which it takes its key and its address.
+    pub(crate) fn variables(&self) -> Vec<&str> {
+        let facts = self.kind.facts();
+        let mut names = match &self.key {
+            KeySetting::Usual => facts.key_vars.to_vec(),
+            KeySetting::Variable(name) => vec![name.as_str()],
+            KeySetting::Known(_) => Vec::new(),
+        };
+        names.extend(facts.base_var.filter(|_| self.base_url.is_none()));
+        names.extend(VERTEX_SWITCHES.into_iter().filter(|_| self.kind == ProviderKind::Gemini));
+        names
+    }
+
     /// Which API it speaks.
     pub fn kind(&self) -> ProviderKind {
         self.kind

@@ -45,6 +45,7 @@ impl Place {
 
 pub(crate) struct Facts {
     name: &'static str,
+    program: &'static str,
     /// For people.
     pub(crate) title: &'static str,
     /// The events that we ask for.
@@ -66,6 +67,7 @@ const fn place(
 
 const CLAUDE_CODE: Facts = Facts {
     name: "claude-code",
+    program: "claude",
     title: "Claude Code",
     events: &[
         "SessionStart",
@@ -86,6 +88,7 @@ const CLAUDE_CODE: Facts = Facts {
 
 const CODEX: Facts = Facts {
     name: "codex",
+    program: "codex",
     title: "Codex",
     events: &[
         "SessionStart",
@@ -104,6 +107,7 @@ const CODEX: Facts = Facts {
 
 const GEMINI: Facts = Facts {
     name: "gemini",
+    program: "gemini",
     title: "Gemini CLI",
     events: &[
         "SessionStart",
@@ -121,6 +125,7 @@ const GEMINI: Facts = Facts {
 
 const HERMES: Facts = Facts {
     name: "hermes",
+    program: "hermes",
     title: "Hermes",
     events: &[
         "on_session_start",
@@ -144,6 +149,21 @@ impl Client {
     /// Its name on the command line, which is also that of its team.
     pub fn as_str(self) -> &'static str {
         self.facts().name
+    }
+
+    /// Its name for people, such as `Claude Code`.
+    #[doc(hidden)]
+    pub fn title(self) -> &'static str {
+        self.facts().title
+    }
+
+    /// Whether the user has it: its settings are there, or its program is on `PATH`.
+    #[doc(hidden)]
+    pub fn is_present(self, env: &Environment) -> bool {
+        let Facts { hooks, servers, program, .. } = self.facts();
+        hooks.folder(env).join(hooks.file).parent().is_some_and(Path::is_dir)
+            || servers.folder(env).join(servers.file).exists()
+            || env.which(program).is_some()
     }
 
     /// What the user must do before the client runs newly installed hooks.

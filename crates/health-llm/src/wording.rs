@@ -318,6 +318,10 @@ pub(crate) fn explain_transport(
         }
         HttpFailure::Dns => "Check the spelling of the host name, and the network's DNS",
         HttpFailure::Refused => "Start the server, or correct its address",
+        // macOS verifies certificates itself, and does not read SSL_CERT_FILE.
+        HttpFailure::Tls(_) if cfg!(target_os = "macos") => {
+            "Check http or https in the URL, and the clock; trust a private CA in the keychain"
+        }
         HttpFailure::Tls(_) => {
             "Check http or https in the URL, and the clock; name a private CA in SSL_CERT_FILE"
         }

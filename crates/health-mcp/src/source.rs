@@ -201,7 +201,8 @@ impl McpServers {
     /// The variables on which it depends which servers are found, and how they are started.
     #[doc(hidden)]
     pub fn variables(&self, cx: &Context) -> BTreeSet<String> {
-        let Found { servers, .. } = config::discover(&self.search, cx.env(), cx.redactor());
+        let Found { servers, .. } =
+            config::discover(&self.search(true, cx), cx.env(), cx.redactor());
         let running = servers.into_iter().filter(|server| server.standing == Standing::Enabled);
         running.flat_map(|server| server.view.referred).chain(config::place_variables()).collect()
     }

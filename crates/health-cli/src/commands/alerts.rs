@@ -35,7 +35,7 @@ pub(crate) fn run(Command::Test: &Command, invocation: &Invocation) -> Result<Ex
     })
 }
 
-fn line(Delivery { channel, error, .. }: &Delivery) -> String {
+pub(super) fn line(Delivery { channel, error, .. }: &Delivery) -> String {
     match error {
         None => format!("{GOOD}[OK]{GOOD:#}   {channel}: delivered\n"),
         Some(error) => {

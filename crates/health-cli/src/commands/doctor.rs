@@ -4,9 +4,10 @@ use std::process::ExitCode;
 
 use agent_health::{AgentHealth, Projects, Report, Scope};
 use anyhow::{Result, bail};
+use health_setup::Watching;
 use serde::Serialize;
 
-use crate::{invocation::Invocation, output, report_view, runtime, settings::Settings};
+use crate::{invocation::Invocation, output, report_view, runtime, settings::Settings, watching};
 
 const SECTIONS: [&str; 11] = [
     "all",
@@ -54,11 +55,15 @@ pub(crate) struct Args {
 }
 
 #[derive(Serialize)]
-struct Json<'a> {
+struct Findings<'a> {
     #[serde(flatten)]
     report: &'a Report,
     #[serde(skip_serializing_if = "Option::is_none")]
     fixed: Option<&'a [String]>,
+    /// The variables whose saved value is not this shell's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    differing_variables: Vec<&'a str>,
+    watching: &'a Watching,
 }
 
 pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
@@ -75,10 +80,16 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
         let fixed = if args.fix { Some(fix(&health, &scope).await) } else { None };
         let report = runtime::with_progress(health.engine(), health.check(scope.clone())).await;
         let report = store.complete(&report, &scope, cx.now());
+        let found = Findings {
+            report: &report,
+            fixed: fixed.as_deref(),
+            differing_variables: invocation.saved.differing(&invocation.real),
+            watching: &watching::find(&health, &settings).await,
+        };
         if invocation.global.json {
-            output::print_json(&Json { report: &report, fixed: fixed.as_deref() })?;
+            output::print_json(&found)?;
         } else {
-            output::print(args.text(&report, fixed.as_deref(), &health))?;
+            output::print(args.text(&found, &health, invocation))?;
         }
         Ok(report_view::exit_code(report.status()))
     })
@@ -102,7 +113,8 @@ impl Args {
         }
     }
 
-    fn text(&self, report: &Report, fixed: Option<&[String]>, health: &AgentHealth) -> String {
+    fn text(&self, found: &Findings, health: &AgentHealth, invocation: &Invocation) -> String {
+        let &Findings { report, fixed, watching, .. } = found;
         let mut text = match fixed {
             None => String::new(),
             Some([]) => "Nothing was changed.\n\n".into(),
@@ -121,6 +133,14 @@ impl Args {
         if report.issues().into_iter().any(|issue| health.may_repair(issue)) {
             text += "\nTo try edits that may mend this, run: agent-health fix\n";
         }
-        text + "\n" + &report_view::verdict(report)
+        if !found.differing_variables.is_empty() {
+            text += &format!(
+                "\nThis shell has another {} than {}, which scheduled checks use. \
+                 To save this shell's, run: agent-health setup\n",
+                found.differing_variables.join(" and "),
+                invocation.env.show(invocation.saved.path())
+            );
+        }
+        text + "\n" + &report_view::verdict(report) + &watching::line(watching)
     }
 }

@@ -1,10 +1,7 @@
 //! `fix`: shows each edit that mends an issue, asks, applies it and checks again; or undoes the
 //! last change.
 
-use std::{
-    io::{self, IsTerminal, Write},
-    process::ExitCode,
-};
+use std::{io, process::ExitCode};
 
 use agent_health::{
     AgentHealth, CheckResult, Context, Fix, Redactor, Report, Scope, mcp::McpServers,
@@ -77,7 +74,7 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let builder = invocation.builder(&settings).mcp(|servers| args.mcp.apply(servers));
     let health = builder.observer(invocation.observer("doctor", &args.mcp.mcp_config)).build();
     let json = invocation.global.json;
-    let can_ask = !json && io::stdin().is_terminal() && io::stderr().is_terminal();
+    let can_ask = !json && output::can_ask();
     let session =
         Session { args, health: &health, json, can_ask, transaction: health.journal().begin() };
     runtime::run(session.run(args.scope(&settings, health.engine().context())))
@@ -166,11 +163,7 @@ impl Session<'_> {
         if self.args.dry_run || self.args.yes || !self.can_ask {
             return Ok(self.args.yes && !self.args.dry_run);
         }
-        write!(io::stderr(), "{INDENT}Apply this edit? [y/N] ")?;
-        // On a thread, so that Ctrl-C is still heard.
-        let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await?;
-        let answer = answer.transpose()?.unwrap_or_default();
-        Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+        output::confirm(format_args!("{INDENT}Apply this edit?")).await
     }
 
     /// An edit that fails keeps no other from being made.

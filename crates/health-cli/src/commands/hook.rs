@@ -58,7 +58,7 @@ pub(crate) fn run_at_once(words: &[OsString]) -> Option<ExitCode> {
             _ => return None,
         }
     }
-    let invocation = Invocation { env: Environment::from_process(), global };
+    let invocation = Invocation::new(Environment::from_process(), global);
     if invocation.env.var("AGENT_HEALTH_LOG").is_some() {
         output::start_logging(&invocation.env);
     }
@@ -74,7 +74,8 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> ExitCode {
     panic::set_hook(Box::new(|_| process::exit(0)));
     let mut invocation = invocation.clone();
     if let Some(home) = &args.home {
-        invocation.env = invocation.env.with_var("AGENT_HEALTH_HOME", home);
+        invocation =
+            Invocation::new(invocation.real.with_var("AGENT_HEALTH_HOME", home), invocation.global);
     }
     // Gemini CLI would show stderr to its user at each event.
     if let Err(error) = handle(args.client, &invocation) {

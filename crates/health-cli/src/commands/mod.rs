@@ -23,6 +23,7 @@ mod prompt;
 mod refresh;
 mod run;
 mod serve;
+mod setup;
 mod status;
 mod team;
 mod watchdog;
@@ -37,6 +38,8 @@ use crate::invocation::Invocation;
 pub(crate) enum Command {
     /// Run every check now, print causes and fixes, and save the report
     Doctor(doctor::Args),
+    /// Have this machine watched: settings, saved variables, hooks and a service; or undo that
+    Setup(setup::Args),
     /// Show the edits that mend the issues, and apply them on a yes; or undo the last change
     Fix(fix::Args),
     /// Show the saved report and its age
@@ -95,9 +98,15 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    /// Whether it runs a command of the user's, which must get no variable that the caller lacked.
+    pub(crate) fn passes_on_its_environment(&self) -> bool {
+        matches!(self, Self::Job(_) | Self::Run(_) | Self::Preflight(_))
+    }
+
     pub(crate) fn run(self, invocation: &Invocation) -> Result<ExitCode> {
         match self {
             Self::Doctor(args) => doctor::run(&args, invocation),
+            Self::Setup(args) => setup::run(&args, invocation),
             Self::Fix(args) => fix::run(&args, invocation),
             Self::Status => status::run(invocation),
             Self::History(args) => history::run(&args, invocation),

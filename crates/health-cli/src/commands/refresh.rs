@@ -12,7 +12,7 @@ use anyhow::Result;
 use crate::{invocation::Invocation, runtime, settings::SettingsError};
 
 pub(super) fn start(invocation: &Invocation) -> io::Result<()> {
-    let Invocation { env, global } = invocation;
+    let Invocation { env, global, .. } = invocation;
     let mut refresh = Command::new(std::env::current_exe()?);
     refresh.arg("refresh").env("AGENT_HEALTH_HOME", invocation.home().dir());
     for (flag, path) in global.paths(env) {

@@ -63,6 +63,7 @@ async fn serve(args: &Args, invocation: &Invocation) -> Result<()> {
     let mut hangup = signal(SignalKind::hangup())?;
 
     let mut settings_file = SettingsWatch::new(invocation.settings_path());
+    let mut env_file = SettingsWatch::new(invocation.saved.path().into());
     let (looks, mut look_wanted) = mpsc::unbounded_channel();
     let (mut current, parts) = args.load(invocation, None, &looks)?;
     let daemon = parts.build();
@@ -80,6 +81,7 @@ async fn serve(args: &Args, invocation: &Invocation) -> Result<()> {
 
     let drive = async {
         let watchdog = sd_notify::watchdog_enabled();
+        let mut settings_are_lost = false;
         loop {
             let wait = daemon.tick().min(watchdog.map_or(Duration::MAX, |period| period / 2));
             notify(watchdog.map(|_| NotifyState::Watchdog).as_slice());
@@ -91,7 +93,10 @@ async fn serve(args: &Args, invocation: &Invocation) -> Result<()> {
                 _ = terminate.recv() => break,
             };
             let has_changed = settings_file.has_changed().await;
-            if has_changed && !must_reload && settings_file.is_gone() {
+            settings_are_lost =
+                settings_file.is_gone() && (has_changed || settings_are_lost) && !must_reload;
+            let has_changed = env_file.has_changed().await || has_changed;
+            if has_changed && settings_are_lost {
                 // With no settings it would have no channel, and could tell nobody of that.
                 let path = invocation.env.show(invocation.settings_path());
                 keep_old_settings(&format!("{path} is gone"), &daemon, &current);
@@ -120,6 +125,7 @@ impl Args {
         old: Option<&Current>,
         looks: &Looks,
     ) -> Result<(Current, DaemonBuilder)> {
+        let invocation = &invocation.reread();
         let settings = invocation.settings()?;
         let Listen(wanted) = self.listen.unwrap_or(settings.server.listen);
         let address = old.map_or(wanted, |old| old.address);

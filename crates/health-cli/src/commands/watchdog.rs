@@ -7,6 +7,7 @@ use agent_health::{
     alert::{Dispatch, Message, Round},
 };
 use anyhow::Result;
+use health_setup::Watching;
 use serde_json::json;
 
 use crate::{
@@ -28,6 +29,7 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     };
     let builder = invocation.builder(&settings);
     let health = builder.mcp(|servers| args.mcp.apply(servers)).build();
+    Watching::note_round(&health.home().state_dir(), health.engine().context().now());
     runtime::run(async {
         let dispatch = health.watch(&args.observer(invocation)).await;
         note_mishaps(&dispatch);

@@ -14,6 +14,7 @@ mod reactions;
 mod recent_errors;
 mod server;
 mod values;
+mod variables;
 
 use std::{
     path::{Path, PathBuf},
@@ -29,10 +30,10 @@ use serde::Deserialize;
 use toml::de::DeTable;
 
 pub(crate) use error::SettingsError;
-pub(crate) use server::Listen;
+pub(crate) use server::{Listen, TOKEN_VARIABLE};
 pub(crate) use values::{Span, require_web_url};
 
-pub(crate) const MAX_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 
 #[cfg(feature = "fleet")]
 macro_rules! fleet_template {
@@ -121,6 +122,14 @@ impl Settings {
     /// The environment in which the paths of this file are resolved.
     pub(crate) fn paths(&self, env: &Environment) -> Environment {
         env.clone().with_cwd(self.path.parent().unwrap_or(&self.path))
+    }
+
+    /// Whether this host's alerts go through a fleet.
+    pub(crate) fn is_in_fleet(&self) -> bool {
+        #[cfg(feature = "fleet")]
+        return self.fleet.is_some();
+        #[cfg(not(feature = "fleet"))]
+        false
     }
 
     pub(crate) fn results_ttl(&self) -> Duration {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::values::{Secret, Unset, require_web_url, validated};
 
-const TOKEN_VARIABLE: &str = "AGENT_HEALTH_TOKEN";
+pub(crate) const TOKEN_VARIABLE: &str = "AGENT_HEALTH_TOKEN";
 
 /// An IP address or `localhost`, and a port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

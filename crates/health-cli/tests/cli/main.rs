@@ -27,4 +27,5 @@ mod real_setup;
 mod released;
 mod run;
 mod serve;
+mod setup;
 mod watchdog;

@@ -48,6 +48,7 @@ impl Redactor {
     pub fn for_environment(env: &Environment) -> Self {
         let redactor = Self::new();
         env.vars().for_each(|(name, value)| redactor.learn_if_secret(name, value));
+        env.secrets.iter().for_each(|secret| redactor.learn(secret));
         redactor
     }
 

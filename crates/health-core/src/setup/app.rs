@@ -156,3 +156,11 @@ impl Config<'_> {
         })
     }
 }
+
+/// Whether this variable can override one of the app's settings for its provider.
+pub(super) fn is_provider_variable(name: &str) -> bool {
+    const ENDINGS: [&str; 6] =
+        ["_API_KEY", "_BACKEND", "_BASE_URL", "_HOST", "_MODEL", "_PROVIDER"];
+    VARIABLE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        && ENDINGS.iter().any(|ending| name.ends_with(ending))
+}

@@ -13,8 +13,8 @@ use std::sync::Arc;
 pub use app::App;
 
 use crate::{
-    Category, Check, CheckInfo, Context, Credential, Environment, Outcome, Provider, Redactor,
-    Severity, sync_check,
+    Category, Check, CheckInfo, Context, Credential, Environment, Outcome, Provider, ProviderKind,
+    Redactor, Severity, sync_check,
 };
 use dependency_check::DependencyCheck;
 
@@ -79,6 +79,18 @@ impl Setup {
     #[doc(hidden)]
     pub fn names_providers(&self) -> bool {
         !self.providers.is_empty()
+    }
+
+    /// The names of the variables that decide which providers are checked, and with which keys.
+    #[doc(hidden)]
+    pub fn variables(&self, env: &Environment) -> Vec<String> {
+        let mut names: Vec<_> = self.providers.iter().flat_map(Provider::variables).collect();
+        if self.providers.is_empty() {
+            ProviderKind::usual_variables().for_each(|name| names.push(name));
+            let all = env.vars().map(|(name, _)| name);
+            names.extend(all.filter(|name| self.app.is_some() && app::is_provider_variable(name)));
+        }
+        names.into_iter().map(Into::into).collect()
     }
 
     fn listed(&self, env: &Environment) -> Vec<Provider> {

@@ -9,6 +9,7 @@ pub mod digest;
 pub mod dotenv;
 pub mod envelope;
 pub mod files;
+mod host;
 #[cfg(feature = "__http")]
 pub mod http;
 pub mod process;
@@ -17,14 +18,11 @@ pub mod stderr;
 pub mod text;
 pub mod time;
 
+pub use host::host_name;
+
 /// Locks a mutex even if a holder panicked: one broken check must not take the rest with it.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// This machine's name.
-pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 /// The text of a caught panic.

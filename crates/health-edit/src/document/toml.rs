@@ -32,8 +32,11 @@ pub(super) fn edit(text: &str, change: &Change) -> Option<String> {
     let (found, missing) = path.split_at(above.len());
     match (change, missing) {
         (Change::Remove(_), []) if !above.last()?.is_inline => Some(without_lines(text, node)),
+        (Change::Insert(_, _, Value::Object(fields)), _) if !node.is_inline => {
+            with_table(text, &format!("[{}]", dotted(path)), fields)
+        }
         (_, [_, ..]) if !node.is_inline => match first_value(change)? {
-            Value::Object(fields) => with_table(text, path, &fields),
+            Value::Object(fields) => with_table(text, &dotted(path), &fields),
             value => with_key(text, node, found, missing, value),
         },
         _ => outline::edit(text, &trail, change, &SPELLING),
@@ -75,11 +78,7 @@ fn node(text: &str, value: &Spanned<DeValue>) -> Node {
 }
 
 /// Appends a new table at the end of the file, where it cannot capture any existing key.
-fn with_table(
-    text: &str,
-    path: &[String],
-    fields: &serde_json::Map<String, Value>,
-) -> Option<String> {
+fn with_table(text: &str, header: &str, fields: &serde_json::Map<String, Value>) -> Option<String> {
     let gap = match text {
         "" => "",
         _ if text.ends_with('\n') => "\n",
@@ -87,7 +86,7 @@ fn with_table(
     };
     let table = toml::Table::try_from(fields).ok()?;
     let lines = table.iter().map(|(name, value)| format!("{} = {value}\n", key(name)));
-    Some(format!("{text}{gap}[{}]\n{}", dotted(path), lines.collect::<String>()))
+    Some(format!("{text}{gap}[{header}]\n{}", lines.collect::<String>()))
 }
 
 /// Adds a key after the last one in its table, with the same indentation and dotted prefix.
@@ -102,7 +101,7 @@ fn with_key(
     let (start, after) = match table.children.iter().rfind(|child| child.is_inline) {
         Some(last) => (text[..last.start()].rsplit('\n').next()?, last.span.end),
         None if text[table.span.clone()].starts_with('[') => ("", table.span.end),
-        None => return with_table(text, found, nested(missing, value).as_object()?),
+        None => return with_table(text, &dotted(found), nested(missing, value).as_object()?),
     };
     let end = text[after..].find('\n').map_or(text.len(), |at| after + at);
     let line = format!("\n{start}{} = {}", key(name), literal(&nested(rest, value))?);
