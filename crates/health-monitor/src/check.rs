@@ -9,7 +9,7 @@ use health_core::{
 
 use crate::{
     HealthMonitor, Liveness, MemberHealth, MemberState, Phase, Reason, TeamManager, Trigger,
-    reactions::Incidents, registry::removal_command,
+    reactions::Incidents, registry::removal_command, traced,
 };
 
 const NAMES_IN_MESSAGE: usize = 3;
@@ -95,12 +95,12 @@ impl Check for HealthMonitor {
         let (counts, blindness) = (machine.counts(), blindness(machine));
         let (lost_member, tick) =
             (machine.lost_failing_member(), machine.config().check_interval());
-        let (mut failing, not_running): (Vec<_>, Vec<_>) =
+        let (mut failing, shown_elsewhere): (Vec<_>, Vec<_>) =
             machine.get_unhealthy(Duration::ZERO).partition(|it| is_ours(it, machine, incidents));
         failing.sort_unstable_by(|a, b| a.member_id.cmp(&b.member_id));
         let mass_death =
             failing.iter().filter(|it| machine.has_fallen(&it.member_id)).nth(1).is_some();
-        let failure = failure(self.name(), &failing, mass_death, incidents, cx);
+        let failure = failure(self.name(), &failing, mass_death, machine, incidents, cx);
         let last_reaction = state.history.last_news;
         drop(state);
 
@@ -116,9 +116,11 @@ impl Check for HealthMonitor {
                 Outcome::skipped("The team has no members").clears_failure()
             }
             None if let Some(reason) = blindness => Outcome::skipped(reason),
-            None if !not_running.is_empty() => {
-                let (down, all) = (not_running.len(), text::count(counts.total(), "member"));
-                let message = format!("Not running: {down} of {all}, each with a check of its own");
+            None if !shown_elsewhere.is_empty() => {
+                let is_any_stuck = shown_elsewhere.iter().any(|it| it.state == MemberState::Stuck);
+                let label = if is_any_stuck { "Not working" } else { "Not running" };
+                let (down, all) = (shown_elsewhere.len(), text::count(counts.total(), "member"));
+                let message = format!("{label}: {down} of {all}, each with a check of its own");
                 Outcome::skipped(message).clears_failure()
             }
             None if lost_member => {
@@ -139,10 +141,16 @@ impl Check for HealthMonitor {
 }
 
 /// Whether the team's check is the one to tell of this failure. A supervised member that does not
-/// run has a check of its own, but what rules do about it is told here.
+/// run, or whose supervisor finds its traces stuck, has a check of its own. What rules do about it
+/// is still reported here.
 fn is_ours(member: &MemberHealth, machine: &Liveness, incidents: &Incidents) -> bool {
     let id = &member.member_id;
     match member.run.as_ref().map(|run| run.phase) {
+        Some(Phase::Running)
+            if supervisor_has_traces(id, machine) && machine.is_stuck_by_traces(id) =>
+        {
+            incidents.answered(Some(id)).is_some()
+        }
         None | Some(Phase::Running) => true,
         Some(Phase::Waiting) => incidents.answered(Some(id)).is_some(),
         Some(_) => {
@@ -150,6 +158,19 @@ fn is_ours(member: &MemberHealth, machine: &Liveness, incidents: &Incidents) -> 
                 || (incidents.answered(None).is_some() && machine.has_fallen(id))
         }
     }
+}
+
+fn supervisor_has_traces(id: &str, machine: &Liveness) -> bool {
+    machine.supervision(id).is_some_and(|run| run.traces.is_some())
+}
+
+/// The members over their token limit that have no check of their own, in the order of their ids.
+fn overspenders(machine: &Liveness) -> Vec<(&str, u64)> {
+    let traced = machine.traced().filter(|(id, _)| !supervisor_has_traces(id, machine));
+    let mut over: Vec<_> =
+        traced.filter_map(|(id, it)| Some((&**id, it.tokens.exceeded_limit()?))).collect();
+    over.sort_unstable();
+    over
 }
 
 /// Why the lack of failures proves nothing.
@@ -166,6 +187,7 @@ fn failure(
     team: &str,
     failing: &[MemberHealth],
     mass_death: bool,
+    machine: &Liveness,
     incidents: &Incidents,
     cx: &Context,
 ) -> Option<Outcome> {
@@ -173,44 +195,67 @@ fn failure(
     let mut parts = Vec::new();
     for kind in &KINDS {
         let of_kind = |m: &&MemberHealth| (m.state, m.reason) == (kind.state, Some(kind.reason));
-        let mut members = failing.iter().filter(of_kind);
-        let names: Vec<_> = (members.by_ref().take(NAMES_IN_MESSAGE))
-            .map(|member| short_name(member, cx))
-            .collect();
-        let who = match (names.join(", "), names.len(), members.count()) {
-            (_, 0, _) => continue,
-            (names, 1, _) => format!("{names} is"),
-            (names, _, 0) => format!("{names} are"),
-            (names, _, more) => format!("{names} and {more} more are"),
-        };
+        let ids = failing.iter().filter(of_kind).map(|member| &*member.member_id);
+        let Some(who) = subject(ids, cx) else { continue };
         parts.push(format!("{who} {}", kind.label));
         worst.get_or_insert(kind);
     }
+    let overspenders = overspenders(machine);
+    if let Some(who) = subject(overspenders.iter().map(|(id, _)| *id), cx) {
+        parts.push(format!("{who} over the limit of {} tokens an hour", overspenders[0].1));
+    }
     let (reactions, escalated) = reactions(failing, incidents, cx);
-    let (worst, message) = (worst?, parts.join("; ") + &reactions);
-    let outcome = if mass_death {
-        Outcome::critical(format!("Several members died together: {message}"))
-            .fix("Look for what they share (host, network, provider) before you restart them")
-    } else {
-        let severity = if escalated { Severity::Critical } else { worst.severity };
-        Outcome::new(severity, message).fix(fix(worst, team, failing))
+    let message = parts.join("; ") + &reactions;
+    let outcome = match worst {
+        None if parts.is_empty() => return None,
+        None => Outcome::warning(message).fix(traced::fix::TOKENS),
+        Some(_) if mass_death => {
+            Outcome::critical(format!("Several members died together: {message}"))
+                .fix("Look for what they share (host, network, provider) before you restart them")
+        }
+        Some(worst) => {
+            let severity = if escalated { Severity::Critical } else { worst.severity };
+            Outcome::new(severity, message).fix(fix(worst, team, failing, machine))
+        }
     };
-    let ids: Vec<_> = failing.iter().take(NAMES_IN_DETAILS).map(|m| &*m.member_id).collect();
+    let only_overspending = (overspenders.iter().map(|(id, _)| *id))
+        .filter(|id| failing.binary_search_by(|it| (*it.member_id).cmp(id)).is_err());
+    let all = || failing.iter().map(|it| &*it.member_id).chain(only_overspending.clone());
+    let ids: Vec<_> = all().take(NAMES_IN_DETAILS).collect();
     let severity = |member: &MemberHealth| {
         let kind = KINDS
             .iter()
             .find(|kind| (kind.state, Some(kind.reason)) == (member.state, member.reason));
         (member.member_id.to_string(), kind.map(|kind| kind.severity).unwrap_or_default())
     };
-    let outcome = outcome.failing_parts(failing.iter().map(severity));
-    Some(outcome.detail("failing", ids).members(failing.iter().map(|m| &*m.member_id)).confirmed())
+    let warnings = only_overspending.clone().map(|id| (id.to_owned(), Severity::Warning));
+    let outcome = outcome.failing_parts(failing.iter().map(severity).chain(warnings));
+    Some(outcome.detail("failing", ids).members(all()).confirmed())
 }
 
-fn short_name(member: &MemberHealth, cx: &Context) -> String {
-    text::truncate(&cx.redactor().redact(&member.member_id), NAME_CHARS).into_owned()
+/// The start of a sentence about these members, such as `coder is`; `None` if there are none.
+fn subject<'a>(mut ids: impl Iterator<Item = &'a str>, cx: &Context) -> Option<String> {
+    let names: Vec<_> = ids.by_ref().take(NAMES_IN_MESSAGE).map(|id| short_name(id, cx)).collect();
+    match (names.join(", "), names.len(), ids.count()) {
+        (_, 0, _) => None,
+        (names, 1, _) => Some(format!("{names} is")),
+        (names, _, 0) => Some(format!("{names} are")),
+        (names, _, more) => Some(format!("{names} and {more} more are")),
+    }
 }
 
-fn fix(worst: &Kind, team: &str, failing: &[MemberHealth]) -> String {
+fn short_name(id: &str, cx: &Context) -> String {
+    text::truncate(&cx.redactor().redact(id), NAME_CHARS).into_owned()
+}
+
+fn fix(worst: &Kind, team: &str, failing: &[MemberHealth], machine: &Liveness) -> String {
+    let mut of_worst = failing.iter().filter(|member| member.reason == Some(worst.reason));
+    if worst.state == MemberState::Stuck
+        && of_worst.all(|it| machine.is_stuck_by_traces(&it.member_id))
+    {
+        let is_loop = worst.reason == Reason::Looping;
+        return if is_loop { traced::fix::LOOPING } else { traced::fix::NO_PROGRESS }.into();
+    }
     if worst.severity != Severity::Critical {
         return worst.fix.into();
     }
@@ -227,7 +272,7 @@ fn reactions(failing: &[MemberHealth], incidents: &Incidents, cx: &Context) -> (
     let efforts: Vec<_> = efforts.filter(|(_, (tried, over))| *over || !tried.is_empty()).collect();
     let mut text = String::new();
     for (member, (tried, escalated)) in efforts.iter().take(NAMES_IN_MESSAGE) {
-        let who = member.map_or("the mass death".into(), |member| short_name(member, cx));
+        let who = member.map_or("the mass death".into(), |it| short_name(&it.member_id, cx));
         let end = escalated.then_some("no tries are left, so a person is needed");
         let steps: Vec<_> = tried.iter().map(String::as_str).chain(end).collect();
         text += &format!(". Reaction to {who}: {}", steps.join("; "));

@@ -37,6 +37,13 @@ pub enum Event {
         /// The members, in the order of their deaths.
         member_ids: Vec<Arc<str>>,
     },
+    /// A member's traces show something new, though its state is the same: it has crossed its
+    /// token limit, or is stuck for another reason.
+    #[non_exhaustive]
+    TracesChanged {
+        /// The member.
+        member_id: Arc<str>,
+    },
     /// Rules have asked for reactions. Only a manager's stream has this.
     #[non_exhaustive]
     Reacted {},

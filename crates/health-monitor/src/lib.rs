@@ -37,13 +37,14 @@ mod stream;
 #[cfg(feature = "supervisor")]
 pub mod supervisor;
 mod teams;
+mod traced;
 mod view;
 
 pub use beat::{Activity, Beat, BeatReply};
 pub use config::{ConfigError, HealthConfig, HealthConfigBuilder};
 pub use error::{MonitorError, validate_id};
 pub use event::{Event, StateChange, TeamEvent};
-pub use machine::Liveness;
+pub use machine::{Liveness, LoopDetector};
 pub use monitor::HealthMonitor;
 #[cfg(feature = "supervisor")]
 pub use reactions::Performer;
@@ -52,4 +53,5 @@ pub use registry::{Crash, Phase, Registry, RemovalError, Supervision};
 pub use snapshot::{Snapshot, TeamsSnapshot};
 pub use stream::Events;
 pub use teams::{TeamManager, TeamManagerBuilder};
+pub use traced::{TokenCount, TraceSummary};
 pub use view::{MemberHealth, MemberState, PastReaction, Reason, StateCounts, TeamHealth};

@@ -15,8 +15,8 @@ use tokio::{
 };
 
 use crate::{
-    Beat, BeatReply, Event, Events, HealthConfig, Liveness, MemberHealth, MonitorError, Snapshot,
-    StateCounts, Supervision, TeamHealth,
+    Beat, BeatReply, Event, Events, HealthConfig, Liveness, MemberHealth, MonitorError, Phase,
+    Snapshot, StateCounts, Supervision, TeamHealth, TraceSummary,
     reactions::{History, Incidents},
     stream::Readers,
     teams::Hub,
@@ -252,14 +252,33 @@ impl HealthMonitor {
 
     /// Takes in a supervisor's record. Returns whether it is news.
     pub(crate) fn follow(&self, id: &str, run: &Supervision) -> Result<bool, MonitorError> {
-        let age = (self.0.clock.now() - run.started).to_std().unwrap_or_default();
         let mut state = self.state();
         state.admit(id)?;
-        let before = state.machine.len();
-        let is_news = state.machine.follow(id, run, age, self.0.epoch.elapsed())?;
+        let (before, now) = (state.machine.len(), self.0.epoch.elapsed());
+        let is_news = state.machine.follow(id, run, self.age(run.started), now)?;
+        if let Some(mut summary) = run.traces.clone().filter(|_| is_news) {
+            // The traces of a process end with it.
+            summary.stuck = summary.stuck.filter(|_| run.phase == Phase::Running);
+            state.machine.report_traces(id, &summary, self.age(summary.last_seen), now)?;
+        }
         // As at a check, since rules for supervised members may apply only from now on.
         state.publish(&self.0, before, is_news);
         Ok(is_news)
+    }
+
+    pub(crate) fn report_traces(
+        &self,
+        id: &str,
+        summary: &TraceSummary,
+    ) -> Result<(), MonitorError> {
+        self.change(|state, now| {
+            state.admit(id)?;
+            state.machine.report_traces(id, summary, self.age(summary.last_seen), now)
+        })
+    }
+
+    fn age(&self, then: DateTime<Utc>) -> Duration {
+        (self.0.clock.now() - then).to_std().unwrap_or_default()
     }
 
     /// These members with their reactions, in the order of their ids.

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use health_core::{StateError, support::state::StateFile};
 use serde::{Deserialize, Serialize};
 
-use crate::{Activity, MemberState, Reason, Supervision};
+use crate::{Activity, MemberState, Reason, Supervision, TraceSummary};
 
 const VERSION: u32 = 1;
 
@@ -49,6 +49,8 @@ pub(crate) struct SavedMember {
     pub(crate) run: Option<Box<Supervision>>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) beats_itself: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) traces: Option<Box<TraceSummary>>,
     pub(crate) in_state_ms: u64,
     pub(crate) silent_ms: u64,
 }
@@ -106,7 +108,7 @@ impl TeamsSnapshot {
 #[cfg(test)]
 #[test]
 fn what_a_release_stored_opens_whole() {
-    health_testkit::assert_opens_whole("v1/state/teams.json", |path| {
-        TeamsSnapshot::load(path).unwrap()
-    });
+    for sample in ["v1/state/teams.json", "v1-traces/state/teams.json"] {
+        health_testkit::assert_opens_whole(sample, |path| TeamsSnapshot::load(path).unwrap());
+    }
 }

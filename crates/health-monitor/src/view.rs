@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{Activity, Supervision};
+use crate::{Activity, Supervision, TokenCount};
 
 /// The verdict on a member.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -103,6 +103,9 @@ pub struct MemberHealth {
     /// Its latest reactions, oldest first. Only a manager's teams have any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reactions: Vec<PastReaction>,
+    /// The tokens that it has used, if it sends traces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<TokenCount>,
 }
 
 /// One thing that a rule has done about a member.

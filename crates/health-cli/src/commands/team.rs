@@ -5,7 +5,7 @@ mod remove;
 use std::{process::ExitCode, time::Duration};
 
 use agent_health::monitor::{
-    MemberHealth, MemberState, MonitorError, Phase, Registry, TeamHealth, TeamManager,
+    MemberHealth, MemberState, MonitorError, Phase, Registry, TeamHealth, TeamManager, TokenCount,
 };
 use anyhow::Result;
 use health_core::support::{
@@ -21,6 +21,7 @@ use crate::{
 };
 
 const NO_TEAMS: &str = "No team has members. To join one: agent-health beat --member ID\n";
+const AGE_WIDTH: usize = "59m 59s ago".len();
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
@@ -79,8 +80,11 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
 fn table(team: &TeamHealth) -> String {
     let ids = team.members.iter().map(|member| member.member_id.chars().count());
     let width = ids.fold("MEMBER".len(), usize::max);
+    let has_tokens = team.members.iter().any(|member| member.tokens.is_some());
+    let last =
+        if has_tokens { format!("{:AGE_WIDTH$}  TOKENS", "LAST BEAT") } else { "LAST BEAT".into() };
     let mut text = format!(
-        "Team {}: {}\n{DIM}  {:width$}  {:20}  {:8}  {:8}  LAST BEAT{DIM:#}\n",
+        "Team {}: {}\n{DIM}  {:width$}  {:20}  {:8}  {:8}  {last}{DIM:#}\n",
         one_line(&team.team),
         count(team.members.len(), "member"),
         "MEMBER",
@@ -108,8 +112,17 @@ fn row(member: &MemberHealth, width: usize) -> String {
         (_, None) => state.to_string(),
     };
     let (id, age) = (one_line(&member.member_id), member.seconds_since_beat as u64);
-    let age = span(Duration::from_secs(age));
-    format!(
-        "  {id:width$}  {style}{state:20}{style:#}  {activity:8}  {restart_count:<8}  {age} ago\n"
-    )
+    let mut last = format!("{} ago", span(Duration::from_secs(age)));
+    if let Some(count) = member.tokens {
+        last = format!("{last:AGE_WIDTH$}  {}", tokens(count));
+    }
+    format!("  {id:width$}  {style}{state:20}{style:#}  {activity:8}  {restart_count:<8}  {last}\n")
+}
+
+fn tokens(count: TokenCount) -> String {
+    let used = format!("{} in the last hour, {} in all", count.last_hour, count.total);
+    match count.exceeded_limit() {
+        Some(limit) => format!("{WARN}{used} (over the limit of {limit}){WARN:#}"),
+        None => used,
+    }
 }

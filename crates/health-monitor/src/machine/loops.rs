@@ -4,8 +4,9 @@ use crate::HealthConfig;
 
 const REMEMBERED: usize = 8;
 
+/// Tells whether a series of steps has become a loop, by `loop_repeats` and `loop_alternations`.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Steps {
+pub struct LoopDetector {
     /// Newest first.
     recent: [u32; REMEMBERED],
     known: u8,
@@ -15,9 +16,10 @@ pub(super) struct Steps {
     alternating: u32,
 }
 
-impl Steps {
-    /// Adds a step. Returns whether it differs from all recent ones.
-    pub(super) fn push(&mut self, step: u32) -> bool {
+impl LoopDetector {
+    /// Adds a step, as a hash of its action and result. Returns whether it differs from all recent
+    /// ones.
+    pub fn push(&mut self, step: u32) -> bool {
         let recent = &self.recent[..self.known.into()];
         (self.same, self.alternating) = match *recent {
             [last, ..] if last == step => (self.same.saturating_add(1), 1),
@@ -37,7 +39,8 @@ impl Steps {
         self.same > 1 || self.alternating > 2
     }
 
-    pub(super) fn is_loop(&self, config: &HealthConfig) -> bool {
+    /// Whether the steps so far end in a loop.
+    pub fn is_loop(&self, config: &HealthConfig) -> bool {
         let reached = |count, limit| limit != 0 && count >= limit;
         reached(self.same, config.loop_repeats)
             || reached(self.alternating / 2, config.loop_alternations)

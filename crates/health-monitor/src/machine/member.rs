@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Time, loops::Steps};
-use crate::{Activity, Beat, HealthConfig, MemberState, Reason};
+use super::{LoopDetector, Time};
+use crate::{Activity, Beat, HealthConfig, MemberState, Reason, TraceSummary};
 
 /// A member that is unresponsive at this many checks in a row is dead.
 const CHECKS_TO_DIE: u8 = 3;
@@ -14,6 +14,16 @@ pub(super) struct Budget {
     pub(super) count: u32,
     pub(super) next_at: Time,
     pub(super) gave_up: bool,
+}
+
+/// The last verdict on a member's traces.
+#[derive(Clone, Debug)]
+pub(super) struct Traced {
+    pub(super) summary: TraceSummary,
+    /// When its last span came.
+    pub(super) seen_at: Time,
+    /// The same in real time, and only for showing.
+    pub(super) heard_at: Time,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -36,8 +46,10 @@ pub(super) struct Member {
     pub(super) supervised: bool,
     /// That supervisor expects beats, and acts on their lack.
     pub(super) silence_is_supervised: bool,
-    /// It has beaten in this life. Until then, no beat is expected of a supervised member.
+    /// It has beaten in this life. Until then, no beat is expected of a member that is supervised
+    /// or sends traces.
     pub(super) beats_itself: bool,
+    pub(super) traced: Option<Box<Traced>>,
     has_new_beat: bool,
     pub(super) budget: Budget,
     /// When its state last changed, or it was restarted.
@@ -47,7 +59,7 @@ pub(super) struct Member {
     progress_at: Time,
     step_at: Time,
     unresponsive_checks: u8,
-    steps: Steps,
+    steps: LoopDetector,
 }
 
 impl Member {
@@ -59,10 +71,33 @@ impl Member {
     pub(super) fn reason(&self) -> Option<Reason> {
         match self.state {
             MemberState::Healthy => None,
-            MemberState::Stuck => self.stuck,
+            MemberState::Stuck => self.stuck_reason(),
             _ if self.exited => Some(Reason::Exited),
             _ => Some(Reason::Silent),
         }
+    }
+
+    fn stuck_reason(&self) -> Option<Reason> {
+        self.stuck.or_else(|| self.traced.as_ref()?.summary.stuck)
+    }
+
+    /// Its state when nothing says that it is silent or gone.
+    pub(super) fn state_while_alive(&self) -> MemberState {
+        if self.stuck_reason().is_some() { MemberState::Stuck } else { MemberState::Healthy }
+    }
+
+    pub(super) fn shown_activity(&self) -> Activity {
+        let traced = self.traced.as_ref().filter(|_| !self.beats_itself && !self.exited);
+        traced.map_or(self.activity, |it| it.summary.activity)
+    }
+
+    /// Its last beat or span, in real time.
+    pub(super) fn last_heard(&self) -> Time {
+        self.traced.iter().fold(self.heard_at, |at, it| at.max(it.heard_at))
+    }
+
+    pub(super) fn exceeded_token_limit(&self) -> Option<u64> {
+        self.traced.as_ref()?.summary.tokens.exceeded_limit()
     }
 
     /// Whether the beat comes from a life that is over.
@@ -76,6 +111,10 @@ impl Member {
     /// Counts a beat, and returns the state that it leads to.
     pub(super) fn beat(&mut self, beat: &Beat, now: Time, config: &HealthConfig) -> MemberState {
         let new_life = self.restarting || beat.incarnation > self.incarnation;
+        if self.traced.is_some() && !self.beats_itself {
+            // Its progress has been in its traces so far.
+            self.rest(now);
+        }
         if new_life || self.state == MemberState::Dead {
             self.rest(now);
             (self.exited, self.restarting) = (false, false);
@@ -101,7 +140,7 @@ impl Member {
         if let Some(busy_for) = beat.busy_for {
             self.busy_until = now + busy_for.min(config.max_busy);
         }
-        if self.stuck.is_some() { MemberState::Stuck } else { MemberState::Healthy }
+        self.state_while_alive()
     }
 
     /// Starts a life that its supervisor has reported, and that has not beaten yet.
@@ -109,7 +148,12 @@ impl Member {
         let Self { state, since, .. } = *self;
         let (budget, fresh) = (self.budget.clone(), Self::new(now, self.heard_at));
         let silence_is_supervised = self.silence_is_supervised;
-        *self = Self { state, since, budget, supervised: true, silence_is_supervised, ..fresh };
+        let mut traced = self.traced.take();
+        if let Some(traced) = &mut traced {
+            (traced.summary.activity, traced.summary.stuck) = (Activity::Idle, None);
+        }
+        *self = Self { state, since, budget, traced, silence_is_supervised, ..fresh };
+        self.supervised = true;
     }
 
     /// Ends a life that its supervisor has reported. A beat from now on is of the next.
@@ -119,7 +163,7 @@ impl Member {
     }
 
     pub(super) fn forget_steps(&mut self) {
-        (self.steps, self.stuck) = (Steps::default(), None);
+        (self.steps, self.stuck) = (LoopDetector::default(), None);
     }
 
     pub(super) fn take_sign_of_life(&mut self, now: Time) -> bool {
@@ -129,7 +173,7 @@ impl Member {
 
     /// Forgets how the work was going.
     fn rest(&mut self, now: Time) {
-        self.steps = Steps::default();
+        self.steps = LoopDetector::default();
         self.progress(now);
     }
 
@@ -160,7 +204,13 @@ impl Member {
 
     fn may_be_silent(&self) -> bool {
         self.has_excused_silence()
-            || (self.supervised && (self.silence_is_supervised || !self.beats_itself))
+            || self.sends_no_beats()
+            || (self.supervised && self.silence_is_supervised)
+    }
+
+    /// Whether it is known by its supervisor or its traces alone.
+    fn sends_no_beats(&self) -> bool {
+        !self.beats_itself && (self.supervised || self.traced.is_some())
     }
 
     fn has_excused_silence(&self) -> bool {
@@ -184,7 +234,7 @@ impl Member {
     }
 
     fn stuck_at(&self, config: &HealthConfig) -> Time {
-        if self.activity != Activity::Working || (self.supervised && !self.beats_itself) {
+        if self.activity != Activity::Working || self.sends_no_beats() {
             return Time::NEVER;
         }
         // Saying "busy" again and again must not put this off for ever.
@@ -198,7 +248,10 @@ impl Member {
         match self.state {
             _ if self.supervised => Time::NEVER,
             MemberState::Dead => self.since + config.forget_after,
-            _ if self.may_be_silent() => self.beat_at + config.forget_idle_after,
+            _ if self.may_be_silent() => {
+                let last = self.traced.iter().fold(self.beat_at, |at, it| at.max(it.seen_at));
+                last + config.forget_idle_after
+            }
             _ => Time::NEVER,
         }
     }

@@ -7,11 +7,13 @@ mod restarts;
 mod saving;
 mod supervised;
 mod timeline;
+mod traced;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use indexmap::IndexMap;
 
+pub use self::loops::LoopDetector;
 use self::{
     mass::MassDeaths,
     member::{Budget, Member},
@@ -256,12 +258,12 @@ impl Liveness {
     }
 
     fn view(&self, id: &Arc<str>, member: &Member, now: Duration) -> MemberHealth {
-        let silence = self.time.real_at(now).since(member.heard_at);
+        let silence = self.time.real_at(now).since(member.last_heard());
         let run = self.supervised.get(id);
         MemberHealth {
             member_id: Arc::clone(id),
             state: member.state,
-            activity: member.activity,
+            activity: member.shown_activity(),
             reason: member.reason(),
             restart_count: run.map_or(member.budget.count, |run| run.restart_count),
             incarnation: member.incarnation,
@@ -269,6 +271,7 @@ impl Liveness {
             seconds_since_beat: silence.as_millis() as f64 / 1e3,
             run: run.cloned().map(Box::new),
             reactions: Vec::new(),
+            tokens: member.traced.as_ref().map(|it| it.summary.tokens),
         }
     }
 

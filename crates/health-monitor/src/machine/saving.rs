@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Budget, Liveness, Member};
+use super::{Budget, Liveness, Member, member::Traced};
 use crate::{MemberState, Reason, Snapshot, snapshot::SavedMember};
 
 fn millis(duration: Duration) -> u64 {
@@ -28,9 +28,10 @@ impl Liveness {
             backoff_left_ms: millis(member.budget.next_at.since(own)),
             busy_left_ms: millis(member.busy_until.since(own)),
             run: self.supervised.get(id).cloned().map(Box::new),
-            beats_itself: member.supervised && member.beats_itself,
+            beats_itself: (member.supervised || member.traced.is_some()) && member.beats_itself,
+            traces: member.traced.as_ref().map(|it| Box::new(it.summary.clone())),
             in_state_ms: millis(own.since(member.since)),
-            silent_ms: millis(real.since(member.heard_at)),
+            silent_ms: millis(real.since(member.last_heard())),
         });
         Snapshot { saved_at: None, members: members.collect() }
     }
@@ -51,10 +52,13 @@ impl Liveness {
             member.incarnation = saved.incarnation;
             member.only_while_working = saved.only_while_working;
             member.interruptible = saved.interruptible;
-            member.stuck = match saved.state {
-                MemberState::Stuck => saved.stuck.or(Some(Reason::NoProgress)),
-                _ => saved.stuck,
-            };
+            let heard_at = member.heard_at;
+            member.traced = (saved.traces)
+                .map(|summary| Box::new(Traced { summary: *summary, seen_at: own, heard_at }));
+            member.stuck = saved.stuck;
+            if saved.state == MemberState::Stuck && member.reason().is_none() {
+                member.stuck = Some(Reason::NoProgress);
+            }
             member.exited = saved.exited;
             member.restarting = saved.restarting;
             member.since = own - ms(saved.in_state_ms);

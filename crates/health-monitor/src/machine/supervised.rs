@@ -38,7 +38,7 @@ impl Liveness {
                 } else if before.is_some() {
                     member.forget_steps();
                 }
-                if member.stuck.is_some() { MemberState::Stuck } else { MemberState::Healthy }
+                member.state_while_alive()
             }
             phase => {
                 member.end_life();

@@ -108,7 +108,10 @@ impl Incidents {
                 self.0.remove(&None);
                 return self.open(None, Trigger::MassDeath, rules);
             }
-            Event::GaveUp { .. } | Event::Reacted {} | Event::Paused { .. } => return None,
+            Event::GaveUp { .. }
+            | Event::TracesChanged { .. }
+            | Event::Reacted {}
+            | Event::Paused { .. } => return None,
         };
         let key = Some(Arc::clone(member));
         match state {

@@ -54,6 +54,9 @@ fn judge(Record { team, member_id, run }: &Record) -> Outcome {
         (Phase::Waiting, Some(crash)) => {
             Outcome::skipped(format!("Waiting for its restart: {}", crash.message)).clears_failure()
         }
+        _ if let Some(problem) = run.traces.as_ref().and_then(|it| it.problem(member_id)) => {
+            problem
+        }
         _ if run.restart_count == 0 => Outcome::ok("Its process runs"),
         _ => {
             let restarts = count(run.restart_count as usize, "restart");

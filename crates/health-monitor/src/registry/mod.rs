@@ -177,10 +177,11 @@ fn is_linked(file: &File) -> bool {
 #[cfg(test)]
 #[test]
 fn what_a_release_stored_opens_whole() {
-    let registry = Registry::in_dir(health_testkit::stored_sample("v1/state"));
-    let slot = registry.slot("research", "coder");
-    let name = slot.path().file_name().unwrap().display();
-    health_testkit::assert_opens_whole(&format!("v1/state/members/{name}"), |_| {
-        slot.read().unwrap()
-    });
+    for state in ["v1/state", "v1-traces/state"] {
+        let slot = Registry::in_dir(health_testkit::stored_sample(state)).slot("research", "coder");
+        let name = slot.path().file_name().unwrap().display();
+        health_testkit::assert_opens_whole(&format!("{state}/members/{name}"), |_| {
+            slot.read().unwrap()
+        });
+    }
 }

@@ -6,6 +6,8 @@ use chrono::{DateTime, Utc};
 use health_core::Diagnosis;
 use serde::{Deserialize, Serialize};
 
+use crate::TraceSummary;
+
 /// How a member under a supervisor stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,6 +31,9 @@ pub struct Supervision {
     pub expects_beats: bool,
     /// How its last life that failed came to an end.
     pub last_crash: Option<Crash>,
+    /// What its traces show, if the supervisor receives them and any have come.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traces: Option<TraceSummary>,
 }
 
 /// What a supervised member's process is doing.

@@ -74,7 +74,7 @@ pub(super) struct Life<'a> {
 impl<'a> Life<'a> {
     pub(super) fn start(of: &'a Supervisor, restart_count: u32) -> io::Result<Self> {
         let mut command = Command::new(&of.program);
-        command.args(&of.args);
+        command.args(&of.args).envs(of.variables.iter().cloned());
         command.env("AGENT_HEALTH_MEMBER", &of.member).env("AGENT_HEALTH_TEAM", &of.team);
         command.env("AGENT_HEALTH_RESTART_COUNT", restart_count.to_string());
         let url = of.daemon_url.as_ref().and_then(|locate| locate());

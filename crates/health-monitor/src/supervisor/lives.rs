@@ -12,18 +12,21 @@ use super::{
     restarts::Restarts,
     signals::Signals,
 };
-use crate::{Beat, HealthMonitor, Phase, Supervision, registry::Message};
+use crate::{Beat, HealthMonitor, Phase, Supervision, TraceSummary, registry::Message};
 
 /// A life this long shows that what it waited for has passed.
 const STEADY: Duration = Duration::from_secs(60);
 /// Timers stand still while the machine sleeps, so a long wait looks at the wall clock this often.
 const WAKE_PERIOD: Duration = Duration::from_secs(30);
+/// Each change in the traces is a write of the record, so they are looked at only this often.
+const TRACES_PERIOD: Duration = Duration::from_secs(1);
 
 pub(super) struct Lives<'a, Tell> {
     of: &'a Supervisor,
     monitor: HealthMonitor,
     registration: Option<Registration>,
     restarts: Restarts,
+    traces_due: Instant,
     tell: Tell,
 }
 
@@ -33,7 +36,8 @@ impl<'a, Tell: FnMut(Notice)> Lives<'a, Tell> {
         let claimed = of.registry.as_ref().map(claim).transpose();
         let registration = claimed.map_err(|cause| tell(Notice::Unrecorded { cause }));
         let registration = registration.unwrap_or_default();
-        Self { of, monitor, registration, restarts: Restarts::default(), tell }
+        let (restarts, traces_due) = (Restarts::default(), Instant::now());
+        Self { of, monitor, registration, restarts, traces_due, tell }
     }
 
     pub(super) async fn run(
@@ -52,6 +56,7 @@ impl<'a, Tell: FnMut(Notice)> Lives<'a, Tell> {
                     self.record(|run| {
                         (run.phase, run.started, run.pid) = (Phase::Running, started, pid);
                         (run.next_start, run.expects_beats) = (None, of.heartbeats.is_some());
+                        run.traces = of.traces.as_ref().and_then(|summarize| summarize());
                     });
                     (self.tell)(Notice::Started { pid });
                     let poll = || self.poll(began.elapsed());
@@ -107,7 +112,27 @@ impl<'a, Tell: FnMut(Notice)> Lives<'a, Tell> {
         if has_changed {
             (self.tell)(Notice::Steady);
         }
+        self.follow_traces();
         self.registration.as_ref()?.receive()
+    }
+
+    fn follow_traces(&mut self) {
+        let now = Instant::now();
+        let Some(summarize) = self.of.traces.as_ref().filter(|_| now >= self.traces_due) else {
+            return;
+        };
+        self.traces_due = now + TRACES_PERIOD;
+        let problems = |traces: &Option<TraceSummary>| {
+            traces.as_ref().map_or((None, None), |it| (it.stuck, it.tokens.exceeded_limit()))
+        };
+        let (summary, mut has_changed) = (summarize(), false);
+        self.record(|run| {
+            has_changed = problems(&run.traces) != problems(&summary);
+            run.traces = summary;
+        });
+        if has_changed {
+            (self.tell)(Notice::TracesChanged);
+        }
     }
 
     /// Restores the restarts once the monitor has seen a long healthy run.

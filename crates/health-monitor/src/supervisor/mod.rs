@@ -39,7 +39,9 @@ use health_core::{Diagnoser, Redactor};
 
 pub use self::failure::Failure;
 use self::{lives::Lives, signals::Signals};
-use crate::{ConfigError, HealthConfig, HealthMonitor, MonitorError, Registry, validate_id};
+use crate::{
+    ConfigError, HealthConfig, HealthMonitor, MonitorError, Registry, TraceSummary, validate_id,
+};
 
 /// As good as never.
 const YEAR: Duration = Duration::from_secs(365 * 86_400);
@@ -68,6 +70,8 @@ pub enum Notice {
     Failed(Failure),
     /// The child has run for long enough to put its failures behind it.
     Steady,
+    /// A problem in the child's [traces](Supervisor::traces) has begun, changed or ended.
+    TracesChanged,
     /// No record of the member can be kept in the [state folder](Supervisor::state_dir).
     #[non_exhaustive]
     Unrecorded {
@@ -128,6 +132,8 @@ pub struct Supervisor {
     restarts_always: bool,
     registry: Option<Registry>,
     daemon_url: Option<Arc<dyn Fn() -> Option<String> + Send + Sync>>,
+    variables: Vec<(OsString, OsString)>,
+    traces: Option<Arc<dyn Fn() -> Option<TraceSummary> + Send + Sync>>,
 }
 
 impl Supervisor {
@@ -151,6 +157,8 @@ impl Supervisor {
             restarts_always: false,
             registry: None,
             daemon_url: None,
+            variables: Vec::new(),
+            traces: None,
         }
     }
 
@@ -198,6 +206,21 @@ impl Supervisor {
     /// Asks `locate` before each start, and gives its answer to the child as `AGENT_HEALTH_URL`.
     pub fn daemon_url(self, locate: impl Fn() -> Option<String> + Send + Sync + 'static) -> Self {
         Self { daemon_url: Some(Arc::new(locate)), ..self }
+    }
+
+    /// Sets a variable for the child.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    /// Calls `summarize` about once a second, and keeps its answer in the member's record. Checks
+    /// and a daemon's rules then see a child whose traces are stuck.
+    pub fn traces(
+        self,
+        summarize: impl Fn() -> Option<TraceSummary> + Send + Sync + 'static,
+    ) -> Self {
+        Self { traces: Some(Arc::new(summarize)), ..self }
     }
 
     /// Runs the child until it succeeds, is told to stop, or is given up on.

@@ -3,6 +3,7 @@
 mod builder;
 mod hub;
 mod supervised;
+mod traced;
 
 use std::{
     collections::BTreeMap,

@@ -1,0 +1,136 @@
+//! The error of one span, cut to what a diagnosis needs.
+
+use health_core::support::text::truncate;
+use opentelemetry_proto::tonic::trace::v1::{Span, status::StatusCode};
+use serde_json::Value;
+
+use crate::{attributes::Attributes, dialects::Role, fingerprint::hash};
+
+const TEXT_BYTES: usize = 2_000;
+const NAME_CHARS: usize = 100;
+/// A shorter argument is too likely to be an ordinary word of the error.
+const SHORTEST_HIDDEN_ARGUMENT: usize = 6;
+const MOST_HIDDEN_ARGUMENTS: usize = 64;
+/// Longer arguments are not parsed, and the error's text is left out in their place.
+const LONGEST_PARSED_ARGUMENTS: usize = 256 << 10;
+
+/// Exceptions by which a caller cancels, or a framework waits for a person or hands over.
+const NOT_FAILURES: [&str; 9] = [
+    "AbortError",
+    "APIUserAbortError",
+    "ApprovalRequired",
+    "CallDeferred",
+    "CancelledError",
+    "GeneratorExit",
+    "GraphInterrupt",
+    "KeyboardInterrupt",
+    "ParentCommand",
+];
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Failure {
+    pub(crate) text: String,
+    /// Equal for the spans that one exception has passed through.
+    pub(crate) identity: u64,
+    /// The exceptions that led to a model call's, without their frames.
+    pub(crate) causes: String,
+    pub(crate) http_status: Option<u16>,
+    pub(crate) provider: Option<String>,
+    pub(crate) model: Option<String>,
+    pub(crate) tool: Option<String>,
+}
+
+impl Failure {
+    pub(crate) fn of_span(span: &Span, role: Option<&Role<'_>>) -> Option<Self> {
+        let status = span.status.as_ref().filter(|it| it.code == StatusCode::Error as i32)?;
+        let event = span.events.iter().rfind(|event| event.name == "exception");
+        let exception = Attributes(event.map_or(&[], |event| &event.attributes));
+        let attributes = Attributes(&span.attributes);
+        let kind = exception.string("exception.type").or_else(|| attributes.string("error.type"));
+        let kind = kind.and_then(|kind| kind.rsplit('.').next()).unwrap_or_default();
+        let message = exception.string("exception.message").unwrap_or(&status.message);
+
+        let text = match (kind, message) {
+            (text, "") | ("", text) => text.into(),
+            _ if message.starts_with(kind) => message.into(),
+            _ => format!("{kind}: {message}"),
+        };
+        let mut failure = Self::new(&text, attributes, role)?;
+        if let (Some(Role::Model(_)), Some(stack)) =
+            (role, exception.string("exception.stacktrace"))
+        {
+            failure.causes = exception_lines(stack);
+        }
+        Some(failure)
+    }
+
+    /// `None` if the text only says that the work was cancelled.
+    pub(crate) fn new(text: &str, facts: Attributes<'_>, role: Option<&Role<'_>>) -> Option<Self> {
+        let text = text.trim();
+        let is_cancelled = NOT_FAILURES.iter().any(|kind| text.starts_with(kind));
+        if is_cancelled || text.starts_with("Request was aborted") {
+            return None;
+        }
+        let name = |name: &str| truncate(name, NAME_CHARS).into_owned();
+        let mut failure = Self {
+            text: start_of(text).into(),
+            identity: hash(text),
+            http_status: facts.error_status(),
+            ..Self::default()
+        };
+        match role {
+            Some(Role::Model(call)) => {
+                (failure.provider, failure.model) = (call.provider.map(name), call.model.map(name));
+            }
+            Some(Role::Tool(call)) => {
+                failure.tool = Some(name(call.name.unwrap_or("tool")));
+                let arguments = call.arguments.as_deref().unwrap_or_default();
+                failure.text = start_of(&without_arguments(text, arguments)).into();
+            }
+            Some(Role::Run) | None => {}
+        }
+        Some(failure)
+    }
+}
+
+/// It cuts between words, since the log cannot recognise half of a secret.
+fn start_of(text: &str) -> &str {
+    if text.len() <= TEXT_BYTES {
+        return text;
+    }
+    let start = &text[..text.floor_char_boundary(TEXT_BYTES)];
+    start.trim_end_matches(|c: char| c.is_ascii_graphic()).trim_end()
+}
+
+/// A stack trace's frames are indented, and quote source code.
+fn exception_lines(stack: &str) -> String {
+    let is_exception = |line: &&str| {
+        line.starts_with(char::is_alphabetic) && !line.starts_with("Traceback (most recent")
+    };
+    let mut lines: Vec<_> = stack.lines().filter(is_exception).take(20).map(start_of).collect();
+    lines.dedup();
+    // A single line only repeats the message.
+    if lines.len() < 2 { String::new() } else { start_of(&lines.join("\n")).into() }
+}
+
+/// A tool's error often quotes what the tool was given.
+fn without_arguments(text: &str, arguments: &str) -> String {
+    if arguments.len() > LONGEST_PARSED_ARGUMENTS {
+        return text.split([':', ' ', '\n']).next().unwrap_or_default().into();
+    }
+    let parsed = serde_json::from_str(arguments).unwrap_or_else(|_| Value::from(arguments));
+    let (mut pending, mut values) = (vec![&parsed], Vec::new());
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::String(value) if value.len() >= SHORTEST_HIDDEN_ARGUMENT => values.push(value),
+            Value::Array(items) => pending.extend(items),
+            Value::Object(fields) => pending.extend(fields.values()),
+            _ => {}
+        }
+    }
+    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+    let values = values.into_iter().take(MOST_HIDDEN_ARGUMENTS);
+    // Enough to hold an argument that begins within the part that is kept.
+    let text = &text[..text.floor_char_boundary(TEXT_BYTES + arguments.len())];
+    values.fold(text.into(), |text, value| text.replace(value.as_str(), "…"))
+}

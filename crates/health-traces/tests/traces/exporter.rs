@@ -1,0 +1,52 @@
+//! The variables for a child process.
+
+use std::collections::BTreeMap;
+
+use health_core::Environment;
+use health_testkit::Sandbox;
+use health_traces::{MemberName, exporter_variables};
+
+fn variables(
+    sandbox: &Sandbox,
+    set: &[(&str, &str)],
+) -> Result<BTreeMap<&'static str, String>, String> {
+    let env = Environment::new(sandbox.home()).with_cwd(sandbox.work());
+    let env = set.iter().fold(env, |env, (name, value)| env.with_var(*name, *value));
+    let variables = exporter_variables(&env, "http://127.0.0.1:1", &MemberName::new("", "coder"));
+    variables.map(BTreeMap::from_iter).map_err(|conflict| conflict.to_string())
+}
+
+#[test]
+fn the_users_own_choices_stay_and_no_trace_goes_to_a_proxy() {
+    let sandbox = Sandbox::new();
+    let usual = variables(&sandbox, &[]).unwrap();
+    assert_eq!((&*usual["OTEL_SERVICE_NAME"], usual.get("NO_PROXY")), ("coder", None));
+
+    let set = [
+        ("OTEL_BSP_SCHEDULE_DELAY", "9"),
+        ("HTTP_PROXY", "http://127.0.0.1:2"),
+        ("NO_PROXY", "intra"),
+    ];
+    let chosen = variables(&sandbox, &set).unwrap();
+    assert_eq!(
+        (chosen.get("OTEL_BSP_SCHEDULE_DELAY"), &*chosen["no_proxy"]),
+        (None, "intra,127.0.0.1")
+    );
+}
+
+#[test]
+fn another_destination_is_never_replaced() {
+    let sandbox = Sandbox::new();
+    for name in [
+        "OTEL_EXPORTER_OTLP_ENDPOINT",
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+        "OTEL_TRACES_EXPORTER",
+    ] {
+        assert_eq!(variables(&sandbox, &[(name, "elsewhere")]), Err(format!("{name} is set")));
+    }
+    sandbox.write(
+        sandbox.work().join(".env"),
+        "\u{feff}export OTEL_EXPORTER_OTLP_ENDPOINT=elsewhere\r\n",
+    );
+    assert_eq!(variables(&sandbox, &[]), Err("OTEL_EXPORTER_OTLP_ENDPOINT is set in .env".into()));
+}
