@@ -8,16 +8,17 @@ use crate::{
 };
 
 /// Lowest first.
-const LAYERS: [&[&str]; 6] = [
+const LAYERS: [&[&str]; 7] = [
     &["health-core"],
     &["health-playbooks", "health-edit"],
     &["health-store", "health-monitor", "health-mcp", "health-llm", "health-notify"],
+    &["health-traces"],
     &["health-api", "health-tools", "health-hooks", "health-fleet"],
     &["agent-health", "health-setup"],
     &["health-cli"],
 ];
-const WITHOUT_HTTP: [&str; 4] =
-    ["health-core", "health-store", "health-playbooks", "health-monitor"];
+const WITHOUT_HTTP: [&str; 5] =
+    ["health-core", "health-store", "health-playbooks", "health-monitor", "health-traces"];
 const HTTP_STACK: [&str; 5] = ["http", "hyper", "reqwest", "axum", "rustls"];
 
 pub(crate) fn check() -> Result<()> {

@@ -58,6 +58,8 @@ pub use health_playbooks as playbooks;
 pub use health_store as store;
 #[cfg(feature = "tools")]
 pub use health_tools as tools;
+#[cfg(feature = "traces")]
+pub use health_traces as traces;
 
 pub use builder::AgentHealthBuilder;
 pub use health::AgentHealth;

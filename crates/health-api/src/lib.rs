@@ -32,6 +32,7 @@ mod http;
 mod quotas;
 mod refusal;
 mod server;
+mod trace_receiver;
 
 pub use access::{Access, InvalidOrigin};
 pub use client::{Client, ClientError};
@@ -40,3 +41,4 @@ pub use daemon::{Daemon, DaemonBuilder};
 pub use edit_finder::{EditFinder, ProposedEdit};
 pub use heartbeat::Heartbeat;
 pub use server::{ServeError, Server};
+pub use trace_receiver::TraceReceiver;

@@ -18,6 +18,10 @@ const RUN_PERIOD: Duration = Duration::from_secs(2);
 const MAX_SOCKETS: usize = 128;
 /// Each long read takes a thread and some memory. Others wait their turn.
 const READS_AT_ONCE: usize = 3;
+/// Each takes a thread, and the memory of its unpacked body.
+const EXPORTS_AT_ONCE: usize = 2;
+/// The most bytes in the bodies of all the exports that are arriving or waiting.
+const EXPORT_BYTES: usize = 64 << 20;
 
 pub(crate) struct Quotas {
     /// The rate limiter's state: when the forced runs so far would have ended at the steady rate.
@@ -25,6 +29,8 @@ pub(crate) struct Quotas {
     sockets: Arc<Semaphore>,
     reads: Arc<Semaphore>,
     writes: Arc<Semaphore>,
+    exports: Arc<Semaphore>,
+    export_bytes: Arc<Semaphore>,
 }
 
 impl Default for Quotas {
@@ -34,6 +40,8 @@ impl Default for Quotas {
             sockets: Arc::new(Semaphore::new(MAX_SOCKETS)),
             reads: Arc::new(Semaphore::new(READS_AT_ONCE)),
             writes: Arc::new(Semaphore::new(1)),
+            exports: Arc::new(Semaphore::new(EXPORTS_AT_ONCE)),
+            export_bytes: Arc::new(Semaphore::new(EXPORT_BYTES)),
         }
     }
 }
@@ -75,6 +83,22 @@ impl Quotas {
         work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
         with_permit(&self.writes, work).await
+    }
+
+    /// The same for decoding and taking in an OTLP export.
+    pub(crate) async fn export<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        with_permit(&self.exports, work).await
+    }
+
+    /// Reserves memory for a part of an export's body.
+    pub(crate) fn export_room(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Refusal> {
+        let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
+        Arc::clone(&self.export_bytes).try_acquire_many_owned(bytes).map_err(|_| {
+            Refusal::unavailable(format!("{} MiB of exports are under way", EXPORT_BYTES >> 20))
+        })
     }
 }
 

@@ -7,13 +7,14 @@ use axum::{
     extract::rejection::{PathRejection, QueryRejection},
     http::{
         StatusCode,
-        header::{RETRY_AFTER, WWW_AUTHENTICATE},
+        header::{CONTENT_TYPE, HeaderName, RETRY_AFTER, WWW_AUTHENTICATE},
     },
     response::{IntoResponse, Response},
 };
 use health_core::{MuteError, Redactor, support::text};
 use health_monitor::{MonitorError, jobs::JobError};
 use health_store::StoreError;
+use health_traces::{DecodeError, Encoding};
 use serde_json::json;
 
 #[derive(Debug)]
@@ -41,20 +42,47 @@ impl Refusal {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, reason)
     }
 
+    pub(crate) fn unavailable(reason: impl Display) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, reason)
+    }
+
     /// The daemon was built without this part.
     pub(crate) fn lacks(part: &str) -> Self {
         Self::new(StatusCode::NOT_FOUND, format!("this daemon has no {part}"))
+    }
+
+    /// The reply in the form that OTLP asks for.
+    pub(crate) fn into_otlp_response(self, encoding: Encoding) -> Response {
+        let content_type = [(CONTENT_TYPE, encoding.content_type())];
+        (self.status, self.header(), content_type, encoding.encode_error(&self.reason))
+            .into_response()
+    }
+
+    fn header(&self) -> Option<[(HeaderName, &'static str); 1]> {
+        match self.status {
+            StatusCode::UNAUTHORIZED => Some([(WWW_AUTHENTICATE, "Bearer")]),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                Some([(RETRY_AFTER, "2")])
+            }
+            _ => None,
+        }
     }
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let header = match self.status {
-            StatusCode::UNAUTHORIZED => Some([(WWW_AUTHENTICATE, "Bearer")]),
-            StatusCode::TOO_MANY_REQUESTS => Some([(RETRY_AFTER, "2")]),
-            _ => None,
-        };
-        (self.status, header, Json(json!({ "error": self.reason }))).into_response()
+        (self.status, self.header(), Json(json!({ "error": self.reason }))).into_response()
+    }
+}
+
+impl From<DecodeError> for Refusal {
+    fn from(error: DecodeError) -> Self {
+        match error {
+            DecodeError::TooLarge | DecodeError::TooManyRecords => {
+                Self::new(StatusCode::PAYLOAD_TOO_LARGE, error)
+            }
+            _ => Self::bad_request(error),
+        }
     }
 }
 

@@ -98,29 +98,38 @@ impl Server {
 
     /// Answers requests. Dropping the future closes its connections.
     pub async fn run(&self) -> Infallible {
-        let files = getrlimit(Resource::Nofile).current.and_then(|n| usize::try_from(n).ok());
-        let limit = self.max_connections.min(files.unwrap_or(usize::MAX) / 2);
-        let (mut connections, mut refusals) = (JoinSet::new(), JoinSet::new());
-        loop {
-            let accepted = tokio::select! {
-                biased;
-                Some(_) = connections.join_next() => continue,
-                Some(_) = refusals.join_next() => continue,
-                accepted = self.listener.accept() => accepted,
-            };
-            match accepted {
-                Ok((stream, _)) if connections.len() < limit => {
-                    connections.spawn(serve_connection(stream, self.router.clone()));
-                }
-                Ok((stream, _)) if refusals.len() < MAX_REFUSALS => {
-                    refusals.spawn(timeout(Duration::from_secs(1), refuse(stream, limit)));
-                }
-                Ok(_) => {}
-                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                Err(error) => {
-                    tracing::warn!("a connection could not be accepted: {error}");
-                    sleep(Duration::from_secs(1)).await;
-                }
+        accept(&self.listener, &self.router, self.max_connections).await
+    }
+}
+
+/// Serves `router` on each connection, up to a limit.
+pub(crate) async fn accept(
+    listener: &TcpListener,
+    router: &Router,
+    max_connections: usize,
+) -> Infallible {
+    let files = getrlimit(Resource::Nofile).current.and_then(|n| usize::try_from(n).ok());
+    let limit = max_connections.min(files.unwrap_or(usize::MAX) / 2);
+    let (mut connections, mut refusals) = (JoinSet::new(), JoinSet::new());
+    loop {
+        let accepted = tokio::select! {
+            biased;
+            Some(_) = connections.join_next() => continue,
+            Some(_) = refusals.join_next() => continue,
+            accepted = listener.accept() => accepted,
+        };
+        match accepted {
+            Ok((stream, _)) if connections.len() < limit => {
+                connections.spawn(serve_connection(stream, router.clone()));
+            }
+            Ok((stream, _)) if refusals.len() < MAX_REFUSALS => {
+                refusals.spawn(timeout(Duration::from_secs(1), refuse(stream, limit)));
+            }
+            Ok(_) => {}
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(error) => {
+                tracing::warn!("a connection could not be accepted: {error}");
+                sleep(Duration::from_secs(1)).await;
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The `agent-health` command: settings, commands and terminal output.
 
+mod child_traces;
 mod commands;
 mod daemon_client;
 mod invocation;

@@ -11,6 +11,8 @@ mod mcp;
 mod monitor;
 mod saved;
 mod status;
+mod traces;
+mod traces_load;
 
 use anyhow::{Result, ensure};
 
@@ -28,6 +30,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("mcp", mcp::run),
     ("monitor", monitor::run),
     ("status", status::run),
+    ("traces", traces::run),
 ];
 
 #[derive(clap::Args)]

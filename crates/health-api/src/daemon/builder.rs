@@ -32,6 +32,7 @@ pub(crate) struct Parts {
     pub(crate) interval: Duration,
     pub(crate) settings_url: Option<String>,
     pub(crate) ping_url: Option<String>,
+    pub(crate) tokens_per_hour: Option<u64>,
 }
 
 impl Parts {
@@ -67,6 +68,7 @@ impl DaemonBuilder {
             interval: Duration::from_secs(300),
             settings_url: None,
             ping_url: None,
+            tokens_per_hour: None,
         };
         Self { parts, state_dir: None }
     }
@@ -89,8 +91,8 @@ impl DaemonBuilder {
         self
     }
 
-    /// Takes beats for these teams. The manager must be a source of the engine. The daemon ticks
-    /// one that is [`host_driven`](health_monitor::TeamManagerBuilder::host_driven).
+    /// Takes beats and traces for these teams. The manager must be a source of the engine. The
+    /// daemon ticks one that is [`host_driven`](health_monitor::TeamManagerBuilder::host_driven).
     pub fn teams(mut self, teams: TeamManager) -> Self {
         self.parts.teams = Some(teams);
         self
@@ -168,6 +170,12 @@ impl DaemonBuilder {
         let url = url.into();
         self.parts.engine.context().redactor().learn(&url);
         self.parts.ping_url = Some(url);
+        self
+    }
+
+    /// Makes a warning of a member whose traces show more tokens than this in one hour.
+    pub fn tokens_per_hour(mut self, limit: u64) -> Self {
+        self.parts.tokens_per_hour = Some(limit);
         self
     }
 

@@ -26,6 +26,7 @@ pub(super) struct Schedule {
     save: Job,
     judge_teams: Job,
     follow_supervisors: Job,
+    follow_traces: Job,
     chores: Job,
     listeners: Vec<AbortHandle>,
     beats_seen: u64,
@@ -104,13 +105,17 @@ impl Daemon {
         }
         let follow = || Some(self.spawn(self.clone().follow_supervisors()));
         wait = wait.min(schedule.follow_supervisors.poll(FOLLOW_PERIOD, now, follow));
+        if self.0.traces.are_in_use() {
+            let follow = || Some(self.spawn(self.clone().follow_traces()));
+            wait = wait.min(schedule.follow_traces.poll(FOLLOW_PERIOD, now, follow));
+        }
         schedule.chores.poll(CHORE_PERIOD, now, || Some(self.spawn(self.clone().chores())));
         if schedule.flush_at.take_if(|due| *due <= Instant::now()).is_some() {
             self.spawn(self.clone().flush_alerts());
         }
         wait = schedule.flush_at.iter().fold(wait, |wait, due| wait.min(*due - Instant::now()));
 
-        let beats = self.0.counts.beats.load(Relaxed);
+        let beats = self.0.counts.beats.load(Relaxed) + self.0.counts.trace_reports.load(Relaxed);
         if std::mem::replace(&mut schedule.beats_seen, beats) != beats {
             self.announce(Topic::Teams);
         }

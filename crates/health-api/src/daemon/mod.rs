@@ -7,6 +7,7 @@ mod jobs;
 mod moment;
 mod news;
 mod rounds;
+mod traces;
 mod view;
 
 use std::{
@@ -29,6 +30,7 @@ use driver::Schedule;
 use moment::Moment;
 use news::News;
 pub(crate) use news::Topic;
+use traces::Traces;
 use view::View;
 
 use crate::quotas::Quotas;
@@ -53,11 +55,14 @@ pub(crate) struct Shared {
     pub(crate) news: watch::Sender<News>,
     pub(crate) quotas: Quotas,
     pub(crate) counts: Counts,
+    pub(crate) traces: Traces,
 }
 
 #[derive(Default)]
 pub(crate) struct Counts {
     pub(crate) beats: AtomicU64,
+    /// How often traces have changed what is shown of a member.
+    trace_reports: AtomicU64,
     pub(crate) rounds_started: AtomicU64,
     pub(crate) rounds_ended: AtomicU64,
     /// The number of the last round that somebody asked for.
@@ -83,6 +88,7 @@ impl Daemon {
         }
         Self(Arc::new(Shared {
             view: Mutex::new(View::new(parts.engine.context().now())),
+            traces: Traces::new(parts.teams.as_ref()),
             parts: Mutex::new(Arc::new(parts)),
             schedule: Mutex::default(),
             tasks: Mutex::default(),

@@ -77,6 +77,15 @@ impl Daemon {
         self.run_checks(Scope::all().ids(ids), alert).await;
     }
 
+    /// Makes an issue of the failures that were just logged, without waiting for a round.
+    pub(super) async fn check_recent_errors(self) {
+        let id = "recent_errors";
+        let scope = Scope::all().category(Category::CONNECTIVITY).ids([id]);
+        if let Some(run) = self.run_checks(scope, |_| {}).await {
+            self.spawn(self.clone().alert(run, HashSet::from([id.to_owned()])));
+        }
+    }
+
     /// Calls `on_progress` whenever results have arrived. `None` if the run was cancelled.
     async fn run_checks(
         &self,

@@ -23,6 +23,7 @@ pub(crate) struct Traces {
     /// It is held while the log is written, so only threads that may block take it.
     state: Mutex<State>,
     has_logged_failure: AtomicBool,
+    is_in_use: AtomicBool,
 }
 
 struct State {
@@ -37,8 +38,14 @@ impl Traces {
         for (team, id, summary) in teams.into_iter().flat_map(TeamManager::trace_summaries) {
             tracker.resume(MemberName::new(&team, &id), &summary);
         }
+        let is_in_use = AtomicBool::new(!tracker.is_empty());
         let state = Mutex::new(State { tracker, unwritten: VecDeque::new() });
-        Self { state, has_logged_failure: AtomicBool::new(false) }
+        Self { state, has_logged_failure: AtomicBool::new(false), is_in_use }
+    }
+
+    /// Whether a tick has anything to do.
+    pub(super) fn are_in_use(&self) -> bool {
+        self.is_in_use.load(Relaxed)
     }
 
     /// It blocks.
@@ -53,6 +60,7 @@ impl Daemon {
         let parts = self.parts();
         let teams = parts.teams.as_ref().ok_or_else(|| Refusal::lacks("teams"))?;
         let mut state = lock(&self.0.traces.state);
+        self.0.traces.is_in_use.store(true, Relaxed);
         if state.unwritten.len() >= MAX_UNWRITTEN {
             self.write_errors(&mut state, &parts)?;
         }
@@ -83,7 +91,8 @@ impl Daemon {
             self.report_members(&mut state, teams);
         }
         // What cannot be written yet is kept for the next tick.
-        let _ = self.write_errors(&mut state, &parts);
+        let is_written = self.write_errors(&mut state, &parts).is_ok();
+        self.0.traces.is_in_use.store(!is_written || !state.tracker.is_empty(), Relaxed);
     }
 
     /// Returns why a member could not join its team, if one could not.
@@ -110,7 +119,10 @@ impl Daemon {
             log.record(error.clone()).map_err(|cause| {
                 Refusal::unavailable(format!("the error log cannot be written: {cause}"))
             })?;
-            self.0.traces.has_logged_failure.fetch_or(error.severity == ErrorSeverity::Error, Relaxed);
+            self.0
+                .traces
+                .has_logged_failure
+                .fetch_or(error.severity == ErrorSeverity::Error, Relaxed);
             state.unwritten.pop_front();
             self.announce(Topic::Errors);
         }

@@ -7,6 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
+use super::otlp;
 use crate::Daemon;
 
 pub(super) async fn guard(
@@ -29,7 +30,7 @@ pub(super) async fn guard(
     let mut response = match authorized {
         _ if origin.is_some() && request.method() == Method::OPTIONS => preflight(),
         Ok(()) => next.run(request).await,
-        Err(refusal) => refusal.into_response(),
+        Err(refusal) => otlp::refuse(&request, refusal),
     };
     let headers = response.headers_mut();
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use super::Refusal;
 
-const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Extractors whose failure the handler turns into a [`Refusal`].
 pub(super) type Path<T> = Result<axum::extract::Path<T>, PathRejection>;

@@ -10,6 +10,7 @@ mod history;
 mod input;
 mod jobs;
 mod metrics;
+pub(crate) mod otlp;
 mod pings;
 mod socket;
 mod teams;
@@ -43,7 +44,7 @@ fn open_routes() -> Routes {
 }
 
 fn guarded_routes() -> Routes {
-    vec![
+    let mut routes = vec![
         ("/api/health", get(health::summary)),
         ("/api/health/check", post(health::check)),
         ("/api/health/checks", get(health::checks)),
@@ -70,7 +71,9 @@ fn guarded_routes() -> Routes {
         ("/api/daemon", get(health::about)),
         ("/metrics", get(metrics::render)),
         ("/ws", get(socket::open)),
-    ]
+    ];
+    routes.extend(otlp::routes());
+    routes
 }
 
 impl Daemon {

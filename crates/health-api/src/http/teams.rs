@@ -58,6 +58,7 @@ pub(super) async fn leave(
     let (team, id) = member?.0;
     let (teams, registry) = (manager(&daemon)?, daemon.0.disk.registry());
     let leave = move || {
+        daemon.0.traces.forget(&team, &id);
         // Remove the supervisor's record too, or a member that it gave up on would reappear.
         let was_recorded = registry.is_some_and(|it| it.remove(&team, &id).unwrap_or(false));
         teams.unregister(&team, &id).or_else(|error| was_recorded.then_some(()).ok_or(error))

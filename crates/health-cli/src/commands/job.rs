@@ -3,7 +3,9 @@
 //! A fault in agent-health must never stop the command from running or change its exit code. A
 //! successful run opens only the job's record and the result store, to keep the overhead low.
 
-use std::{ffi::OsString, fmt::Display, process::ExitCode};
+mod traces;
+
+use std::{cell::LazyCell, ffi::OsString, fmt::Display, process::ExitCode};
 
 use agent_health::{
     AgentHealth, Context, Environment, Status, Submission,
@@ -15,6 +17,7 @@ use agent_health::{
 use anyhow::Result;
 use clap::Parser;
 
+use self::traces::JobTraces;
 use super::watchdog::note_mishaps;
 use crate::{
     invocation::{GlobalArgs, Invocation},
@@ -41,6 +44,9 @@ pub(crate) struct Args {
     /// End the command's process group after this long, and exit 124
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Span>,
+    /// Read its OpenTelemetry traces: a failure in them fails the job, even with exit 0
+    #[arg(long)]
+    traces: bool,
     /// The program and its arguments
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -88,6 +94,11 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let timeout = started.as_ref().map_or(plan, Started::plan).time_limit();
 
     let results = invocation.results(settings.as_ref().ok());
+    let tracking = args.traces.then(|| settings.as_ref().map(Settings::tracker_config).ok());
+    let health = LazyCell::new(|| build_health(invocation, settings));
+    let traces = tracking.and_then(|config| {
+        JobTraces::offer(&args.name, config.unwrap_or_default(), &invocation.real, &health)
+    });
     let mut ends_an_issue = started.as_ref().is_some_and(Started::follows_failure);
     let mut submit = |submission: Submission| {
         let mut transitions = results.submit(submission).into_iter();
@@ -96,14 +107,20 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
             transitions.any(|it| it.check_id == id && it.from.and_then(Status::severity).is_some());
     };
     let announce = || started.iter().for_each(|started| submit(started.submission(&cx)));
-    let Finished { code, ending } = runtime::block_on(run_once(&args.command, timeout, announce))?;
+    let variables = traces.as_ref().map(JobTraces::variables).unwrap_or_default();
+    let command = run_once(&args.command, variables, timeout, announce);
+    let Finished { code, ending } = runtime::block_on(async {
+        match &traces {
+            Some(traces) => Box::pin(traces.watch(command)).await,
+            None => command.await,
+        }
+    })?;
 
     if ending.is_failure() {
-        report_failure(&args.name, started, &ending, &build_health(invocation, settings));
+        report_failure(&args.name, started, &ending, &health);
     } else if let Some(started) = started {
         let _ = started.finish(&ending, &cx, drop).map(&mut submit).inspect_err(note_unrecorded);
         if ends_an_issue {
-            let health = build_health(invocation, settings);
             send(async { note_mishaps(&health.watch_job(&args.name).await) });
         }
     }

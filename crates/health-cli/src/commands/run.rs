@@ -1,15 +1,19 @@
 //! `run`: supervises one agent process.
 
+mod traces;
+
 use std::{ffi::OsString, process::ExitCode, time::Duration};
 
 use agent_health::{
-    AgentHealth, Category, Scope,
+    AgentHealth, Category, Environment, Scope,
     alert::Round,
     monitor::supervisor::{Heartbeats, Notice, Supervisor},
+    traces::MemberName,
 };
 use anyhow::Result;
 use tokio::sync::watch;
 
+use self::traces::RunTraces;
 use super::watchdog::note_mishaps;
 use crate::{daemon_client, invocation::Invocation, output, runtime, settings::Span};
 
@@ -19,12 +23,16 @@ const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The agent's name in the error log and in alerts
-    #[arg(long, value_name = "ID")]
-    member: String,
-    /// Its team
-    #[arg(long, value_name = "NAME", default_value = "default")]
-    team: String,
+    /// The agent's name in the error log and in alerts [default with --traces: $OTEL_SERVICE_NAME,
+    /// or its script's name]
+    #[arg(long, value_name = "ID", required_unless_present = "traces")]
+    member: Option<String>,
+    /// Its team [default: default]
+    #[arg(long, value_name = "NAME")]
+    team: Option<String>,
+    /// Watch it through its OpenTelemetry traces, for loops, hangs, errors and tokens
+    #[arg(long)]
+    traces: bool,
     /// Also expect heartbeats, and restart the agent when they stop
     #[arg(long, value_name = "SOURCE", num_args = 0..=1, default_missing_value = "notify")]
     heartbeat: Option<Source>,
@@ -58,7 +66,17 @@ enum Restart {
     Always,
 }
 
+impl Args {
+    /// The team and the member.
+    fn names(&self, env: &Environment) -> (String, String) {
+        let traced = self.traces.then(|| MemberName::of_child(env, &self.command));
+        let (team, id) = traced.as_ref().map_or(("default", ""), |it| (&it.team, &it.id));
+        (self.team.as_deref().unwrap_or(team).into(), self.member.as_deref().unwrap_or(id).into())
+    }
+}
+
 pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
+    let (team, member) = &args.names(&invocation.real);
     let settings = invocation.settings()?;
     let health = invocation.builder(&settings).build();
     let config = settings.monitor.0.clone();
@@ -73,8 +91,8 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
     }
 
     let mut command = args.command.into_iter();
-    let mut supervisor = Supervisor::new(&args.member, command.next().unwrap_or_default(), command)
-        .team(&args.team)
+    let mut supervisor = Supervisor::new(member, command.next().unwrap_or_default(), command)
+        .team(team)
         .state_dir(health.home().state_dir())
         .daemon_url(daemon_url.clone())
         .stop_timeout(args.stop_timeout.0)
@@ -91,11 +109,18 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
     if args.restart == Restart::Always {
         supervisor = supervisor.restart_always();
     }
+    let health = &health;
+    let traces = args.traces.then(|| {
+        let name = MemberName::new(team, member);
+        RunTraces::offer(name, settings.tracker_config(), &invocation.real, health)
+    });
+    let traces = traces.as_ref().and_then(Option::as_ref);
+    supervisor = traces.iter().fold(supervisor, |supervisor, traces| traces.attach(supervisor));
 
     let (changed, mut changes) = watch::channel(());
-    let (health, member) = (&health, &args.member);
     let supervising = supervisor.config(config).run(move |notice| match notice {
         Notice::Failed(failure) => {
+            traces.iter().for_each(|traces| traces.end_life(Some(&failure)));
             health.engine().record_error(failure.to_error());
             output::note(format_args!("agent-health: {failure}"));
             changed.send_modify(|()| {});
@@ -105,6 +130,12 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
         }
         _ => changed.send_modify(|()| {}),
     });
+    let supervising = async {
+        match traces {
+            Some(traces) => traces.watch(supervising).await,
+            None => supervising.await,
+        }
+    };
     let reporting = async {
         while changes.changed().await.is_ok() {
             report_members(health).await;
@@ -113,6 +144,7 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
     // Not `runtime::run`, since signals are for the child.
     let (ending, ()) = runtime::block_on(async { tokio::join!(supervising, reporting) })?;
     let ending = ending?;
+    traces.iter().filter(|_| ending.gave_up.is_none()).for_each(|traces| traces.note_if_silent());
 
     runtime::run(async {
         match ending.gave_up {
@@ -127,7 +159,7 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
                 if let Some(Ok(client)) =
                     daemon_url().map(|_| daemon_client::find(invocation, &settings))
                 {
-                    let _ = client.timeout(LEAVE_TIMEOUT).leave(&args.team, member).await;
+                    let _ = client.timeout(LEAVE_TIMEOUT).leave(team, member).await;
                 }
                 report_members(health).await;
             }

@@ -144,6 +144,9 @@ impl Args {
         if let Some(Span(interval)) = settings.interval {
             parts = parts.interval(interval);
         }
+        if let Some(limit) = settings.traces.tokens_per_hour() {
+            parts = parts.tokens_per_hour(limit);
+        }
         let looks = looks.clone();
         let parts = parts.before_forced_round(move || {
             let (done, looked) = oneshot::channel();

@@ -13,6 +13,7 @@ mod monitor;
 mod reactions;
 mod recent_errors;
 mod server;
+mod traces;
 mod values;
 mod variables;
 
@@ -24,6 +25,7 @@ use std::{
 use agent_health::{
     AgentHealthBuilder, Environment, ResultStore,
     monitor::{Rule, jobs::Jobs},
+    traces::TrackerConfig,
 };
 use health_core::support::files;
 use serde::Deserialize;
@@ -57,6 +59,7 @@ pub(crate) const TEMPLATE: &str = concat!(
     include_str!("template/alerts.toml"),
     include_str!("template/monitor.toml"),
     include_str!("template/reactions.toml"),
+    include_str!("template/traces.toml"),
     include_str!("template/server.toml"),
     fleet_template!(),
 );
@@ -83,6 +86,7 @@ pub(crate) struct Settings {
     recent_errors: recent_errors::Section,
     alerts: alerts::Alerts,
     pub(crate) server: server::Server,
+    pub(crate) traces: traces::Traces,
     #[cfg(feature = "fleet")]
     fleet: Option<fleet::Fleet>,
     #[serde(skip)]
@@ -142,6 +146,11 @@ impl Settings {
 
     pub(crate) fn reactions(&self, env: &Environment) -> Vec<Rule> {
         reactions::rules(&self.reactions, &self.paths(env))
+    }
+
+    pub(crate) fn tracker_config(&self) -> TrackerConfig {
+        let config = TrackerConfig::new(self.monitor.0.clone());
+        self.traces.tokens_per_hour().into_iter().fold(config, TrackerConfig::tokens_per_hour)
     }
 
     /// The categories of the user's own checks.

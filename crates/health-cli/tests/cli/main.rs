@@ -28,4 +28,5 @@ mod released;
 mod run;
 mod serve;
 mod setup;
+mod traces;
 mod watchdog;

@@ -43,6 +43,14 @@ pub struct Ending {
     is_hang: bool,
     outputs: Vec<String>,
     command: Vec<String>,
+    logged: Option<Box<LoggedFailure>>,
+}
+
+/// A failure during a run, which is in the error log already.
+#[derive(Clone, Debug)]
+struct LoggedFailure {
+    message: String,
+    cause: Option<Diagnosis>,
 }
 
 impl Ending {
@@ -84,16 +92,25 @@ impl Ending {
         Self { command: words.into_iter().map(Into::into).collect(), ..self }
     }
 
+    /// Adds a failure that is in the error log already. It fails the run, whatever its exit code.
+    #[doc(hidden)]
+    pub fn logged_failure(self, message: String, cause: Option<Diagnosis>) -> Self {
+        Self { logged: Some(Box::new(LoggedFailure { message, cause })), ..self }
+    }
+
     /// Whether the run failed.
     pub fn is_failure(&self) -> bool {
-        self.failure.is_some()
+        self.failure.is_some() || self.logged.is_some()
     }
 
     /// Builds the run, and returns it with the end of its output if it failed.
     pub(super) fn explain(&self, time: DateTime<Utc>, cx: &Context) -> (Run, String) {
         let mut run = Run { exit_code: self.exit_code, ..Run::new(time, None) };
-        let Some(how) = &self.failure else { return (run, String::new()) };
+        if !self.is_failure() {
+            return (run, String::new());
+        }
         cx.redactor().learn_arguments(&self.command);
+        let how = self.failure.as_deref().unwrap_or("exited with status 0 after a failure");
         let clean = |output: &String| text::safe_text(output, cx.redactor());
         let outputs: Vec<_> = self.outputs.iter().map(clean).collect();
         let outputs: Vec<_> =
@@ -101,14 +118,21 @@ impl Ending {
 
         // Prefer a cause found in the output to one inferred from the exit code alone.
         let mut causes = outputs.iter().filter_map(|output| self.diagnose(output, cx));
-        run.diagnosis =
-            causes.find(|cause| !cause.evidence.is_empty()).or_else(|| self.diagnose("", cx));
+        let found = self.failure.as_ref().and_then(|_| causes.find(|it| !it.evidence.is_empty()));
+        // A logged failure explains a run that exited with 0, or whose output shows no cause.
+        let logged = (self.logged.as_deref())
+            .filter(|it| found.is_none() && (it.cause.is_some() || self.failure.is_none()));
+        run.diagnosis = match logged {
+            Some(logged) => logged.cause.clone(),
+            None => found.or_else(|| self.diagnose("", cx)),
+        };
         let evidence = run.diagnosis.as_ref().map(|it| &*it.evidence).filter(|it| !it.is_empty());
+        let evidence = logged.map(|it| &*it.message).or(evidence);
         // Do not quote the last output of a run that hung, since it may be unrelated.
         let last = || outputs.iter().find_map(|it| main_error_line(it)).filter(|_| !self.is_hang);
         run.failure = Some(match evidence.or_else(last) {
             Some(line) => format!("{how}: {}", text::safe_line(line, LINE_CHARS, cx.redactor())),
-            None => how.clone(),
+            None => how.into(),
         });
         let ends = outputs.iter().rev().map(|output| {
             &output[output.ceil_char_boundary(output.len().saturating_sub(KEPT_BYTES))..]
@@ -134,7 +158,8 @@ impl Ending {
 
     /// The error log entry of a failed run. Its source is `job:<name>`.
     pub(super) fn error_of(&self, name: &str, run: &Run, output: String) -> Option<NewError> {
-        let message = format!("Job {name} {}", run.failure.as_ref()?);
+        // A run that only has a logged failure needs no second entry.
+        let message = format!("Job {name} {}", self.failure.as_ref().and(run.failure.as_ref())?);
         let error = NewError::new(message).source(format!("job:{name}")).traceback(output);
         let error = self.exit_code.iter().fold(error, |it, code| it.context("exit_code", *code));
         Some(if self.is_hang { error.context("hung", true) } else { error })

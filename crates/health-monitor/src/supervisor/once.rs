@@ -38,14 +38,16 @@ pub struct Finished {
 }
 
 /// Runs `command` in a process group of its own, which is ended after `timeout`. It takes over this
-/// process's signals and passes them on. `on_long_run` is called if it does not end at once.
+/// process's signals and passes them on. `variables` are added to its environment. `on_long_run` is
+/// called if it does not end at once.
 pub async fn run_once(
     command: &[OsString],
+    variables: &[(&str, String)],
     timeout: Option<Duration>,
     on_long_run: impl FnOnce(),
 ) -> Finished {
     let Finished { code, ending } =
-        run(command, timeout, on_long_run).await.unwrap_or_else(|error| {
+        run(command, variables, timeout, on_long_run).await.unwrap_or_else(|error| {
             let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
             let program = command.first().map(|it| it.to_string_lossy()).unwrap_or_default();
             let reason = if code == 127 { "command not found".into() } else { error.to_string() };
@@ -59,13 +61,14 @@ pub async fn run_once(
 
 async fn run(
     words: &[OsString],
+    variables: &[(&str, String)],
     timeout: Option<Duration>,
     on_long_run: impl FnOnce(),
 ) -> io::Result<Finished> {
     let (program, args) = words.split_first().ok_or(io::ErrorKind::NotFound)?;
     let mut signals = Signals::take_over()?;
     let mut command = Command::new(program);
-    command.args(args).process_group(0);
+    command.args(args).envs(variables.iter().cloned()).process_group(0);
     let mut relays = relay(&mut command)?;
     unix::die_with_us(&mut command);
     let mut child = command.spawn()?;

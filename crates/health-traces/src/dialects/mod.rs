@@ -8,7 +8,7 @@ mod vercel;
 
 use opentelemetry_proto::tonic::trace::v1::Span;
 
-pub(crate) use self::role::{ModelCall, Role, ToolCall};
+pub(crate) use self::role::Role;
 use crate::attributes::Attributes;
 
 /// Gives a span's role, or `None` if the span is not in this dialect.

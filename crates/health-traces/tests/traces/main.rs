@@ -1,5 +1,7 @@
 //! Exports in, verdicts out, on a virtual clock.
 
+#![allow(clippy::unwrap_used, clippy::panic)]
+
 mod dialects;
 mod exporter;
 mod failures;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use agent_health::{
-    AgentHealth, Category, CheckInfo, ErrorSeverity, NewError,
+    AgentHealth, Category, CheckInfo, Environment, ErrorSeverity, NewError,
     monitor::{
         jobs::{Ending, Job},
         supervisor::once::Finished,
@@ -19,15 +19,20 @@ use crate::{
 
 pub(super) struct JobTraces<'a> {
     name: &'a str,
-    health: AgentHealth,
+    health: &'a AgentHealth,
     child: ChildTraces,
 }
 
 impl<'a> JobTraces<'a> {
-    pub(super) fn offer(name: &'a str, config: TrackerConfig, health: AgentHealth) -> Option<Self> {
+    pub(super) fn offer(
+        name: &'a str,
+        config: TrackerConfig,
+        env: &Environment,
+        health: &'a AgentHealth,
+    ) -> Option<Self> {
         // The job's end is the verdict, so a retry counts however late it comes.
         let (member, config) = (MemberName::new("", name), config.retry_wait(Duration::MAX));
-        let child = ChildTraces::offer(member, config, health.engine().context().env())?;
+        let child = ChildTraces::offer(member, config, env)?;
         Some(Self { name, health, child })
     }
 

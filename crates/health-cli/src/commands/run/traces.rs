@@ -1,4 +1,4 @@
-//! Logs the errors in a supervised child's traces.
+//! `run --traces`: logs the errors in a supervised child's traces, and alerts on them.
 
 use std::{
     cell::{Cell, RefCell},
@@ -7,56 +7,100 @@ use std::{
 };
 
 use agent_health::{
-    AgentHealth, Category, ErrorSeverity, NewError, Scope, alert::Round,
-    monitor::supervisor::Failure,
+    AgentHealth, Category, Environment, ErrorSeverity, NewError, Scope,
+    alert::Round,
+    monitor::supervisor::{Failure, Supervisor},
+    traces::{MemberName, TrackerConfig},
 };
+use tokio::sync::watch;
 
-use crate::{child_traces::diagnose, commands::watchdog::note_mishaps, output};
+use crate::{
+    child_traces::{ChildTraces, diagnose},
+    commands::watchdog::note_mishaps,
+    output,
+};
 
 /// How long an error waits for a crash of the same cause, which would be logged as well.
 const CRASH_WAIT: Duration = Duration::from_secs(2);
 /// Every `run` on a home reads the same log, so they are one observer.
 const OBSERVER: &str = "run";
 
-pub(super) struct TraceErrors<'a> {
+pub(super) struct RunTraces<'a> {
     health: &'a AgentHealth,
+    child: ChildTraces,
     waiting: RefCell<VecDeque<(Instant, NewError)>>,
     has_unchecked_failure: Cell<bool>,
 }
 
-impl<'a> TraceErrors<'a> {
-    pub(super) fn new(health: &'a AgentHealth) -> Self {
-        Self { health, waiting: RefCell::default(), has_unchecked_failure: Cell::new(false) }
+impl<'a> RunTraces<'a> {
+    pub(super) fn offer(
+        member: MemberName,
+        config: TrackerConfig,
+        env: &Environment,
+        health: &'a AgentHealth,
+    ) -> Option<Self> {
+        let child = ChildTraces::offer(member, config, env)?;
+        Some(Self {
+            health,
+            child,
+            waiting: RefCell::default(),
+            has_unchecked_failure: false.into(),
+        })
+    }
+
+    pub(super) fn attach(&self, supervisor: Supervisor) -> Supervisor {
+        let receiver = self.child.receiver.clone();
+        let supervisor = supervisor.traces(move || receiver.summary());
+        self.child.variables.iter().fold(supervisor, |it, (name, value)| it.env(name, value))
+    }
+
+    /// Logs and alerts the failures in the traces until `supervising` ends.
+    pub(super) async fn watch<T>(&self, supervising: impl Future<Output = T>) -> T {
+        let (tick, mut ticks) = watch::channel(());
+        let running = self.child.during(supervising, move |errors| {
+            self.log_due(errors);
+            tick.send_modify(|()| {});
+        });
+        let alerting = async {
+            while ticks.changed().await.is_ok() {
+                self.check_log().await;
+            }
+        };
+        let (ending, ()) = tokio::join!(running, alerting);
+        self.end_life(None);
+        self.check_log().await;
+        ending
+    }
+
+    /// Ends the traces of a child that has exited, and logs their errors. One that `crash` repeats
+    /// is left out.
+    pub(super) fn end_life(&self, crash: Option<&Failure>) {
+        let waiting = self.waiting.take().into_iter().map(|(_, error)| error);
+        let mut errors: Vec<_> = waiting.chain(self.child.receiver.end_traces()).collect();
+        let kind_of = |error: &NewError| diagnose(error, self.health.playbooks()).map(|it| it.kind);
+        let repeated = crash.and_then(|crash| crash.diagnosis.as_ref()).and_then(|cause| {
+            errors.iter().rposition(|error| kind_of(error).is_some_and(|kind| kind == cause.kind))
+        });
+        if let Some(index) = repeated {
+            drop(errors.remove(index));
+        }
+        self.log(errors);
+    }
+
+    pub(super) fn note_if_silent(&self) {
+        self.child.note_if_silent();
     }
 
     /// Logs the errors that have waited long enough.
-    pub(super) fn log_due(&self, new: Vec<NewError>) {
+    fn log_due(&self, new: Vec<NewError>) {
         let mut waiting = self.waiting.borrow_mut();
         waiting.extend(new.into_iter().map(|error| (Instant::now(), error)));
         let due = waiting.partition_point(|(since, _)| since.elapsed() >= CRASH_WAIT);
         self.log(waiting.drain(..due).map(|(_, error)| error).collect());
     }
 
-    /// The same for all of them, once the child has ended. One that `crash` repeats is left out.
-    pub(super) fn log_all(&self, new: Vec<NewError>, crash: Option<&Failure>) {
-        let waiting = self.waiting.take().into_iter().map(|(_, error)| error);
-        let mut errors: Vec<_> = waiting.chain(new).collect();
-        let kind_of = |error: &NewError| diagnose(error, self.health.playbooks()).map(|it| it.kind);
-        let repeated = crash.and_then(|crash| crash.diagnosis.as_ref()).and_then(|cause| {
-            errors.iter().rposition(|error| kind_of(error).is_some_and(|kind| kind == cause.kind))
-        });
-        if let Some(index) = repeated {
-            errors.remove(index);
-        }
-        self.log(errors);
-    }
-
-    pub(super) fn has_unchecked_failure(&self) -> bool {
-        self.has_unchecked_failure.get()
-    }
-
     /// Makes an issue of the failures that were logged since the last call, and alerts it.
-    pub(super) async fn check(&self) {
+    async fn check_log(&self) {
         if !self.has_unchecked_failure.take() {
             return;
         }

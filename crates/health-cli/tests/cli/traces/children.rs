@@ -71,7 +71,8 @@ fn a_crash_that_the_trace_shows_too_is_one_issue() {
 
 #[test]
 fn a_rule_restarts_a_hung_child_whose_next_life_starts_afresh() {
-    let home = Home::new(&format!("{SHORT_THRESHOLD}[[reactions]]\non = 'stuck'\naction = 'restart'"));
+    let home =
+        Home::new(&format!("{SHORT_THRESHOLD}[[reactions]]\non = 'stuck'\naction = 'restart'"));
     let _daemon = home.serve("127.0.0.1:0");
     let (_run, endpoint) = home.start(RUN);
     send(&endpoint, &[chat(1, 1)]);
@@ -89,14 +90,17 @@ fn a_job_that_swallows_a_refusal_has_failed_and_one_that_retries_has_not() {
         send(&endpoint, spans);
         home.sandbox.write("exit", "0");
         assert_eq!(job.wait().exits(0).stderr, "");
-        ["exit", "endpoints"].map(|name| std::fs::remove_file(home.sandbox.path(name)).unwrap());
+        for name in ["exit", "endpoints"] {
+            std::fs::remove_file(home.sandbox.path(name)).unwrap();
+        }
     };
     run_job(&[refused(1, 1), root(1)]);
     assert_eq!(home.alerts_with("refuses the API key"), 1);
     home.cli("doctor").run();
     assert_eq!(home.issues(), ["job:nightly"]);
     let errors = home.cli("errors --json --search job:nightly").run().json();
-    let errors = errors.as_array().unwrap().iter().filter(|it| it["source"] != "agent-health.alert");
+    let errors =
+        errors.as_array().unwrap().iter().filter(|it| it["source"] != "agent-health.alert");
     assert_eq!(errors.map(|it| &it["source"]).collect::<Vec<_>>(), ["job:nightly/traces.llm"]);
 
     run_job(&[refused(1, 1), chat(1, 2), root(1)]);
