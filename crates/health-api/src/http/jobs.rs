@@ -22,6 +22,7 @@ pub(super) async fn runs(
     name: Path<String>,
 ) -> Result<Json<Vec<Run>>, Refusal> {
     let (jobs, name) = (of(&daemon)?, name?.0);
-    let runs = daemon.0.quotas.read(move || Ok(jobs.runs(&name)?)).await?;
+    let cx = daemon.parts().engine.context().clone();
+    let runs = daemon.0.quotas.read(move || Ok(jobs.runs(&name, &cx)?)).await?;
     runs.map(Json).ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "there is no such job"))
 }

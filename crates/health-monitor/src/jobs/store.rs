@@ -145,13 +145,13 @@ impl Jobs {
 
     /// The runs that are kept of one of our own jobs, newest first. `None` if there is no such job.
     #[doc(hidden)]
-    pub fn runs(&self, name: &str) -> Result<Option<Vec<super::Run>>, JobError> {
+    pub fn runs(&self, name: &str, cx: &Context) -> Result<Option<Vec<super::Run>>, JobError> {
         validate_name(name)?;
         let folder = Folder(self.dir.join(name));
         if !folder.0.is_dir() {
             return Ok(None);
         }
-        Ok(Some(folder.read()?.record.runs.into_iter().rev().collect()))
+        Ok(Some(folder.read(cx.now())?.record.runs.into_iter().rev().collect()))
     }
 
     /// The check ids of our own jobs that have come, gone or changed since the last call.
