@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use crate::{
-    api, dist, install, layers, macos,
+    api, dist, imports, install, layers, macos,
     shell::{cargo, command, read, run},
     soak,
     tools::{self, Tool},
@@ -21,10 +21,11 @@ pub(crate) struct Options {
 
 type Step = (&'static str, fn() -> Result<()>);
 
-const STEPS: [Step; 13] = [
+const STEPS: [Step; 14] = [
     ("tools", || tools::setup(&[])),
     ("format", || run(&mut cargo("fmt --all --check"))),
     ("layers", layers::check),
+    ("imports", imports::check),
     ("clippy", clippy),
     ("python", lint_python),
     ("javascript", lint_javascript),

@@ -26,6 +26,7 @@ mod check;
 mod config;
 mod error;
 mod event;
+mod hub;
 #[cfg(feature = "jobs")]
 pub mod jobs;
 mod machine;
@@ -33,6 +34,7 @@ mod monitor;
 mod reactions;
 mod registry;
 mod snapshot;
+mod state;
 mod stream;
 #[cfg(feature = "supervisor")]
 pub mod supervisor;
@@ -51,7 +53,8 @@ pub use reactions::Performer;
 pub use reactions::{Action, Reaction, Rule, Trigger};
 pub use registry::{Crash, Phase, Registry, RemovalError, Supervision};
 pub use snapshot::{Snapshot, TeamsSnapshot};
+pub use state::{MemberState, Reason};
 pub use stream::Events;
 pub use teams::{TeamManager, TeamManagerBuilder};
 pub use traced::{TokenCount, TraceSummary};
-pub use view::{MemberHealth, MemberState, PastReaction, Reason, StateCounts, TeamHealth};
+pub use view::{MemberHealth, PastReaction, StateCounts, TeamHealth};

@@ -17,9 +17,9 @@ use tokio::{
 use crate::{
     Beat, BeatReply, Event, Events, HealthConfig, Liveness, MemberHealth, MonitorError, Phase,
     Snapshot, StateCounts, Supervision, TeamHealth, TraceSummary,
+    hub::Hub,
     reactions::{History, Incidents},
     stream::Readers,
-    teams::Hub,
     validate_id,
 };
 

@@ -1,81 +1,11 @@
 //! How members and teams are shown.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{Activity, Supervision, TokenCount};
-
-/// The verdict on a member.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum MemberState {
-    /// Beating and getting on, or at rest.
-    #[default]
-    Healthy,
-    /// No beat for `stale_threshold`, or it waits for its supervisor to restart it.
-    Stale,
-    /// No beat for `unresponsive_threshold`.
-    Unresponsive,
-    /// Beating, but getting nowhere.
-    Stuck,
-    /// Unresponsive at three checks in a row, or known to have exited.
-    Dead,
-}
-
-impl MemberState {
-    /// The name used in JSON.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Healthy => "healthy",
-            Self::Stale => "stale",
-            Self::Unresponsive => "unresponsive",
-            Self::Stuck => "stuck",
-            Self::Dead => "dead",
-        }
-    }
-}
-
-impl fmt::Display for MemberState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-/// Why a member is not healthy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Reason {
-    /// Its beats have stopped.
-    Silent,
-    /// It beats, but has made no progress for `stuck_threshold`.
-    NoProgress,
-    /// It repeats the same actions with the same results.
-    Looping,
-    /// Its process is known to have ended.
-    Exited,
-}
-
-impl Reason {
-    /// The name used in JSON.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Silent => "silent",
-            Self::NoProgress => "no_progress",
-            Self::Looping => "looping",
-            Self::Exited => "exited",
-        }
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
+use crate::{Activity, MemberState, Reason, Supervision, TokenCount};
 
 /// One member at one time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! Every check that the workspace defines has a playbook. Many exist only while something is
 //! wrong, so no run lists them all, and their ids are read from the source.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::expect_used)]
 
 use std::{
     collections::BTreeSet,

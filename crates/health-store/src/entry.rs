@@ -7,8 +7,6 @@ use health_core::{NewError, Redactor};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::fingerprint;
-
 /// One logged error. It serializes to the fields of its line, unknown ones included.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -51,11 +49,6 @@ impl ErrorEntry {
     /// When it happened, if its timestamp can be read.
     pub fn time(&self) -> Option<DateTime<Utc>> {
         parse_time(&self.timestamp)
-    }
-
-    /// Twelve hex digits that repeats of this error share, whatever their ids, counts and times.
-    pub fn fingerprint(&self) -> String {
-        fingerprint::of(self).short()
     }
 
     pub(crate) fn redact(&mut self, redactor: &Redactor) {

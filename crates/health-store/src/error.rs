@@ -5,6 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub(crate) const MAX_SEARCH_CHARS: usize = 1_000;
+
 /// Why the log could not be written, read or cleared.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -28,7 +30,7 @@ pub enum StoreError {
         path: PathBuf,
     },
     /// The text to search for is over the limit.
-    #[error("the search text is over the limit of {} characters", crate::search::MAX_CHARS)]
+    #[error("the search text is over the limit of {MAX_SEARCH_CHARS} characters")]
     SearchTooLong,
 }
 

@@ -31,6 +31,13 @@ const SOURCE_FILES: &str = "py js mjs cjs ts tsx jsx rs go java kt rb php c cc c
 const FIRST_EPHEMERAL_PORT: u16 = 32_768;
 const CONTEXT_KEYS: [&str; 5] = ["status", "status_code", "http_status", "exit_code", "port"];
 
+impl ErrorEntry {
+    /// Twelve hex digits that repeats of this error share, whatever their ids, counts and times.
+    pub fn fingerprint(&self) -> String {
+        of(self).short()
+    }
+}
+
 /// The source, the message, the line of the traceback that names the exception, and the context's codes.
 pub(crate) fn of(entry: &ErrorEntry) -> Digest {
     let cause = entry.traceback.trim_end().lines().next_back().unwrap_or_default();

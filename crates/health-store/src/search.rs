@@ -5,9 +5,7 @@ use std::cmp::Reverse;
 use regex::{Regex, RegexBuilder, bytes};
 use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
 
-use crate::{ErrorEntry, StoreError};
-
-pub(crate) const MAX_CHARS: usize = 1_000;
+use crate::{ErrorEntry, StoreError, error::MAX_SEARCH_CHARS};
 
 /// Terms that must all be found, in any order and in any searched field.
 pub(crate) struct Search {
@@ -23,7 +21,7 @@ struct Term {
 impl Search {
     /// `None` if the text has no terms.
     pub(crate) fn new(text: &str) -> Result<Option<Self>, StoreError> {
-        if text.chars().nth(MAX_CHARS).is_some() {
+        if text.chars().nth(MAX_SEARCH_CHARS).is_some() {
             return Err(StoreError::SearchTooLong);
         }
         let mut terms = terms(text);

@@ -1,7 +1,6 @@
 //! Many teams under one set of limits, rules and readers.
 
 mod builder;
-mod hub;
 mod supervised;
 mod traced;
 
@@ -14,10 +13,9 @@ use std::{
 use health_core::Clock;
 
 pub use self::builder::TeamManagerBuilder;
-pub(crate) use self::hub::Hub;
 use crate::{
     Beat, BeatReply, Events, HealthConfig, HealthMonitor, MonitorError, TeamEvent, TeamHealth,
-    TeamsSnapshot, validate_id,
+    TeamsSnapshot, hub::Hub, validate_id,
 };
 
 /// Watches many teams. Clones are cheap and share them.
