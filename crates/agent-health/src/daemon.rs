@@ -34,7 +34,7 @@ impl AgentHealth {
             .edit_finder(ConfigEdits(self.clone()))
             .fixer(move || {
                 let health = health.clone();
-                async move { health.mend(&Scope::all()).await }
+                async move { health.apply_safe_fixes(&Scope::all()).await }
             })
     }
 

@@ -14,14 +14,14 @@ impl AgentHealth {
     /// Applies the [safe](Safety::Safe) fixes of the issues in `scope` and checks them again.
     /// Returns a sentence for each change that was made.
     pub async fn fix(&self, scope: Scope) -> io::Result<Vec<String>> {
-        let changes = self.mend(&scope).await?;
+        let changes = self.apply_safe_fixes(&scope).await?;
         if !changes.is_empty() {
             self.check(with_safe_repairs(&scope)).await;
         }
         Ok(changes)
     }
 
-    pub(crate) async fn mend(&self, scope: &Scope) -> io::Result<Vec<String>> {
+    pub(crate) async fn apply_safe_fixes(&self, scope: &Scope) -> io::Result<Vec<String>> {
         let (mut transaction, mut changes) = (self.journal().begin(), Vec::new());
         for issue in self.engine.run(with_safe_repairs(scope)).await.issues() {
             let repair = self.repair(issue).await;

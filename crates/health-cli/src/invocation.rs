@@ -149,7 +149,7 @@ impl Invocation {
         }
     }
 
-    /// For a command that adds nothing of its own.
+    /// Builds the checks from the settings and the global flags alone.
     pub(crate) fn health(&self) -> Result<AgentHealth, SettingsError> {
         Ok(self.builder(&self.settings()?).build())
     }

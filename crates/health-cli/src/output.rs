@@ -44,7 +44,7 @@ pub(crate) fn can_ask() -> bool {
 /// Asks on stderr. Anything but a yes is a no.
 pub(crate) async fn confirm(question: impl Display) -> anyhow::Result<bool> {
     write!(io::stderr(), "{question} [y/N] ")?;
-    // On a thread, so that Ctrl-C is still heard.
+    // Read on a thread, so that Ctrl-C is still handled.
     let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await?;
     let answer = answer.transpose()?.unwrap_or_default();
     Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
@@ -54,11 +54,11 @@ pub(crate) async fn confirm(question: impl Display) -> anyhow::Result<bool> {
 pub(crate) fn start_logging(env: &Environment) {
     let level = env.var("AGENT_HEALTH_LOG").and_then(|level| level.parse().ok());
     let logs = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
-    // MCP clients show a server's stderr as errors, and rmcp tells of every handshake.
+    // MCP clients show a server's stderr as errors, and rmcp logs every handshake.
     let usual =
         Targets::new().with_default(LevelFilter::INFO).with_target("rmcp", LevelFilter::WARN);
     let targets = level.map_or(usual, |level: LevelFilter| Targets::new().with_default(level));
-    // The NATS client tells of each try to connect, and at finer levels of what it sends.
+    // The NATS client logs each connection attempt, and at finer levels the data that it sends.
     let nats = level.map_or(LevelFilter::OFF, |level| level.min(LevelFilter::INFO));
     let targets = targets.with_target("async_nats", nats);
     logs.with_max_level(LevelFilter::TRACE)

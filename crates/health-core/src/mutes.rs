@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Mute {
-    /// Tells it from every other mute.
+    /// Its unique id.
     pub id: String,
     /// A glob on check ids, such as `mcp:*`.
     pub pattern: String,
@@ -43,7 +43,7 @@ pub enum MuteError {
     /// The pattern, the reason or the duration cannot be used.
     #[error("{0}")]
     Invalid(String),
-    /// There are as many as there can be.
+    /// The limit on the number of mutes is reached.
     #[error("the limit of {MAX_MUTES} mutes is reached")]
     TooMany,
     /// Their file could not be used.
@@ -51,7 +51,7 @@ pub enum MuteError {
     State(#[from] StateError),
 }
 
-/// Refuses what is no glob on check ids.
+/// Rejects a pattern that is not a valid glob on check ids.
 pub(crate) fn validate_glob(pattern: &str) -> Result<(), String> {
     let is_line = !pattern.trim().is_empty() && !pattern.contains(char::is_control);
     if !is_line || pattern.chars().count() > MAX_CHARS {
@@ -99,8 +99,8 @@ impl Mute {
         self.is_in_force(now) && self.matches(check_id)
     }
 
-    /// One that begins far in the future was made while the clock was wrong. If it held until its
-    /// end, a mute of an hour could suppress alerts for a year.
+    /// A mute that begins far in the future was made while the clock was wrong. Without this rule,
+    /// a mute of an hour could suppress alerts for a year.
     fn is_in_force(&self, now: DateTime<Utc>) -> bool {
         now < self.until && self.since - now <= (self.until - self.since).max(CLOCK_SKEW)
     }

@@ -178,7 +178,7 @@ impl McpServers {
         Ok(servers.into_iter().map(|server| server.id).collect())
     }
 
-    /// Before a change is undone: the tools that came with it are not to be missed afterwards.
+    /// Call this before undoing a change, so that the tools it added are not reported as lost.
     pub fn forget_gains(&self, changes: &[Change], cx: &Context) -> Result<(), StateError> {
         let gainers = changes.iter().filter(|it| !it.tools_gained.is_empty());
         let gainers: Vec<_> = gainers.collect();
@@ -378,7 +378,7 @@ impl CheckSource for McpServers {
         let (source, cx) = (self.clone(), cx.clone());
         match tokio::task::spawn_blocking(move || source.listing(&cx)).await {
             Ok(listing) => listing,
-            // The engine reports a panic, where an empty list would pass for health.
+            // Pass the panic on for the engine to report, since an empty list would look healthy.
             Err(error) => {
                 std::panic::resume_unwind(error.try_into_panic().unwrap_or(Box::new("cancelled")))
             }

@@ -18,7 +18,7 @@ const NAME_CHARS: usize = 40;
 /// How long an alert waits for the next death.
 const GROUP_WAIT: Duration = Duration::from_secs(1);
 
-/// A kind of failure, and how it is told.
+/// A kind of failure, with its severity, label and fix.
 struct Kind {
     state: MemberState,
     reason: Reason,
@@ -92,7 +92,7 @@ impl Check for HealthMonitor {
     async fn run(&self, cx: &Context) -> Result<Outcome, BoxError> {
         let state = self.state();
         let (machine, incidents) = (&state.machine, &state.incidents);
-        let (counts, blindness) = (machine.counts(), blindness(machine));
+        let (counts, why_unverified) = (machine.counts(), why_unverified(machine));
         let (lost_member, tick) =
             (machine.lost_failing_member(), machine.config().check_interval());
         let (mut failing, shown_elsewhere): (Vec<_>, Vec<_>) =
@@ -104,7 +104,7 @@ impl Check for HealthMonitor {
         let last_reaction = state.history.last_news;
         drop(state);
 
-        // Members that fall silent together are found at successive ticks.
+        // Members that go silent together are detected at successive ticks, so the alert waits.
         let is_silence = failing.iter().any(|member| member.reason == Some(Reason::Silent));
         let group_wait = if is_silence { tick + GROUP_WAIT } else { GROUP_WAIT };
         let outcome = match failure {
@@ -115,7 +115,7 @@ impl Check for HealthMonitor {
             None if counts.total() == 0 => {
                 Outcome::skipped("The team has no members").clears_failure()
             }
-            None if let Some(reason) = blindness => Outcome::skipped(reason),
+            None if let Some(reason) = why_unverified => Outcome::skipped(reason),
             None if !shown_elsewhere.is_empty() => {
                 let is_any_stuck = shown_elsewhere.iter().any(|it| it.state == MemberState::Stuck);
                 let label = if is_any_stuck { "Not working" } else { "Not running" };
@@ -140,9 +140,8 @@ impl Check for HealthMonitor {
     }
 }
 
-/// Whether the team's check is the one to tell of this failure. A supervised member that does not
-/// run, or whose supervisor finds its traces stuck, has a check of its own. What rules do about it
-/// is still reported here.
+/// Whether the team's check reports this failure. A supervised member that is not running, or whose
+/// traces are stuck, has its own check. Reactions to it are still reported here.
 fn is_ours(member: &MemberHealth, machine: &Liveness, incidents: &Incidents) -> bool {
     let id = &member.member_id;
     match member.run.as_ref().map(|run| run.phase) {
@@ -173,8 +172,8 @@ fn overspenders(machine: &Liveness) -> Vec<(&str, u64)> {
     over
 }
 
-/// Why the lack of failures proves nothing.
-fn blindness(machine: &Liveness) -> Option<&'static str> {
+/// Why the team cannot be verified, even though no member is failing.
+fn why_unverified(machine: &Liveness) -> Option<&'static str> {
     if machine.is_paused() {
         return Some("Heartbeats cannot arrive just now");
     }

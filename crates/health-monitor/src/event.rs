@@ -47,7 +47,7 @@ pub enum Event {
     /// Rules have asked for reactions. Only a manager's stream has this.
     #[non_exhaustive]
     Reacted {},
-    /// The monitor itself was away, and members now have time to beat.
+    /// The monitor itself was paused, and members now get a grace period to send a heartbeat.
     #[non_exhaustive]
     Paused {
         /// For how long, or by how much the clock jumped.

@@ -1,4 +1,4 @@
-//! The shell around one team's state machine: a lock, the clocks, a timer and the readers.
+//! Adds a lock, clocks, a timer and subscribers to one team's state machine.
 
 use std::{
     fmt,
@@ -98,22 +98,22 @@ impl HealthMonitor {
         self.change(|state, now| state.admit(id).and_then(|()| state.machine.register(id, now)))
     }
 
-    /// Forgets a member that left in good order. Returns whether it was known.
+    /// Removes a member that has exited normally. Returns whether it was known.
     pub fn unregister(&self, id: &str) -> bool {
         self.change(|state, _| state.machine.unregister(id))
     }
 
-    /// Counts a beat, and registers its member at first sight.
+    /// Records a heartbeat, and registers its member if it is new.
     pub fn beat(&self, id: &str, beat: Beat) -> Result<BeatReply, MonitorError> {
         self.change(|state, now| state.admit(id).and_then(|()| state.machine.beat(id, beat, now)))
     }
 
-    /// Counts a plain beat.
+    /// Records a plain heartbeat.
     pub fn record_heartbeat(&self, id: &str) -> Result<BeatReply, MonitorError> {
         self.beat(id, Beat::new())
     }
 
-    /// Counts a beat with progress.
+    /// Records a heartbeat with progress.
     pub fn record_progress(&self, id: &str) -> Result<BeatReply, MonitorError> {
         self.beat(id, Beat::new().progress())
     }
@@ -128,7 +128,8 @@ impl HealthMonitor {
         self.change(|state, now| state.machine.can_restart(id, now))
     }
 
-    /// Counts a restart, and returns the count. The member's next beat begins a new life.
+    /// Counts a restart, and returns the count. The member's next heartbeat starts a new
+    /// incarnation.
     pub fn record_restart(&self, id: &str) -> Result<u32, MonitorError> {
         self.change(|state, now| state.machine.record_restart(id, now))
     }
@@ -159,7 +160,7 @@ impl HealthMonitor {
         self.subscribe_to(|_| true)
     }
 
-    /// Judges every member now, and returns what that changed.
+    /// Evaluates every member now, and returns the resulting events.
     pub fn check_once(&self) -> Vec<Event> {
         self.judge(Liveness::check_once)
     }
@@ -202,12 +203,12 @@ impl HealthMonitor {
         });
     }
 
-    /// Says that beats cannot arrive. Time stands still until [`resume`](Self::resume).
+    /// Suspends all deadlines until [`resume`](Self::resume), for when heartbeats cannot arrive.
     pub fn pause(&self) {
         self.change(|state, now| state.machine.pause(now));
     }
 
-    /// Ends a [`pause`](Self::pause): reports it, and gives members time to beat.
+    /// Ends a [`pause`](Self::pause), reports it, and gives members a grace period.
     pub fn resume(&self) {
         self.change(|state, now| state.machine.resume(now));
     }
@@ -217,7 +218,7 @@ impl HealthMonitor {
         Snapshot { saved_at: Some(self.0.clock.now()), ..self.read(Liveness::snapshot) }
     }
 
-    /// Takes back saved members, with time to beat. See [`Liveness::restore`].
+    /// Restores saved members, with fresh deadlines. See [`Liveness::restore`].
     pub fn restore(&self, mut snapshot: Snapshot) -> usize {
         snapshot.age(self.0.clock.now());
         self.change(|state, now| {
@@ -226,7 +227,7 @@ impl HealthMonitor {
         })
     }
 
-    /// Leaves the manager and lets go of all readers. Returns the handlers that still run.
+    /// Leaves the manager, and closes all subscriptions. Returns the handlers that still run.
     pub(crate) fn retire(&self) -> JoinSet<()> {
         let mut state = self.state();
         if let Some(hub) = state.hub.take() {
@@ -240,7 +241,7 @@ impl HealthMonitor {
         self.state().readers.add(wants)
     }
 
-    /// A way to get this monitor for as long as someone else keeps it.
+    /// A weak handle, which does not keep the monitor alive.
     pub(crate) fn downgrade(&self) -> impl Fn() -> Option<Self> + Send + use<> {
         let weak = Arc::downgrade(&self.0);
         move || weak.upgrade().map(Self)
@@ -250,7 +251,7 @@ impl HealthMonitor {
         read(&self.state().machine, self.0.epoch.elapsed())
     }
 
-    /// Takes in a supervisor's record. Returns whether it is news.
+    /// Applies a supervisor's record. Returns whether it changed.
     pub(crate) fn follow(&self, id: &str, run: &Supervision) -> Result<bool, MonitorError> {
         let mut state = self.state();
         state.admit(id)?;
@@ -261,7 +262,7 @@ impl HealthMonitor {
             summary.stuck = summary.stuck.filter(|_| run.phase == Phase::Running);
             state.machine.report_traces(id, &summary, self.age(summary.last_seen), now)?;
         }
-        // As at a check, since rules for supervised members may apply only from now on.
+        // Evaluate all rules, since those for supervised members may have just begun to apply.
         state.publish(&self.0, before, is_news);
         Ok(is_news)
     }
@@ -326,8 +327,7 @@ impl State {
         }
     }
 
-    /// Where the monotonic clock runs during sleep, the machine sees the gap. Where it stands
-    /// still, only the wall clock tells.
+    /// Detects a suspend from the wall clock, on systems whose monotonic clock stops during one.
     fn compare_clocks(&mut self, now: Duration, wall: DateTime<Utc>) {
         let Some((then, wall_then)) = self.last_tick.replace((now, wall)) else { return };
         let jump = match (wall - wall_then).to_std() {
@@ -341,7 +341,7 @@ impl State {
         }
     }
 
-    /// Hands on the machine's events. This happens under the lock, which keeps them in order.
+    /// Publishes the state machine's events. The lock is held, which keeps them in order.
     fn publish(&mut self, of: &Shared, members_before: usize, is_check: bool) -> Vec<Event> {
         let (team, events) = (&of.name, self.machine.take_events());
         if events.is_empty() && !is_check {

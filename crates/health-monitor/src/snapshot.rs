@@ -18,7 +18,7 @@ pub struct Snapshot {
     pub(crate) members: Vec<SavedMember>,
 }
 
-/// Times are spans, since the clock of the process that reads them starts anew.
+/// Times are stored as durations, since a monotonic time means nothing to another process.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct SavedMember {

@@ -21,7 +21,7 @@ pub struct MemberHealth {
     pub reason: Option<Reason>,
     /// Its restarts since its last long healthy run.
     pub restart_count: u32,
-    /// The life that it last named.
+    /// The incarnation in its last heartbeat.
     pub incarnation: Option<u64>,
     /// Whether it beats only while working.
     pub only_while_working: bool,

@@ -92,7 +92,7 @@ fn is_canonical(time: &str) -> bool {
     (at(4), at(10), at(16)) == (Some(b'-'), Some(b'T'), Some(b':')) && time.ends_with("+00:00")
 }
 
-/// Mends what Python's `json.dumps` writes and JSON forbids: `NaN`, `Infinity`, lone surrogates.
+/// Fixes what Python's `json.dumps` writes and JSON forbids: `NaN`, `Infinity`, lone surrogates.
 fn strict_json(mut rest: &str) -> String {
     let mut strict = String::with_capacity(rest.len());
     let mut in_string = false;

@@ -129,7 +129,7 @@ impl DaemonBuilder {
         self
     }
 
-    /// Lets the dashboard show the edits that would mend a client's config.
+    /// Lets the dashboard show the edits that would fix a client's config.
     #[doc(hidden)]
     pub fn edit_finder(mut self, finder: impl EditFinder) -> Self {
         self.parts.edit_finder = Some(Arc::new(finder));

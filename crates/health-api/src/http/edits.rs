@@ -1,4 +1,4 @@
-//! Shows the edit that would mend a client's config. Only `agent-health fix` applies one.
+//! Shows the edit that would fix a client's config. Only `agent-health fix` applies one.
 
 use std::collections::HashMap;
 

@@ -44,7 +44,7 @@ pub(crate) struct Args {
     /// Run only api_keys, backend, storage, or any category
     #[arg(long, value_name = "S")]
     section: Option<String>,
-    /// Mend what can be mended safely, and check again
+    /// Apply the safe fixes, and check again
     #[arg(long)]
     fix: bool,
     /// Show each issue's playbook: its symptom, causes and steps
@@ -63,6 +63,9 @@ struct Findings<'a> {
     /// The variables whose saved value is not this shell's.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     differing_variables: Vec<&'a str>,
+    /// Those that a check reads, and that this shell has and a scheduler does not.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unsaved_variables: Vec<String>,
     watching: &'a Watching,
 }
 
@@ -84,6 +87,9 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
             report: &report,
             fixed: fixed.as_deref(),
             differing_variables: invocation.saved.differing(&invocation.real),
+            unsaved_variables: invocation
+                .saved
+                .lacking(&invocation.real, || settings.variables(&health)),
             watching: &watching::find(&health, &settings).await,
         };
         if invocation.global.json {
@@ -131,7 +137,7 @@ impl Args {
             ),
         };
         if report.issues().into_iter().any(|issue| health.may_repair(issue)) {
-            text += "\nTo try edits that may mend this, run: agent-health fix\n";
+            text += "\nTo try edits that may fix this, run: agent-health fix\n";
         }
         if !found.differing_variables.is_empty() {
             text += &format!(
@@ -139,6 +145,13 @@ impl Args {
                  To save this shell's, run: agent-health setup\n",
                 found.differing_variables.join(" and "),
                 invocation.env.show(invocation.saved.path())
+            );
+        }
+        if !found.unsaved_variables.is_empty() {
+            text += &format!(
+                "\nScheduled checks lack {}, which this shell has. \
+                 To save this shell's, run: agent-health setup\n",
+                found.unsaved_variables.join(" and ")
             );
         }
         text + "\n" + &report_view::verdict(report) + &watching::line(watching)

@@ -1,4 +1,4 @@
-//! `fix`: shows each edit that mends an issue, asks, applies it and checks again; or undoes the
+//! `fix`: shows each edit that fixes an issue, asks, applies it and checks again; or undoes the
 //! last change.
 
 use std::{io, process::ExitCode};
@@ -61,7 +61,7 @@ struct Session<'a> {
     args: &'a Args,
     health: &'a AgentHealth,
     json: bool,
-    /// Whether somebody is there to answer.
+    /// Whether the user can be asked at a terminal.
     can_ask: bool,
     transaction: Transaction,
 }
@@ -166,7 +166,7 @@ impl Session<'_> {
         output::confirm(format_args!("{INDENT}Apply this edit?")).await
     }
 
-    /// An edit that fails keeps no other from being made.
+    /// A failed edit does not stop the others.
     fn apply(&mut self, repair: &Repair) -> Result<(), String> {
         repair.apply(&mut self.transaction).map_err(|error| {
             let error =
@@ -181,7 +181,7 @@ impl Session<'_> {
         match offers.iter().filter(|offer| offer.applied).count() {
             0 if offers.is_empty() => "Nothing to fix.\n".into(),
             0 if edits == 0 => {
-                "No edit was found that mends this; the fixes above are yours to make.\n".into()
+                "No edit was found for this; apply the fixes above by hand.\n".into()
             }
             0 if self.args.dry_run => "This was a dry run; nothing was changed.\n".into(),
             0 if self.args.yes || self.can_ask => "Nothing was changed.\n".into(),

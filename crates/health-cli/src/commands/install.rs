@@ -26,7 +26,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn install(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
-    // A hook says nothing of bad settings, so this is the place to hear of them.
+    // Hooks ignore invalid settings silently, so report them here.
     let settings = invocation.settings()?;
     let variables = settings.variables(&invocation.builder(&settings).build());
     let installation = invocation.installation()?;

@@ -40,7 +40,7 @@ pub(crate) enum Command {
     Doctor(doctor::Args),
     /// Have this machine watched: settings, saved variables, hooks and a service; or undo that
     Setup(setup::Args),
-    /// Show the edits that mend the issues, and apply them on a yes; or undo the last change
+    /// Show the edits that fix the issues, and apply them on a yes; or undo the last change
     Fix(fix::Args),
     /// Show the saved report and its age
     Status,

@@ -18,7 +18,7 @@ pub(super) fn start(invocation: &Invocation) -> io::Result<()> {
     for (flag, path) in global.paths(env) {
         refresh.arg(flag).arg(path);
     }
-    // The run takes in every project in use, and is no more one session's than another's.
+    // The run covers every project in use, so it does not belong to this session's folder.
     refresh.current_dir(env.home());
     // A client waits until its hook's pipes are closed, and may then kill its process group.
     refresh.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);

@@ -49,7 +49,7 @@ struct Current {
     file: SettingsFile,
 }
 
-/// Asks for a look at the settings file, with a way to say that it was taken.
+/// Requests a reload of the settings, with a channel for the confirmation.
 type Looks = mpsc::UnboundedSender<oneshot::Sender<()>>;
 
 pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
@@ -97,7 +97,8 @@ async fn serve(args: &Args, invocation: &Invocation) -> Result<()> {
                 settings_file.is_gone() && (has_changed || settings_are_lost) && !must_reload;
             let has_changed = env_file.has_changed().await || has_changed;
             if has_changed && settings_are_lost {
-                // With no settings it would have no channel, and could tell nobody of that.
+                // Keep the old settings: without them there is no channel on which to report the
+                // problem.
                 let path = invocation.env.show(invocation.settings_path());
                 keep_old_settings(&format!("{path} is gone"), &daemon, &current);
             } else if has_changed || must_reload {

@@ -43,7 +43,7 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     })
 }
 
-/// Nobody reads what a timer prints, so a watchdog that cannot work says so on its channels.
+/// Nobody reads a timer's output, so a watchdog that cannot run sends an alert about that.
 fn tell_of_broken_settings(
     error: SettingsError,
     args: &Args,

@@ -64,7 +64,7 @@ impl Suppressed {
             if alert.reason.is_closing() || alert.reason == Reason::Escalated {
                 self.acknowledged.remove(&key);
             }
-            // Whoever heard of a failure hears of its end, muted or not.
+            // If the failure was alerted, send its recovery even under a mute.
             if alert.reason.is_closing() {
                 return self.muted.remove(&key) != Some(false);
             }

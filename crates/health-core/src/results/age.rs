@@ -1,4 +1,4 @@
-//! The age rule: what a result still proves at a given time. No I/O and no clock.
+//! Decides when a result is stale or expired. No I/O and no clock.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::{Category, CheckInfo, CheckResult, Mute, Outcome, Report, Status, sup
 pub const CHECKS_FRESH: &str = "checks_fresh";
 pub(super) const USUAL_TTL: Duration = Duration::from_secs(2 * 86_400);
 
-/// A time far in the future means that the clock has jumped, and proves as little as an old one.
+/// A time far in the future means that the clock has jumped, so it counts as stale too.
 fn has_expired(time: DateTime<Utc>, ttl: Duration, now: DateTime<Utc>) -> bool {
     (now - time).abs().to_std().is_ok_and(|age| age > ttl)
 }
@@ -26,12 +26,12 @@ impl Results {
         let mut transitions: Vec<_> =
             self.entries.iter_mut().filter_map(|entry| entry.apply_deadline(now)).collect();
         self.entries.retain_mut(|entry| {
-            // A weekly job's result says for itself how long it holds.
+            // A result with its own deadline, such as a weekly job's, does not expire by age.
             if entry.source.deadline.is_some() && entry.source.ttl.is_none() {
                 return true;
             }
             let (own_ttl, seen) = (entry.source.ttl.unwrap_or(ttl), entry.last_seen().1);
-            // A member's failure that a file records is true for as long as that file says so.
+            // A failure that is read from a member's record lasts as long as that record.
             if entry.result.is_issue()
                 && entry.result.category.is_live()
                 && entry.source.file.is_some()
@@ -39,7 +39,8 @@ impl Results {
                 return true;
             }
             let is_too_old = has_expired(entry.result.timestamp, ttl.max(own_ttl), now);
-            // An old failure stands until it is disproved, unless nobody else ever could.
+            // An old failure is kept until a run contradicts it. Those of teams and the fleet do
+            // expire, since only a running daemon can check them.
             let stands = entry.result.is_issue() && !entry.result.category.is_live();
             let is_stale = !stands && has_expired(seen, own_ttl, now);
             if let Some(status) = entry.status().filter(|_| is_too_old || is_stale) {
@@ -139,7 +140,7 @@ fn staleness(run: Run, usual_ttl: Duration, now: DateTime<Utc>) -> Option<CheckR
     let outcome = Outcome::warning(message(&age)).fix(fix).detail("since", time::iso(&run.ended));
     let info = CheckInfo::new(CHECKS_FRESH, "Checks Fresh", Category::new("daemon"));
     let mut warning = outcome.into_own(&info, run.ended.min(now));
-    // An age in days is steady enough for a prompt, and one in minutes is not.
+    // An age in days changes seldom enough for the prompt cache, and one in minutes does not.
     if (0..2).contains(&(now - run.ended).num_days()) && run.ended < now {
         let whole_seconds = Duration::from_secs(ttl.as_secs().max(1));
         warning.first_message = Some(message(&format!("over {} ago", time::span(whole_seconds))));

@@ -1,4 +1,4 @@
-//! The one owner of what is true now, and of how old that is.
+//! Stores the current results and their ages.
 //!
 //! A [`Submission`] goes in and transitions come out; a report is derived when it is read.
 //! `merge` and `age` are the pure rules, and `store` is the shell that locks, loads and saves.

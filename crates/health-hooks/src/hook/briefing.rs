@@ -1,4 +1,5 @@
-//! Decides what an agent is told, from the saved report and what it has heard. No I/O and no clock.
+//! Decides which notice an agent gets, from the saved report and its earlier notices. No I/O and no
+//! clock.
 
 use health_core::{CHECKS_FRESH, CheckResult, Report, Status};
 use serde::{Deserialize, Serialize};
@@ -12,14 +13,14 @@ const ALL_CLEAR: &str = "# System Health Status\n\
 const NO_LONGER_SEEN: &str = "# System Health Status\n\
     The issues reported earlier no longer show, though not all were verified to be resolved.\n";
 /// As many as a block has room for.
-const MAX_ISSUES_TOLD: usize = 40;
+const MAX_ISSUES_SHOWN: usize = 40;
 const LOOP: &str = "agent-health has noticed a loop in this session: the same tool calls were \
     repeated and gave the same results each time. More of them are unlikely to help. Another \
     approach, or a question to the user, may.\n";
 
-/// What the saved report is good for.
+/// The parts of the saved report that a notice needs.
 #[derive(Default)]
-pub(super) struct Standing {
+pub(super) struct CurrentIssues {
     /// Empty when there is nothing to tell.
     block: String,
     /// Fingerprints of the ids of the checks that fail.
@@ -28,7 +29,7 @@ pub(super) struct Standing {
     is_unknown: bool,
 }
 
-impl Standing {
+impl CurrentIssues {
     pub(super) fn of(report: &Report) -> Self {
         let Some(last_check) = report.last_check() else {
             return Self { is_unknown: true, ..Self::default() };
@@ -40,7 +41,7 @@ impl Standing {
         // That warning ends by going away, and never passes.
         issues.retain(|issue| issue.check_id != CHECKS_FRESH);
         let id = |result: &CheckResult| fingerprint(result.key());
-        let failing = issues.into_iter().take(MAX_ISSUES_TOLD).map(id).collect();
+        let failing = issues.into_iter().take(MAX_ISSUES_SHOWN).map(id).collect();
         Self { block, failing, is_unknown: false }
     }
 }
@@ -50,10 +51,10 @@ fn is_about_sessions(issue: &CheckResult) -> bool {
     issue.check_id.strip_prefix("team:").is_some_and(|team| team.parse::<Client>().is_ok())
 }
 
-/// What one session has been told.
+/// The notices that one session has had.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Heard {
+pub(super) struct SentNotices {
     /// The fingerprint of the last block; empty after an all-clear.
     block: String,
     /// The fingerprints of the ids in it.
@@ -71,18 +72,18 @@ enum Looping {
     Told,
 }
 
-impl Heard {
+impl SentNotices {
     /// The block or the all-clear, if either is due. Only the all-clear needs the whole report.
     pub(super) fn health_news(
         &mut self,
-        standing: &Standing,
+        current: &CurrentIssues,
         kind: &Kind,
         whole_report: impl FnOnce() -> Report,
     ) -> String {
         let forgot = matches!(kind, Kind::Started | Kind::Compacted);
-        let knows_of_trouble = !self.block.is_empty();
-        if standing.block.is_empty() {
-            if standing.is_unknown || !knows_of_trouble {
+        let was_notified = !self.block.is_empty();
+        if current.block.is_empty() {
+            if current.is_unknown || !was_notified {
                 return String::new();
             }
             self.block.clear();
@@ -93,16 +94,16 @@ impl Heard {
             let is_over = self.issues.drain(..).all(|id| passing.contains(&id));
             return if is_over && !passing.is_empty() { ALL_CLEAR } else { NO_LONGER_SEEN }.into();
         }
-        let block = fingerprint(&standing.block);
-        if knows_of_trouble && !forgot && block == self.block {
+        let block = fingerprint(&current.block);
+        if was_notified && !forgot && block == self.block {
             return String::new();
         }
         self.block = block;
-        self.issues.clone_from(&standing.failing);
-        standing.block.clone()
+        self.issues.clone_from(&current.failing);
+        current.block.clone()
     }
 
-    /// Takes in the daemon's verdict on the step just taken.
+    /// Records whether the daemon finds the session looping after its last step.
     pub(super) fn note_loop(&mut self, is_looping: bool) {
         self.looping = match (is_looping, self.looping) {
             (false, _) => Looping::No,

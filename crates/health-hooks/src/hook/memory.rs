@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use health_core::support::state::StateFile;
 use serde::{Deserialize, Serialize};
 
-use super::{briefing::Heard, event::fingerprint};
+use super::{briefing::SentNotices, event::fingerprint};
 use crate::Client;
 
 /// A limit is needed, since a session that is killed sends no end event.
@@ -20,7 +20,7 @@ const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
 pub(super) struct Memory {
     refresh_began: Option<DateTime<Utc>>,
     /// Only sessions that have state, with the most recently changed last.
-    sessions: Vec<(String, Heard)>,
+    sessions: Vec<(String, SentNotices)>,
 }
 
 fn file(state_dir: &Path) -> StateFile<Memory> {
@@ -55,16 +55,16 @@ impl Memory {
         &mut self,
         client: Client,
         id: &str,
-        change: impl FnOnce(&mut Heard) -> T,
+        change: impl FnOnce(&mut SentNotices) -> T,
     ) -> T {
         let key = fingerprint((client.as_str(), id));
         let found = self.sessions.iter().find(|(known, _)| *known == key);
-        let before = found.map(|(_, heard)| heard.clone()).unwrap_or_default();
-        let mut heard = before.clone();
-        let result = change(&mut heard);
-        if heard != before {
+        let before = found.map(|(_, sent)| sent.clone()).unwrap_or_default();
+        let mut sent = before.clone();
+        let result = change(&mut sent);
+        if sent != before {
             self.sessions.retain(|(known, _)| *known != key);
-            self.sessions.extend((heard != Heard::default()).then_some((key, heard)));
+            self.sessions.extend((sent != SentNotices::default()).then_some((key, sent)));
             self.sessions.drain(..self.sessions.len().saturating_sub(MAX_SESSIONS));
         }
         result

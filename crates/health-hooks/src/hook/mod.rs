@@ -13,7 +13,7 @@ use health_core::{
 };
 
 use self::{
-    briefing::{Heard, Standing},
+    briefing::{CurrentIssues, SentNotices},
     daemon::Daemon,
     event::{Event, Kind},
     memory::Memory,
@@ -92,8 +92,8 @@ impl Hook {
         Self { results_ttl: Some(ttl), ..self }
     }
 
-    /// Names the session's working folder, for events that do not. The agent hears of its own
-    /// project's issues, and of no other's.
+    /// Sets the session's working folder, for events that lack one. The agent is shown the issues
+    /// of its own project, and of no other.
     pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: folder.into(), ..self }
     }
@@ -131,18 +131,20 @@ impl Hook {
         if matches!(event.kind, Kind::Started | Kind::Prompted) && folder.is_absolute() {
             Projects::in_dir(&self.state_dir).note(&folder, now);
         }
-        let standing = Standing::of(&report.for_folder(&folder));
+        let current = CurrentIssues::of(&report.for_folder(&folder));
         let whole_report = || reader.report(now).unwrap_or_default().for_folder(&folder);
         // A time far in the future means that the clock has jumped.
         let age = last_whole_run.and_then(|time| (now - time).abs().to_std().ok());
         let is_old = age.is_none_or(|age| age > self.max_age) || report.get(CHECKS_FRESH).is_some();
         let wants_refresh = is_old && event.kind != Kind::Ended;
         let ((news, refresh), saved) = Memory::update(&self.state_dir, |memory| {
-            let brief = |heard: &mut Heard| brief(heard, &event, &standing, whole_report, looping);
+            let brief =
+                |sent: &mut SentNotices| brief(sent, &event, &current, whole_report, looping);
             let news = memory.session(self.client, &event.session, brief);
             (news, wants_refresh && memory.claim_refresh(now, self.max_age))
         });
-        // What cannot be remembered would be said again after every tool.
+        // If the state cannot be saved, stay quiet after tool calls, or the notice would repeat
+        // each time.
         let speaks = !news.is_empty() && (saved || !matches!(event.kind, Kind::Acted { .. }));
         let output = if speaks { event.answer(&news) } else { String::new() };
         Ok(Response { output, failure: event.failure, refresh: refresh && saved })
@@ -151,23 +153,23 @@ impl Hook {
 
 /// Brings a session up to date, and returns what its agent is to read.
 fn brief(
-    heard: &mut Heard,
+    sent: &mut SentNotices,
     event: &Event,
-    standing: &Standing,
+    current: &CurrentIssues,
     whole_report: impl FnOnce() -> Report,
     looping: Option<bool>,
 ) -> String {
     match (&event.kind, looping) {
-        (Kind::Ended, _) => *heard = Heard::default(),
-        (Kind::Acted { .. }, Some(looping)) => heard.note_loop(looping),
+        (Kind::Ended, _) => *sent = SentNotices::default(),
+        (Kind::Acted { .. }, Some(looping)) => sent.note_loop(looping),
         _ => {}
     }
     let mut news = String::new();
     if event.reaches_agent() {
         if !event.of_subagent {
-            news = heard.health_news(standing, &event.kind, whole_report);
+            news = sent.health_news(current, &event.kind, whole_report);
         }
-        news += heard.loop_news();
+        news += sent.loop_news();
     }
     news
 }

@@ -1,4 +1,4 @@
-//! Finds an edit that mends a server's entry. An edit is a guess until the edited text, read by the
+//! Finds an edit that fixes a server's entry. An edit is a guess until the edited text, read by the
 //! same discovery, gives a launch that passes a probe. No file is written here.
 
 mod draft;

@@ -113,7 +113,7 @@ impl Subject<'_> {
             }
             (None, _) => {
                 let fix = format!(
-                    "Run {} to see it fail, and mend the cause. A restart will fail the same way",
+                    "Run {} to see it fail, and fix the cause. A restart will fail the same way",
                     self.command_to_paste()
                 );
                 finding("crash", message, fix)

@@ -26,14 +26,14 @@ const CLOCK_MARGIN: TimeDelta = TimeDelta::minutes(1);
 #[derive(Debug)]
 pub(super) struct Folder(pub(super) PathBuf);
 
-/// A folder's content, with the runs that were killed among the record's.
+/// A job's record, with any killed runs added, and the start of its run in progress.
 pub(super) struct Content {
     pub(super) record: Record,
     /// When the oldest run began whose process lives.
     pub(super) running: Option<DateTime<Utc>>,
 }
 
-/// Stands for a run until it is removed.
+/// A locked file that marks a run in progress.
 #[derive(Debug)]
 pub(super) struct Marker {
     path: PathBuf,
@@ -87,7 +87,7 @@ impl Folder {
     pub(super) fn mark(&self, started: DateTime<Utc>) -> Result<Marker, JobError> {
         let path =
             self.0.join(format!("{}.{}.run", started.timestamp_micros(), std::process::id()));
-        // It gets its name once it is locked, so that nobody finds it free.
+        // Rename it only after locking it, or a reader could take it for a killed run.
         let draft = path.with_extension("new");
         let make = || {
             let held = files::open(&draft, File::options().write(true).create(true))?;
@@ -146,7 +146,7 @@ fn start_of(path: &Path) -> Option<DateTime<Utc>> {
 fn is_held(marker: &Path) -> io::Result<bool> {
     let file = files::open(marker, File::options().read(true))?;
     match file.try_lock_shared() {
-        // Its run has ended well since it was opened.
+        // Its run has ended normally and removed the file since we opened it.
         Ok(()) if file.metadata()?.nlink() == 0 => Err(io::ErrorKind::NotFound.into()),
         Ok(()) => Ok(false),
         Err(TryLockError::WouldBlock) => Ok(true),

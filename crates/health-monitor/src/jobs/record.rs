@@ -13,13 +13,13 @@ const KEPT_RUNS: usize = 10;
 pub(super) struct Record {
     /// Since when it has had its present schedule.
     pub(super) since: DateTime<Utc>,
-    /// What its last run was started with.
+    /// The plan that its last run was started with.
     #[serde(default)]
     pub(super) given: Plan,
     /// Kept here, so that a process that lacks the settings judges the job as the others do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) declared: Option<Declaration>,
-    /// When a run began whose process we cannot see.
+    /// The start time that a remote run has announced with a ping.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) announced: Option<DateTime<Utc>>,
     /// Oldest first.
@@ -42,13 +42,13 @@ impl Record {
     pub(super) fn change(&mut self, now: DateTime<Utc>, change: impl FnOnce(&mut Self)) {
         let before = self.plan().schedule;
         change(self);
-        // A time in the future is from before the clock was set back, and would put lateness off.
+        // A future time means that the clock was set back. Keeping it would delay a late alert.
         if self.plan().schedule != before || self.since > now {
             self.since = now;
         }
     }
 
-    /// Takes the plan of a run. One that is started by hand, with no schedule, keeps the last.
+    /// Stores a run's plan. A manual run, which has no schedule, keeps the previous plan.
     pub(super) fn give(&mut self, plan: Plan) {
         self.given = match plan.schedule {
             Some(_) => plan,
@@ -61,7 +61,7 @@ impl Record {
         self.runs.drain(..self.runs.len().saturating_sub(KEPT_RUNS));
     }
 
-    /// Whether all that is left of it is a declaration that was taken back.
+    /// Whether the job has never run, and is no longer declared.
     pub(super) fn is_empty(&self) -> bool {
         let has_run = !self.runs.is_empty() || self.announced.is_some();
         !has_run && self.declared.is_none() && self.given == Plan::default()

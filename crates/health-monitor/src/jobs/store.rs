@@ -1,4 +1,4 @@
-//! The shell around the rule: it records runs, and judges again only what may have changed.
+//! Records runs on disk, and re-evaluates only the jobs that may have changed.
 
 use std::{
     collections::BTreeMap,
@@ -28,7 +28,7 @@ use super::{
 
 const MAX_JOBS: usize = 20_000;
 const PATIENCE: Duration = Duration::from_secs(1);
-/// A folder's time is coarse, so one that has just changed can change again and not show it.
+/// Modification times are coarse, so a second change within this time may not alter one.
 const SETTLED_AFTER: Duration = Duration::from_secs(2);
 const NAMED_IN_A_MESSAGE: usize = 10;
 
@@ -59,7 +59,7 @@ struct Cache {
 struct Judged {
     /// `None` for a folder that holds nothing worth showing.
     job: Option<Arc<Job>>,
-    /// The folder's time, if the judgement holds for as long as that stays.
+    /// The folder's modification time, if the cached state is valid while that is unchanged.
     modified: Option<SystemTime>,
     judged: DateTime<Utc>,
 }
@@ -244,7 +244,7 @@ impl Jobs {
     ) -> Judged {
         let now = cx.now();
         let content = self.read(name, now);
-        // A process can die and leave its folder as it was.
+        // Do not cache a running job, since its process can die without changing the folder.
         let is_steady = content.as_ref().is_ok_and(|it| it.running.is_none());
         let job = match content {
             Ok(content) if content.record.is_empty() && content.running.is_none() => None,
@@ -264,7 +264,7 @@ impl Jobs {
         Judged { job: job.map(Arc::new), modified, judged: now }
     }
 
-    /// A job's folder, first brought in line with what is declared.
+    /// Reads a job's folder, after updating its record to match the declaration.
     fn read(&self, name: &str, now: DateTime<Utc>) -> Result<Content, JobError> {
         let folder = Folder(self.dir.join(name));
         let content = folder.read(now)?;

@@ -10,9 +10,9 @@ pub struct LoopDetector {
     /// Newest first.
     recent: [u32; REMEMBERED],
     known: u8,
-    /// The length of the closing run `A A A`.
+    /// How many of the latest steps are equal, as in `A A A`.
     same: u32,
-    /// The length of the closing run `A B A B`.
+    /// How many of the latest steps alternate, as in `A B A B`.
     alternating: u32,
 }
 
@@ -34,7 +34,7 @@ impl LoopDetector {
         is_new
     }
 
-    /// Whether the last step is part of a run, however short.
+    /// Whether the last step repeats or alternates, even too briefly to be a loop.
     pub(super) fn repeats(&self) -> bool {
         self.same > 1 || self.alternating > 2
     }

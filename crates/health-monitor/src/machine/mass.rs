@@ -75,8 +75,8 @@ impl MassDeaths {
     }
 
     /// Whether the restart of a silent member has to wait.
-    pub(super) fn holds(&self, fell_with_others: bool, now: Time) -> bool {
-        now < if fell_with_others { self.next_restart } else { self.held_until }
+    pub(super) fn holds(&self, in_mass_death: bool, now: Time) -> bool {
+        now < if in_mass_death { self.next_restart } else { self.held_until }
     }
 
     pub(super) fn count_restart(&mut self, now: Time, config: &HealthConfig) {

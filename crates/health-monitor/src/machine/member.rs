@@ -1,4 +1,4 @@
-//! One member: what a beat heals, and what time does to it.
+//! One member's state, and how heartbeats and timeouts change it.
 
 use std::time::Duration;
 
@@ -16,13 +16,13 @@ pub(super) struct Budget {
     pub(super) gave_up: bool,
 }
 
-/// The last verdict on a member's traces.
+/// The latest summary of a member's traces.
 #[derive(Clone, Debug)]
 pub(super) struct Traced {
     pub(super) summary: TraceSummary,
     /// When its last span came.
     pub(super) seen_at: Time,
-    /// The same in real time, and only for showing.
+    /// The same in real time, for display only.
     pub(super) heard_at: Time,
 }
 
@@ -33,21 +33,21 @@ pub(super) struct Member {
     pub(super) incarnation: Option<u64>,
     pub(super) only_while_working: bool,
     pub(super) interruptible: bool,
-    /// In real time, and only for showing.
+    /// When its last heartbeat came, in real time and for display only.
     pub(super) heard_at: Time,
-    /// Why it is stuck. This outlasts silence, which a beat heals.
+    /// Why it is stuck. Unlike silence, this is not cleared by a plain heartbeat.
     pub(super) stuck: Option<Reason>,
     pub(super) exited: bool,
-    /// It was restarted and has not beaten since.
+    /// It was restarted, and has sent no heartbeat since.
     pub(super) restarting: bool,
-    /// It fell in a mass death and has not come back.
-    pub(super) fell_with_others: bool,
-    /// A supervisor answers for its process, and owns its budget.
+    /// It died in a mass death, and has not recovered.
+    pub(super) in_mass_death: bool,
+    /// A supervisor runs its process, and manages its restart budget.
     pub(super) supervised: bool,
-    /// That supervisor expects beats, and acts on their lack.
+    /// That supervisor expects heartbeats, and restarts it if they stop.
     pub(super) silence_is_supervised: bool,
-    /// It has beaten in this life. Until then, no beat is expected of a member that is supervised
-    /// or sends traces.
+    /// This incarnation has sent a heartbeat. Until then, none is expected of a member that is
+    /// supervised or sends traces.
     pub(super) beats_itself: bool,
     pub(super) traced: Option<Box<Traced>>,
     has_new_beat: bool,
@@ -81,7 +81,7 @@ impl Member {
         self.stuck.or_else(|| self.traced.as_ref()?.summary.stuck)
     }
 
-    /// Its state when nothing says that it is silent or gone.
+    /// Its state, assuming that it is neither silent nor exited.
     pub(super) fn state_while_alive(&self) -> MemberState {
         if self.stuck_reason().is_some() { MemberState::Stuck } else { MemberState::Healthy }
     }
@@ -100,7 +100,7 @@ impl Member {
         self.traced.as_ref()?.summary.tokens.exceeded_limit()
     }
 
-    /// Whether the beat comes from a life that is over.
+    /// Whether the heartbeat comes from an incarnation that has ended.
     pub(super) fn is_late(&self, beat: &Beat) -> bool {
         let (Some(named), Some(current)) = (beat.incarnation, self.incarnation) else {
             return false;
@@ -108,22 +108,22 @@ impl Member {
         named < current || (named == current && self.exited && !self.restarting)
     }
 
-    /// Counts a beat, and returns the state that it leads to.
+    /// Records a heartbeat, and returns the new state.
     pub(super) fn beat(&mut self, beat: &Beat, now: Time, config: &HealthConfig) -> MemberState {
-        let new_life = self.restarting || beat.incarnation > self.incarnation;
+        let is_new_incarnation = self.restarting || beat.incarnation > self.incarnation;
         if self.traced.is_some() && !self.beats_itself {
-            // Its progress has been in its traces so far.
-            self.rest(now);
+            // Progress was tracked through its traces until now, so start the deadline afresh.
+            self.reset_progress(now);
         }
-        if new_life || self.state == MemberState::Dead {
-            self.rest(now);
+        if is_new_incarnation || self.state == MemberState::Dead {
+            self.reset_progress(now);
             (self.exited, self.restarting) = (false, false);
         }
-        if new_life {
+        if is_new_incarnation {
             self.activity = Activity::Working;
             self.incarnation = beat.incarnation.or(self.incarnation);
         }
-        (self.beat_at, self.unresponsive_checks, self.fell_with_others) = (now, 0, false);
+        (self.beat_at, self.unresponsive_checks, self.in_mass_death) = (now, 0, false);
         (self.beats_itself, self.has_new_beat) = (true, true);
         self.only_while_working = beat.only_while_working.unwrap_or(self.only_while_working);
         self.interruptible = beat.interruptible.unwrap_or(self.interruptible);
@@ -132,7 +132,7 @@ impl Member {
         let activity = beat.activity.or(implied).unwrap_or(self.activity);
         if activity != self.activity {
             self.activity = activity;
-            self.rest(now);
+            self.reset_progress(now);
         }
         if activity == Activity::Working {
             self.work(beat, now, config);
@@ -143,8 +143,8 @@ impl Member {
         self.state_while_alive()
     }
 
-    /// Starts a life that its supervisor has reported, and that has not beaten yet.
-    pub(super) fn begin_life(&mut self, now: Time) {
+    /// Starts an incarnation that its supervisor has reported, before its first heartbeat.
+    pub(super) fn begin_incarnation(&mut self, now: Time) {
         let Self { state, since, .. } = *self;
         let (budget, fresh) = (self.budget.clone(), Self::new(now, self.heard_at));
         let silence_is_supervised = self.silence_is_supervised;
@@ -156,8 +156,8 @@ impl Member {
         self.supervised = true;
     }
 
-    /// Ends a life that its supervisor has reported. A beat from now on is of the next.
-    pub(super) fn end_life(&mut self) {
+    /// Ends the incarnation, as its supervisor has reported. Later heartbeats belong to the next.
+    pub(super) fn end_incarnation(&mut self) {
         (self.exited, self.restarting, self.incarnation) = (true, true, None);
         (self.beats_itself, self.has_new_beat, self.interruptible) = (false, false, false);
     }
@@ -171,8 +171,8 @@ impl Member {
         std::mem::take(&mut self.has_new_beat) || (self.beats_itself && is_excused)
     }
 
-    /// Forgets how the work was going.
-    fn rest(&mut self, now: Time) {
+    /// Clears the loop detector, and restarts the deadline for progress.
+    fn reset_progress(&mut self, now: Time) {
         self.steps = LoopDetector::default();
         self.progress(now);
     }
@@ -193,7 +193,8 @@ impl Member {
                 }
                 if was_looping { !self.steps.repeats() } else { is_new || beat.progress }
             }
-            // A looping member's word counts again once it has long stopped reporting steps.
+            // Trust a looping member's claim of progress only after it has long stopped reporting
+            // steps.
             None if was_looping => beat.progress && now >= self.step_at + config.stuck_threshold,
             None => beat.progress,
         };
@@ -217,7 +218,7 @@ impl Member {
         self.interruptible || (self.only_while_working && self.activity != Activity::Working)
     }
 
-    /// When its silence will mean that a person has stopped it.
+    /// When its silence will count as an interruption by a person.
     fn interrupted_at(&self, config: &HealthConfig) -> Time {
         if !self.interruptible || self.activity != Activity::Working {
             return Time::NEVER;
@@ -237,10 +238,11 @@ impl Member {
         if self.activity != Activity::Working || self.sends_no_beats() {
             return Time::NEVER;
         }
-        // Saying "busy" again and again must not put this off for ever.
+        // Cap the extension, so that repeated `busy_for` heartbeats cannot hide a stuck member.
         let excused = self.busy_until.min(self.progress_at + config.max_busy);
         let at = self.progress_at.max(excused) + config.stuck_threshold;
-        // Only a later beat shows that it was still at work by then.
+        // An interruptible member is stuck only if a heartbeat shows that it was still working
+        // then.
         if self.interruptible && self.beat_at < at { Time::NEVER } else { at }
     }
 
@@ -259,30 +261,30 @@ impl Member {
     pub(super) fn budget_restored_at(&self, config: &HealthConfig) -> Time {
         let used = !self.supervised && (self.budget.count > 0 || self.budget.gave_up);
         let at = self.since + config.restart_reset_after;
-        // Silence that is not yet a failure is no healthy run.
-        let is_shown = self.beat_at >= at || self.may_be_silent();
-        if used && is_shown && self.state == MemberState::Healthy { at } else { Time::NEVER }
+        // Only a heartbeat at the end of the period proves that it was healthy throughout.
+        let is_proven = self.beat_at >= at || self.may_be_silent();
+        if used && is_proven && self.state == MemberState::Healthy { at } else { Time::NEVER }
     }
 
     pub(super) fn given_up_at(&self, config: &HealthConfig) -> Time {
         let spent = self.budget.count >= config.max_restart_attempts;
         match self.state {
             MemberState::Dead if spent && !self.budget.gave_up => {
-                // The last restart gets its chance.
+                // Give the last restart time to send a heartbeat.
                 self.since + if self.restarting { config.stale_threshold } else { Duration::ZERO }
             }
             _ => Time::NEVER,
         }
     }
 
-    /// The state that one check at `now` leads to. Time alone makes it better only by showing
-    /// that the member was interrupted.
+    /// Evaluates the member at `now`. Without a heartbeat its state only gets worse, unless it was
+    /// interrupted.
     pub(super) fn judge(&mut self, now: Time, config: &HealthConfig) -> MemberState {
         match self.state {
             MemberState::Dead => MemberState::Dead,
             _ if now >= self.interrupted_at(config) => {
                 self.activity = Activity::Idle;
-                self.rest(now);
+                self.reset_progress(now);
                 MemberState::Healthy
             }
             _ if now >= self.silent_at(config.unresponsive_threshold) => {
@@ -302,7 +304,7 @@ impl Member {
         }
     }
 
-    /// The first time at which a check has anything to do with this member.
+    /// The member's earliest deadline. Until then, a tick can skip it.
     pub(super) fn due(&self, config: &HealthConfig) -> Time {
         let worse = match self.state {
             MemberState::Healthy => {

@@ -46,7 +46,7 @@ pub struct Liveness {
     config: HealthConfig,
     time: Timeline,
     members: IndexMap<Arc<str>, Member>,
-    /// When each member next needs a look. A check reads eight bytes of one that needs none.
+    /// Each member's next deadline. It is kept apart, so that a tick scans little memory.
     due: Vec<Time>,
     /// The records of the members that have a supervisor.
     supervised: BTreeMap<Arc<str>, Supervision>,
@@ -82,12 +82,12 @@ impl Liveness {
         self.find_or_add(id).map(drop)
     }
 
-    /// Forgets a member that left in good order. Returns whether it was known.
+    /// Removes a member that has exited normally. Returns whether it was known.
     pub fn unregister(&mut self, id: &str) -> bool {
         self.members.get_index_of(id).map(|index| self.remove(index)).is_some()
     }
 
-    /// Counts a beat, and registers its member at first sight.
+    /// Records a heartbeat, and registers its member if it is new.
     pub fn beat(&mut self, id: &str, beat: Beat, now: Duration) -> Result<BeatReply, MonitorError> {
         self.advance(now);
         let index = self.find_or_add(id)?;
@@ -119,7 +119,7 @@ impl Liveness {
         self.time.ticking = true;
     }
 
-    /// Judges every member now, with no promise of another check.
+    /// Evaluates every member once. Unlike [`tick`](Self::tick), it does not expect regular calls.
     pub fn check_once(&mut self, now: Duration) {
         self.advance(now);
         if !self.time.may_judge() {
@@ -148,24 +148,24 @@ impl Liveness {
         }
     }
 
-    /// Says that beats cannot arrive, as when a connection is lost. Time stands still until
-    /// [`resume`](Self::resume).
+    /// Suspends all deadlines until [`resume`](Self::resume). Call it when heartbeats cannot
+    /// arrive, as when a connection is lost.
     pub fn pause(&mut self, now: Duration) {
         self.advance(now);
-        self.time.blind_since.get_or_insert(self.time.real);
+        self.time.paused_since.get_or_insert(self.time.real);
     }
 
-    /// Ends a [`pause`](Self::pause): reports it, and gives members time to beat.
+    /// Ends a [`pause`](Self::pause), reports it, and gives members a grace period.
     pub fn resume(&mut self, now: Duration) {
         self.advance(now);
-        if let Some(since) = self.time.blind_since.take() {
+        if let Some(since) = self.time.paused_since.take() {
             self.note_pause(self.time.real.since(since));
         }
     }
 
     /// Whether it is between [`pause`](Self::pause) and [`resume`](Self::resume).
     pub fn is_paused(&self) -> bool {
-        self.time.blind_since.is_some()
+        self.time.paused_since.is_some()
     }
 
     /// What has happened since the last call, oldest first.
@@ -229,22 +229,22 @@ impl Liveness {
         self.members.get(id)?.reason()
     }
 
-    /// The members of a mass death that have not come back.
-    pub(crate) fn fallen(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.members.iter().filter(|(_, member)| member.fell_with_others).map(|(id, _)| id)
+    /// The members that died in a mass death, and have not recovered.
+    pub(crate) fn mass_death_members(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.members.iter().filter(|(_, member)| member.in_mass_death).map(|(id, _)| id)
     }
 
     pub(crate) fn has_fallen(&self, id: &str) -> bool {
-        self.members.get(id).is_some_and(|member| member.fell_with_others)
+        self.members.get(id).is_some_and(|member| member.in_mass_death)
     }
 
-    /// Withdraws the promise of regular ticks.
+    /// Stops expecting regular ticks, so that a long gap is not taken for a pause.
     pub(crate) fn stop_ticking(&mut self, now: Duration) {
         self.advance(now);
         self.time.ticking = false;
     }
 
-    /// Reports a pause that is not in this machine's time, unless it is the one just reported.
+    /// Reports a pause that only the wall clock shows, unless it was just reported.
     pub(crate) fn note_pause(&mut self, length: Duration) {
         if self.time.start_grace(&self.config) {
             self.events.push(Event::Paused { seconds: length.as_secs_f64() });
@@ -305,7 +305,7 @@ impl Liveness {
         }
     }
 
-    /// Puts a member in state `to`, with all that follows. Every change of state passes here.
+    /// Sets a member's state, and emits its events. Every change of state goes through here.
     fn settle(&mut self, index: usize, to: MemberState) {
         let now = self.time.own;
         let Some((id, member)) = self.members.get_index_mut(index) else { return };
@@ -327,7 +327,7 @@ impl Liveness {
         self.due[index] = member.due(&self.config);
         for id in fallen {
             if let Some(member) = self.members.get_mut(&id) {
-                member.fell_with_others = member.state == MemberState::Dead;
+                member.in_mass_death = member.state == MemberState::Dead;
             }
         }
     }

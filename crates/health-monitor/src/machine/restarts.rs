@@ -39,7 +39,7 @@ impl Liveness {
             Permit::Spent
         } else if now < member.budget.next_at {
             Permit::BackingOff
-        } else if is_silent && self.mass.holds(member.fell_with_others, now) {
+        } else if is_silent && self.mass.holds(member.in_mass_death, now) {
             Permit::Held
         } else {
             Permit::Granted
@@ -58,7 +58,7 @@ impl Liveness {
         if !member.supervised {
             (member.restarting, member.since) = (true, now);
         }
-        if member.fell_with_others && !member.exited {
+        if member.in_mass_death && !member.exited {
             self.mass.count_restart(now, &self.config);
         }
         self.due[index] = member.due(&self.config);

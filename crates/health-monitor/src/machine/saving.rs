@@ -36,8 +36,8 @@ impl Liveness {
         Snapshot { saved_at: None, members: members.collect() }
     }
 
-    /// Takes back saved members, each in its saved state and with fresh deadlines. Returns how
-    /// many: one that is known already, or past a limit, is passed over.
+    /// Restores members in their saved states, with fresh deadlines, and returns how many. It skips
+    /// those that are known already, or over a limit.
     pub fn restore(&mut self, snapshot: Snapshot, now: Duration) -> usize {
         self.advance(now);
         let (own, real, before) = (self.time.own, self.time.real, self.len());

@@ -1,4 +1,4 @@
-//! Members under a supervisor, whose records count beside their own beats.
+//! Combines a supervisor's record of a member with that member's heartbeats.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,7 +6,7 @@ use super::Liveness;
 use crate::{Activity, MemberState, MonitorError, Phase, Supervision};
 
 impl Liveness {
-    /// Takes in a supervisor's record, of a life that began `age` ago. Returns whether it is news.
+    /// Applies a supervisor's record of a child that started `age` ago. Returns whether it changed.
     pub(crate) fn follow(
         &mut self,
         id: &str,
@@ -26,14 +26,14 @@ impl Liveness {
         (member.supervised, member.silence_is_supervised) = (true, run.expects_beats);
         member.budget.count = run.restarts_spent;
 
-        let is_same_life = before.as_ref().is_some_and(|it| it.started == run.started);
+        let is_same_run = before.as_ref().is_some_and(|it| it.started == run.started);
         let state = match run.phase {
-            Phase::Running if is_same_life => member.state,
+            Phase::Running if is_same_run => member.state,
             Phase::Running => {
-                // The child may have been quicker than its record.
+                // The child's first heartbeat may have arrived before its record.
                 member.beats_itself = was_known && member.heard_at > start;
                 if !member.beats_itself {
-                    member.begin_life(own);
+                    member.begin_incarnation(own);
                     member.heard_at = start;
                 } else if before.is_some() {
                     member.forget_steps();
@@ -41,13 +41,15 @@ impl Liveness {
                 member.state_while_alive()
             }
             phase => {
-                member.end_life();
+                member.end_incarnation();
                 member.activity = Activity::Idle;
                 if !was_known && phase.is_over() && age > self.config.mass_death_window {
-                    // Old records that are read together are no mass death.
+                    // Mark it dead without an event, or old records read together would count as a
+                    // mass death.
                     member.state = MemberState::Dead;
                 }
-                // A crash that will be mended is no death, or one outage would be a mass death.
+                // A child that will be restarted is only stale, or one outage would count as a mass
+                // death.
                 if phase.is_over() { MemberState::Dead } else { MemberState::Stale }
             }
         };
@@ -63,13 +65,13 @@ impl Liveness {
         self.supervised.keys()
     }
 
-    /// Whether the member has beaten since the last call, or has said that it need not.
+    /// Whether the member has sent a heartbeat since the last call, or is allowed to be silent.
     pub(crate) fn take_sign_of_life(&mut self, id: &str) -> bool {
         let now = self.time.own;
         self.members.get_mut(id).is_some_and(|member| member.take_sign_of_life(now))
     }
 
-    /// Makes a member an ordinary one again.
+    /// Stops treating a member as supervised.
     pub(crate) fn end_supervision(&mut self, id: &str) {
         self.supervised.remove(id);
         if let Some((index, _, member)) = self.members.get_full_mut(id) {

@@ -49,7 +49,7 @@ pub(super) struct Timeline {
     /// Regular ticks are expected, so a long gap counts as a pause.
     pub(super) ticking: bool,
     /// When, in real time, the host called `pause`.
-    pub(super) blind_since: Option<Time>,
+    pub(super) paused_since: Option<Time>,
     last_reading: Option<Duration>,
     grace_ends: Time,
     /// How many pauses in a row began before the previous one's grace period had ended.
@@ -62,7 +62,7 @@ impl Timeline {
         let last = self.last_reading.replace(now)?;
         self.real = self.real + now.saturating_sub(last);
         let gap = now.abs_diff(last);
-        if self.blind_since.is_some() {
+        if self.paused_since.is_some() {
             return None;
         }
         if now < last || (self.ticking && gap > config.longest_gap()) {
@@ -91,6 +91,6 @@ impl Timeline {
     }
 
     pub(super) fn may_judge(&self) -> bool {
-        self.blind_since.is_none() && self.own >= self.grace_ends
+        self.paused_since.is_none() && self.own >= self.grace_ends
     }
 }

@@ -1,4 +1,4 @@
-//! Members whose traces are judged elsewhere. The verdict counts beside their own beats.
+//! Combines the summary of a member's traces with that member's heartbeats.
 
 use std::{sync::Arc, time::Duration};
 

@@ -12,7 +12,7 @@ const KEPT_FOR_A_MEMBER: usize = 10;
 #[derive(Debug, Default)]
 pub(crate) struct History {
     by_member: HashMap<Arc<str>, Vec<PastReaction>>,
-    /// When an action last had its first try, or was escalated.
+    /// When an action was last started or escalated. Retries do not count.
     pub(crate) last_news: Option<DateTime<Utc>>,
 }
 

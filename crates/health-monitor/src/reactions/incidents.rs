@@ -8,7 +8,7 @@ use crate::{
     machine::{Permit, Time},
 };
 
-/// The open incidents of a team, by member. That of a mass death has none.
+/// The open incidents of a team, by member. The key of a mass death is `None`.
 #[derive(Debug, Default)]
 pub(crate) struct Incidents(BTreeMap<Option<Arc<str>>, Incident>);
 
@@ -20,7 +20,7 @@ struct Incident {
     efforts: Vec<Effort>,
     /// The names of the actions that were tried, each once.
     tried: Vec<String>,
-    /// What the last of them answered.
+    /// The trigger of the last of those actions.
     answered: Option<Trigger>,
 }
 
@@ -32,8 +32,8 @@ struct Effort {
 }
 
 impl Incidents {
-    /// Takes in `events`, and returns what is due: for the members that they name, or at a check
-    /// for all.
+    /// Applies `events`, and returns the reactions that are due: for the members in the events, or
+    /// for all members at a tick.
     pub(crate) fn step(
         &mut self,
         team: &Arc<str>,
@@ -48,7 +48,7 @@ impl Incidents {
             return Vec::new();
         }
         if is_check {
-            if self.0.contains_key(&None) && machine.fallen().next().is_none() {
+            if self.0.contains_key(&None) && machine.mass_death_members().next().is_none() {
                 self.0.remove(&None);
             }
             subjects = self.0.keys().cloned().collect();
@@ -59,7 +59,7 @@ impl Incidents {
             let Some(incident) = self.0.get_mut(&member) else { continue };
             let ids: Vec<_> = match &member {
                 Some(id) => vec![Arc::clone(id)],
-                None => machine.fallen().cloned().collect(),
+                None => machine.mass_death_members().cloned().collect(),
             };
             let covered = |rule: &Rule| -> Vec<_> {
                 ids.iter().filter(|id| rule.covers(team, id, machine)).cloned().collect()
@@ -123,7 +123,8 @@ impl Incidents {
         }
     }
 
-    /// A trigger with no rule leaves the incident to the rules that it has, which will escalate.
+    /// If no rule matches the new trigger, the incident keeps its rules, so that it still
+    /// escalates.
     fn open(
         &mut self,
         key: Option<Arc<str>>,
@@ -157,7 +158,7 @@ impl Incident {
             let restarted = member.filter(|_| rule.action == Action::Restart);
             let permit = restarted.map_or(Permit::Granted, |id| machine.permit(id));
             if permit == Permit::Held {
-                // Waiting for its turn is no failed try.
+                // Time spent waiting for a restart slot does not count towards escalation.
                 effort.began = None;
                 continue;
             }

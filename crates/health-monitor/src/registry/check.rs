@@ -31,7 +31,7 @@ pub(crate) fn failure(crash: &Crash, severity: Severity, then: &str) -> Outcome 
             .fix(format!("{} {then}", known.fix_hint()).trim())
             .diagnosis(known.clone()),
         None => Outcome::new(severity, message)
-            .fix(format!("Read its log with `agent-health errors`, and mend the cause. {then}")),
+            .fix(format!("Read its log with `agent-health errors`, and fix the cause. {then}")),
     };
     outcome.confirmed()
 }
@@ -50,7 +50,7 @@ fn judge(Record { team, member_id, run }: &Record) -> Outcome {
             let crash = Crash { response: "Waiting for that to pass".into(), ..crash.clone() };
             failure(&crash, Severity::Warning, "It is started again by itself.").drifting()
         }
-        // A crash that a restart mends is no issue, and is no health either.
+        // While a restart is pending, the member neither passes nor fails.
         (Phase::Waiting, Some(crash)) => {
             Outcome::skipped(format!("Waiting for its restart: {}", crash.message)).clears_failure()
         }
@@ -83,7 +83,7 @@ impl Registry {
     fn findings(&self) -> Vec<(CheckInfo, Outcome)> {
         let slots = match self.slots() {
             Ok(slots) => slots,
-            // A home that is no folder has no records, and is reported by others.
+            // If the home is not a folder there are no records, and another check reports that.
             Err(error) if error.kind() == std::io::ErrorKind::NotADirectory => Vec::new(),
             Err(error) => {
                 return vec![unreadable(None, format!("{}: {error}", self.dir.display()))];

@@ -1,4 +1,4 @@
-//! What a supervisor keeps on record of its member. It is stored, so a new field needs a default.
+//! A supervisor's record of its member. It is stored, so a new field needs a default.
 
 use std::sync::Arc;
 
@@ -8,28 +8,28 @@ use serde::{Deserialize, Serialize};
 
 use crate::TraceSummary;
 
-/// How a member under a supervisor stands.
+/// The state of a supervised member.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Supervision {
     /// What its process is doing.
     pub phase: Phase,
-    /// When its latest life began.
+    /// When its latest process started.
     pub started: DateTime<Utc>,
-    /// The process id of that life.
+    /// The id of that process.
     pub pid: u32,
-    /// When the next life begins, while it waits for one.
+    /// When it will be restarted, if a restart is pending.
     pub next_start: Option<DateTime<Utc>>,
     /// Its restarts since its last long healthy run.
     pub restart_count: u32,
     /// Those of them that count against `max_restart_attempts`.
     pub restarts_spent: u32,
-    /// Whether it is held up by a cause that should have passed by now, or will take long.
+    /// Whether it is waiting out a temporary cause that has lasted, or will last, a long time.
     pub long_wait: bool,
-    /// Whether the supervisor expects beats, and so judges the member's silence itself.
+    /// Whether the supervisor expects heartbeats, and so detects a hang itself.
     pub expects_beats: bool,
-    /// How its last life that failed came to an end.
+    /// Its last crash or hang.
     pub last_crash: Option<Crash>,
     /// What its traces show, if the supervisor receives them and any have come.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,14 +61,14 @@ impl Phase {
     }
 }
 
-/// The end of one life. Its text is redacted.
+/// A crash or a hang. Its text is redacted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Crash {
     /// When it was.
     pub time: DateTime<Utc>,
-    /// What happened, with the line of stderr that tells most.
+    /// What happened, with the most relevant line of stderr.
     pub message: String,
     /// What the supervisor did about it, such as `Restart 2 in 2s`.
     pub response: String,

@@ -13,7 +13,7 @@ use health_core::{
 
 use super::{
     Supervisor,
-    life::Death,
+    child::FailedExit,
     restarts::{Next, Restarts},
     stated_wait::{stated_wait, zone_named},
 };
@@ -52,11 +52,11 @@ pub struct Failure {
 impl Failure {
     pub(super) fn new(
         of: &Supervisor,
-        death: &Death,
+        exit: &FailedExit,
         restarts: &Restarts,
         time: DateTime<Utc>,
     ) -> Self {
-        let &Death { code, ref cause, is_hang, is_final, ref stderr } = death;
+        let &FailedExit { code, ref cause, is_hang, is_final, ref stderr } = exit;
         let stderr = text::safe_text(&String::from_utf8_lossy(stderr), &of.redactor);
         let stderr = end_of(stderr.trim_end());
         let exit = if is_hang { Exit::Hung } else { Exit::from_shell(code.into()) };

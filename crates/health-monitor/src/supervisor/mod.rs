@@ -18,15 +18,15 @@
 //! # }
 //! ```
 
+mod child;
 mod failure;
-mod life;
-mod lives;
 mod notify;
 #[cfg(feature = "jobs")]
 #[doc(hidden)]
 pub mod once;
 mod output;
 mod registration;
+mod restart_loop;
 mod restarts;
 mod signals;
 mod stated_wait;
@@ -38,12 +38,12 @@ use std::{ffi::OsString, io, path::Path, sync::Arc, time::Duration};
 use health_core::{Diagnoser, Redactor};
 
 pub use self::failure::Failure;
-use self::{lives::Lives, signals::Signals};
+use self::{restart_loop::RestartLoop, signals::Signals};
 use crate::{
     ConfigError, HealthConfig, HealthMonitor, MonitorError, Registry, TraceSummary, validate_id,
 };
 
-/// As good as never.
+/// Stands in for no timeout.
 const YEAR: Duration = Duration::from_secs(365 * 86_400);
 
 /// What counts as a beat of the child.
@@ -56,7 +56,7 @@ pub enum Heartbeats {
     Output,
 }
 
-/// What a supervisor tells its host as it goes.
+/// The events that a supervisor reports to its host.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Notice {
@@ -68,7 +68,7 @@ pub enum Notice {
     },
     /// The child has crashed, or hung and was ended.
     Failed(Failure),
-    /// The child has run for long enough to put its failures behind it.
+    /// The child has run for long enough that its earlier failures no longer count.
     Steady,
     /// A problem in the child's [traces](Supervisor::traces) has begun, changed or ended.
     TracesChanged,
@@ -182,12 +182,12 @@ impl Supervisor {
         Self { stop_timeout: stop_timeout.min(YEAR), ..self }
     }
 
-    /// Sets what keeps secrets out of a [`Failure`].
+    /// Sets the redactor for the text of a [`Failure`].
     pub fn redactor(self, redactor: Redactor) -> Self {
         Self { redactor, ..self }
     }
 
-    /// Sets what names the cause of a [`Failure`]. Restarts follow that cause.
+    /// Sets the diagnoser for a [`Failure`]. Whether and when to restart depends on its cause.
     pub fn diagnoser(self, diagnoser: impl Diagnoser + 'static) -> Self {
         Self { diagnoser: Some(Arc::new(diagnoser)), ..self }
     }
@@ -197,8 +197,8 @@ impl Supervisor {
         Self { restarts_always: true, ..self }
     }
 
-    /// Keeps a record of the member in this state folder. There checks find it, and a daemon takes
-    /// it into its team and has its rules restart or stop it.
+    /// Keeps a record of the member in this state folder. Checks read it there, and a daemon adds
+    /// the member to its team and applies its rules.
     pub fn state_dir(self, dir: impl AsRef<Path>) -> Self {
         Self { registry: Some(Registry::in_dir(dir)), ..self }
     }
@@ -224,7 +224,7 @@ impl Supervisor {
     }
 
     /// Runs the child until it succeeds, is told to stop, or is given up on.
-    pub async fn run(self, tell: impl FnMut(Notice)) -> Result<Ending, SupervisorError> {
+    pub async fn run(self, on_notice: impl FnMut(Notice)) -> Result<Ending, SupervisorError> {
         validate_id(&self.team)?;
         validate_id(&self.member)?;
         self.redactor.learn_arguments(
@@ -232,7 +232,9 @@ impl Supervisor {
         );
         let config = self.watch_config().map_err(|_| SupervisorError::Timeout)?;
         let (check_interval, signals) = (config.check_interval, Signals::take_over()?);
-        Lives::new(&self, HealthMonitor::new(config), tell).run(check_interval, signals).await
+        RestartLoop::new(&self, HealthMonitor::new(config), on_notice)
+            .run(check_interval, signals)
+            .await
     }
 
     /// Thresholds under which the child is healthy until the timeout, and then unresponsive.

@@ -52,7 +52,7 @@ impl TeamManager {
         Self::builder(config).build()
     }
 
-    /// A manager with more to it.
+    /// A builder, for rules, a handler or another clock.
     pub fn builder(config: HealthConfig) -> TeamManagerBuilder {
         TeamManagerBuilder::new(config)
     }
@@ -106,7 +106,7 @@ impl TeamManager {
         self.with_team(team, |team| team.monitor.beat(member, beat))
     }
 
-    /// Forgets a member that left in good order.
+    /// Removes a member that has exited normally.
     pub fn unregister(&self, team: &str, member: &str) -> Result<(), MonitorError> {
         let mut teams = self.write();
         let found = teams.get(team).ok_or_else(|| MonitorError::unknown_team(team))?;
@@ -161,8 +161,8 @@ impl TeamManager {
         TeamsSnapshot { teams: monitors.map(|m| (m.name().into(), m.snapshot())).collect() }
     }
 
-    /// Takes back saved teams, whose members get time to beat. Returns the number of members:
-    /// one that is known already, or past a limit, is passed over.
+    /// Restores saved teams with fresh deadlines, and returns the number of members. It skips those
+    /// that are known already, or over a limit.
     pub fn restore(&self, snapshot: TeamsSnapshot) -> usize {
         let restore = |(name, saved): (Arc<str>, _)| {
             let restored = self.with_team(&name, |team| Ok(team.monitor.restore(saved)));
@@ -171,7 +171,7 @@ impl TeamManager {
         snapshot.teams.into_iter().filter_map(restore).sum()
     }
 
-    /// Acts on a team, which is made if need be, and then kept only if the act succeeds.
+    /// Calls a function on a team. A missing team is created, and kept only if the call succeeds.
     fn with_team<T>(
         &self,
         name: &str,
@@ -189,7 +189,7 @@ impl TeamManager {
         }
         let (clock, hub) = (Arc::clone(clock), Some(Arc::clone(hub)));
         let monitor = HealthMonitor::assemble(name, config.clone(), clock, hub);
-        // From its first moment, so that a pause before the next tick is seen as one.
+        // Tick at once, so that a pause before the next tick is detected.
         monitor.tick();
         if !host_driven {
             monitor.start()?;

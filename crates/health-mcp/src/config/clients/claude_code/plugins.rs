@@ -165,8 +165,8 @@ impl Install {
         let safe = |c: char| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' };
         let data = format!("data/{}", self.id.chars().map(safe).collect::<String>());
         let data = in_root(site, &data).unwrap_or_default();
-        // Plugins often install their server's dependencies there, from a hook in the first
-        // session.
+        // Plugins often install their server's dependencies in the data folder, from a hook in the
+        // first session. Until then the server cannot start.
         let awaits_hook = self.root.join("hooks/hooks.json").exists()
             && data.read_dir().map_or(true, |mut inside| inside.next().is_none());
 

@@ -1,4 +1,4 @@
-//! One life after another, and the record of them.
+//! Starts the child again after each failure, and keeps its record up to date.
 
 use std::time::Duration;
 
@@ -7,37 +7,37 @@ use tokio::time::Instant;
 
 use super::{
     Ending, Failure, Notice, Supervisor, SupervisorError,
-    life::{Death, End, Life},
+    child::{Child, End, FailedExit},
     registration::Registration,
     restarts::Restarts,
     signals::Signals,
 };
 use crate::{Beat, HealthMonitor, Phase, Supervision, TraceSummary, registry::Message};
 
-/// A life this long shows that what it waited for has passed.
+/// A run this long shows that a temporary cause has cleared.
 const STEADY: Duration = Duration::from_secs(60);
 /// Timers stand still while the machine sleeps, so a long wait looks at the wall clock this often.
 const WAKE_PERIOD: Duration = Duration::from_secs(30);
 /// Each change in the traces is a write of the record, so they are looked at only this often.
 const TRACES_PERIOD: Duration = Duration::from_secs(1);
 
-pub(super) struct Lives<'a, Tell> {
+pub(super) struct RestartLoop<'a, OnNotice> {
     of: &'a Supervisor,
     monitor: HealthMonitor,
     registration: Option<Registration>,
     restarts: Restarts,
     traces_due: Instant,
-    tell: Tell,
+    on_notice: OnNotice,
 }
 
-impl<'a, Tell: FnMut(Notice)> Lives<'a, Tell> {
-    pub(super) fn new(of: &'a Supervisor, monitor: HealthMonitor, mut tell: Tell) -> Self {
+impl<'a, OnNotice: FnMut(Notice)> RestartLoop<'a, OnNotice> {
+    pub(super) fn new(of: &'a Supervisor, monitor: HealthMonitor, mut on_notice: OnNotice) -> Self {
         let claim = |registry| Registration::claim(registry, &of.team, &of.member);
         let claimed = of.registry.as_ref().map(claim).transpose();
-        let registration = claimed.map_err(|cause| tell(Notice::Unrecorded { cause }));
+        let registration = claimed.map_err(|cause| on_notice(Notice::Unrecorded { cause }));
         let registration = registration.unwrap_or_default();
         let (restarts, traces_due) = (Restarts::default(), Instant::now());
-        Self { of, monitor, registration, restarts, traces_due, tell }
+        Self { of, monitor, registration, restarts, traces_due, on_notice }
     }
 
     pub(super) async fn run(
@@ -50,19 +50,19 @@ impl<'a, Tell: FnMut(Notice)> Lives<'a, Tell> {
             monitor.beat(&of.member, Beat::new())?;
             let started = SystemClock.now();
             self.registration.iter().for_each(Registration::discard_messages);
-            let death = match Life::start(of, self.restarts.count()) {
-                Ok(life) => {
-                    let (pid, began) = (life.pid(), Instant::now());
+            let exit = match Child::start(of, self.restarts.count()) {
+                Ok(child) => {
+                    let (pid, began) = (child.pid(), Instant::now());
                     self.record(|run| {
                         (run.phase, run.started, run.pid) = (Phase::Running, started, pid);
                         (run.next_start, run.expects_beats) = (None, of.heartbeats.is_some());
                         run.traces = of.traces.as_ref().and_then(|summarize| summarize());
                     });
-                    (self.tell)(Notice::Started { pid });
+                    (self.on_notice)(Notice::Started { pid });
                     let poll = || self.poll(began.elapsed());
-                    match life.watch(&monitor, check_interval, &mut signals, poll).await? {
+                    match child.watch(&monitor, check_interval, &mut signals, poll).await? {
                         End::Wanted { code } => break code,
-                        End::Failed(death) => death,
+                        End::Failed(exit) => exit,
                     }
                 }
                 Err(source) if is_first => {
@@ -70,14 +70,14 @@ impl<'a, Tell: FnMut(Notice)> Lives<'a, Tell> {
                     return Err(SupervisorError::Start { program, source });
                 }
                 // An upgrade may have taken the program away for a moment.
-                Err(error) => Death::at_start(&error),
+                Err(error) => FailedExit::at_start(&error),
             };
             is_first = false;
 
-            let failure = self.fail(&death)?;
+            let failure = self.fail(&exit)?;
             let Some(delay) = failure.restart_in else {
                 let is_on_record = self.registration.as_ref().is_some_and(Registration::is_saved);
-                return Ok(Ending { code: death.code, gave_up: Some(failure), is_on_record });
+                return Ok(Ending { code: exit.code, gave_up: Some(failure), is_on_record });
             };
             tokio::select! {
                 code = signals.told_to_stop() => break code,
@@ -89,13 +89,13 @@ impl<'a, Tell: FnMut(Notice)> Lives<'a, Tell> {
         Ok(Ending { code, gave_up: None, is_on_record: false })
     }
 
-    fn fail(&mut self, death: &Death) -> Result<Failure, SupervisorError> {
+    fn fail(&mut self, exit: &FailedExit) -> Result<Failure, SupervisorError> {
         self.notice_healthy_run();
         let now = SystemClock.now();
-        let failure = Failure::new(self.of, death, &self.restarts, now);
+        let failure = Failure::new(self.of, exit, &self.restarts, now);
         self.monitor.record_exit(&self.of.member)?;
-        // First, since the host may teach the redactor more secrets as it logs this.
-        (self.tell)(Notice::Failed(failure.clone()));
+        // Notify first, since the host may register more secrets while it logs this.
+        (self.on_notice)(Notice::Failed(failure.clone()));
         let crash = failure.to_crash(&self.of.redactor);
         let long_wait = self.restarts.is_long_wait(failure.next);
         self.record(|run| {
@@ -105,12 +105,12 @@ impl<'a, Tell: FnMut(Notice)> Lives<'a, Tell> {
         Ok(failure)
     }
 
-    /// Keeps the record true during a life, and fetches the daemon's messages.
+    /// Updates the record while the child runs, and fetches the daemon's messages.
     fn poll(&mut self, age: Duration) -> Option<(Message, String)> {
         let mut has_changed = self.notice_healthy_run();
         self.record(|run| has_changed |= age >= STEADY && std::mem::take(&mut run.long_wait));
         if has_changed {
-            (self.tell)(Notice::Steady);
+            (self.on_notice)(Notice::Steady);
         }
         self.follow_traces();
         self.registration.as_ref()?.receive()
@@ -131,11 +131,11 @@ impl<'a, Tell: FnMut(Notice)> Lives<'a, Tell> {
             run.traces = summary;
         });
         if has_changed {
-            (self.tell)(Notice::TracesChanged);
+            (self.on_notice)(Notice::TracesChanged);
         }
     }
 
-    /// Restores the restarts once the monitor has seen a long healthy run.
+    /// Resets the restart count once the monitor has seen a long healthy run.
     fn notice_healthy_run(&mut self) -> bool {
         let member = self.monitor.get_health(&self.of.member);
         member.is_some_and(|it| it.restart_count == 0)

@@ -1,4 +1,4 @@
-//! One life of the child, from its start until its whole process group is gone.
+//! One run of the child process, from its start until its whole process group is gone.
 
 use std::{io, os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
 
@@ -32,32 +32,32 @@ pub(super) enum End {
     Wanted {
         code: u8,
     },
-    Failed(Death),
+    Failed(FailedExit),
 }
 
-pub(super) struct Death {
+pub(super) struct FailedExit {
     pub(super) code: u8,
     pub(super) cause: String,
-    /// We ended it, so what it last wrote is not why.
+    /// We stopped it, so its last output does not show the cause.
     pub(super) is_hang: bool,
     /// A rule has said to stop it.
     pub(super) is_final: bool,
     pub(super) stderr: Vec<u8>,
 }
 
-impl Death {
+impl FailedExit {
     pub(super) fn at_start(error: &io::Error) -> Self {
         let cause = format!("could not be started: {error}");
         Self { code: 127, cause, is_hang: false, is_final: false, stderr: Vec::new() }
     }
 }
 
-pub(super) struct Life<'a> {
+pub(super) struct Child<'a> {
     of: &'a Supervisor,
     group: Group,
     pid: Pid,
     stderr: Relay,
-    /// Only when it counts as beats. Otherwise the child writes straight to ours.
+    /// Set only if output counts as a heartbeat. Otherwise the child inherits our stdout.
     stdout: Option<Relay>,
     socket: Option<NotifySocket>,
     terminal: Option<Terminal>,
@@ -67,11 +67,11 @@ pub(super) struct Life<'a> {
     /// When it gets SIGKILL, having had SIGTERM.
     kill_at: Option<Instant>,
     terminated: bool,
-    /// When it last got a signal that it may take as the order to stop, or may outlive.
+    /// When it last got SIGINT, SIGQUIT or SIGHUP, which it may or may not exit on.
     interrupted_at: Option<Instant>,
 }
 
-impl<'a> Life<'a> {
+impl<'a> Child<'a> {
     pub(super) fn start(of: &'a Supervisor, restart_count: u32) -> io::Result<Self> {
         let mut command = Command::new(&of.program);
         command.args(&of.args).envs(of.variables.iter().cloned());
@@ -166,7 +166,7 @@ impl<'a> Life<'a> {
         let is_hang = self.hang.is_some();
         let cause = self.hang.take().unwrap_or_else(|| describe_exit(status));
         let is_final = self.is_stopped_by_rule;
-        Ok(End::Failed(Death { code: code.max(1), cause, is_hang, is_final, stderr }))
+        Ok(End::Failed(FailedExit { code: code.max(1), cause, is_hang, is_final, stderr }))
     }
 
     fn was_wanted(&self, code: u8, had_terminal: bool) -> bool {
