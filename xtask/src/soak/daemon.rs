@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use health_testkit::{Finished, Run, Running, Signal};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tungstenite::{WebSocket, client::IntoClientRequest};
 
 use super::rig::{PATIENCE, Rig};
@@ -97,6 +97,20 @@ impl Api {
     pub(super) fn beat(&self, member: &str) -> Result<()> {
         let request = format!("POST /api/teams/crew/members/{member}/heartbeat");
         self.call(&request, r#"{"progress": true}"#).map(drop)
+    }
+
+    /// Sends one whole trace: a call to a model that failed. `id` must not be 0.
+    pub(super) fn send_failed_trace(&self, id: usize, error: &str) -> Result<String> {
+        let attribute = |key, value| json!([{ "key": key, "value": { "stringValue": value } }]);
+        let span = json!({
+            "traceId": format!("{id:032x}"), "spanId": format!("{id:016x}"), "name": "chat",
+            "startTimeUnixNano": "1", "endTimeUnixNano": "2",
+            "attributes": attribute("gen_ai.operation.name", "chat"),
+            "status": { "code": 2, "message": error },
+        });
+        let resource = json!({ "attributes": attribute("service.name", "worker") });
+        let spans = json!({ "resource": resource, "scopeSpans": [{ "spans": [span] }] });
+        self.call("POST /v1/traces", &json!({ "resourceSpans": [spans] }).to_string())
     }
 
     pub(super) fn socket(&self) -> Result<WebSocket<TcpStream>> {

@@ -136,7 +136,7 @@ fn recovers(rig: &Rig, daemon: &Daemon, receiver: &Receiver) -> Result<()> {
     ensure!(fs::read_to_string(rig.sandbox.path(LOG))?.contains(&id), "an entry is lost");
     let before = receiver.heard("service recovered");
     receiver.world().is_down = false;
-    rig.wait_for("the recovery is told", || Ok(receiver.heard("service recovered") > before))
+    rig.wait_for("the recovery is sent", || Ok(receiver.heard("service recovered") > before))
 }
 
 pub(super) fn deleted_home(soak: &Soak) -> Result<String> {

@@ -135,7 +135,7 @@ impl<'a> Episodes<'a> {
         self.rig.settings(&(self.receiver.channel(1) + &checks));
     }
 
-    fn is_told(&self) -> bool {
+    fn is_alerted(&self) -> bool {
         let heard = |number, reason| self.receiver.heard(&format!("fault{number} {reason}")) > 0;
         heard(self.number, "failing") && (self.number == 1 || heard(self.number - 1, "recovered"))
     }
@@ -145,9 +145,9 @@ impl<'a> Episodes<'a> {
         state_is_readable(&self.rig)
     }
 
-    fn watchdog_tells(&self) -> Result<()> {
+    fn watchdog_alerts(&self) -> Result<()> {
         let end = self.rig.run("watchdog")?;
-        ensure!(self.is_told(), "an alert of episode {} is lost: {end:?}", self.number);
+        ensure!(self.is_alerted(), "an alert of episode {} is lost: {end:?}", self.number);
         Ok(())
     }
 
@@ -169,8 +169,8 @@ pub(super) fn watchdog(soak: &Soak) -> Result<String> {
             episodes.after_kill()?;
         }
         let start = Instant::now();
-        let was_due = !episodes.is_told();
-        episodes.watchdog_tells()?;
+        let was_due = !episodes.is_alerted();
+        episodes.watchdog_alerts()?;
         aim.span = if was_due { start.elapsed() } else { aim.span };
     }
     let figures = episodes.figures()?;
@@ -183,7 +183,7 @@ pub(super) fn watchdog(soak: &Soak) -> Result<String> {
     let mut state: Value = serde_json::from_str(&rig.sandbox.read(&ledger))?;
     state["data"]["outboxes"] = json!({});
     rig.sandbox.write(&ledger, state.to_string());
-    must_notice("a lost alert", episodes.watchdog_tells())?;
+    must_notice("a lost alert", episodes.watchdog_alerts())?;
     rig.sandbox.write(&ledger, &state.to_string()[..20]);
     must_notice("half a state file", state_is_readable(rig))?;
     Ok(format!("{} kills; {figures}", aim.landed))
@@ -199,10 +199,10 @@ pub(super) fn daemon(soak: &Soak) -> Result<String> {
             aim.landed += 1;
             episodes.after_kill()?;
         }
-        let (rig, start, was_due) = (&episodes.rig, Instant::now(), !episodes.is_told());
+        let (rig, start, was_due) = (&episodes.rig, Instant::now(), !episodes.is_alerted());
         let daemon = Daemon::start(rig)?;
         acknowledged.push(daemon.api.record(&json!({ "message": "planted" }))?);
-        rig.wait_for("the alerts that are due arrive", || Ok(episodes.is_told()))?;
+        rig.wait_for("the alerts that are due arrive", || Ok(episodes.is_alerted()))?;
         aim.span = if was_due { start.elapsed().mul_f64(1.5) } else { aim.span };
         let log = daemon.stop(rig)?.stderr;
         ensure!(!log.contains(STATE), "the daemon complains of its state: {log}");

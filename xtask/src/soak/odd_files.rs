@@ -21,9 +21,13 @@ use super::{
     rig::{LOG, Rig, SETTINGS, walk},
 };
 
-/// What is read if it is there, or is gone again by the end. The rest is found by looking.
-const UNSEEN: [&str; 10] = [
+const CACHE: &str = ".agent-health/state/issues.cache";
+
+/// Files that are read if they exist, but that a run may not leave behind. The others are found in HOME.
+const UNSEEN: [&str; 12] = [
     LOG,
+    CACHE,
+    ".agent-health/env",
     ".agent-health/health/errors.jsonl.1",
     ".agent-health/playbooks.toml",
     ".agent-health/state/daemon.json",
@@ -73,7 +77,7 @@ pub(super) fn everywhere(soak: &Soak) -> Result<String> {
         // Broken settings stop most commands, and some files are reached only by way of another.
         let is_second = |it: &PathBuf| {
             let path = it.to_string_lossy();
-            [".1", ".env", ".bak"].iter().any(|end| path.ends_with(end))
+            [".1", "env", ".bak"].iter().any(|end| path.ends_with(end))
                 || ["/edits.", "/steady/"].iter().any(|part| path.contains(part))
         };
         let (second, first) = files.into_iter().filter(|it| it != SETTINGS).partition(is_second);
@@ -123,15 +127,16 @@ fn try_all(rig: &Rig, oddity: Oddity, places: &[PathBuf]) -> Result<Vec<String>>
             }),
         }
     }
-    faults.extend(unnoticed.iter().map(|it| format!("no command tells of {}", it.display())));
+    faults.extend(unnoticed.iter().map(|it| format!("no command names {}", it.display())));
     Ok(faults)
 }
 
-/// Without its lock a server is probed all the same, and without its folder a program is absent.
+/// Whether some command must name or replace it. A server is probed even without its lock, a cache
+/// can be done without, and a program without its folder is simply absent.
 fn is_needed(place: &Path, oddity: Oddity) -> bool {
     let is_a_programs_folder = place.iter().count() == 1 && place.extension().is_none();
     let means_absent = is_a_programs_folder && matches!(oddity, Oddity::Fifo);
     // A daemon that stops at once may not have come to the fleet's files.
     let is_the_fleets = place.to_string_lossy().contains("state/fleet");
-    !place.ends_with("locks") && !is_the_fleets && !means_absent
+    !place.ends_with("locks") && place != CACHE && !is_the_fleets && !means_absent
 }

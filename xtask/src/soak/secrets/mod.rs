@@ -36,13 +36,14 @@ const COMMANDS: [&str; 12] = [
     "errors --group --limit 500",
     "install gemini --dry-run",
 ];
-const ROUTES: [&str; 8] = [
+const ROUTES: [&str; 9] = [
     "/api/health",
     "/api/health/checks",
     "/api/health/history",
     "/api/health/errors?limit=500",
     "/api/health/errors/groups",
     "/api/teams",
+    "/api/jobs",
     "/api/daemon",
     "/api/fleet",
 ];
@@ -99,7 +100,7 @@ pub(super) fn planted(soak: &Soak) -> Result<String> {
     for id in &marked {
         let mut results = report["checks"].as_array().into_iter().flatten();
         let result = results.find(|it| it["check_id"] == **id).unwrap_or(&Value::Null);
-        ensure!(result["message"].to_string().contains(MARKER), "{id} told nothing: {result}");
+        ensure!(result["message"].to_string().contains(MARKER), "{id} lacks the marker: {result}");
     }
     seen.add("prompt", "prompt", rig.run("prompt")?.stdout);
     seen.add("tool text", "mcp serve", said(&commands::call_tools(&rig)?));
@@ -152,7 +153,9 @@ fn log_errors(rig: &Rig, seen: &mut Seen) -> Result<()> {
 fn ask_the_daemon(rig: &Rig, seen: &mut Seen) -> Result<()> {
     let daemon = Daemon::start(rig)?;
     let api = &daemon.api;
-    for line in plant::shaped_lines() {
+    for (id, line) in (1..).zip(plant::shaped_lines()) {
+        seen.add("route", "a trace", api.send_failed_trace(id, &line)?);
+        api.call("POST /ping/nightly/fail", &line)?;
         let context = json!({ &line: [&line] });
         api.record(
             &json!({ "message": line, "source": line, "traceback": "inbound", "context": context }),

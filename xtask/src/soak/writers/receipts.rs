@@ -67,8 +67,8 @@ impl Receipts {
         self.mutes.extend(api.call("POST /api/mutes", &mute.to_string()).ok().map(|_| name));
 
         let name = self.new_name();
-        let trace = failed_trace(self.attempts, &format!("Error: {name}"));
-        self.traces.extend(api.call("POST /v1/traces", &trace.to_string()).ok().map(|_| name));
+        let sent = api.send_failed_trace(self.attempts, &format!("Error: {name}"));
+        self.traces.extend(sent.ok().map(|_| name));
         self.count() - before
     }
 
@@ -120,17 +120,4 @@ pub(super) fn list(rig: &Rig, command: &str) -> Result<Vec<Value>> {
 pub(super) fn state_of_job(rig: &Rig, name: &str) -> Result<String> {
     let job = list(rig, "jobs")?.into_iter().find(|job| job["name"] == name).unwrap_or_default();
     Ok(job["state"].as_str().unwrap_or("unknown").into())
-}
-
-/// An OTLP batch with one whole trace: a call to a model that failed.
-fn failed_trace(id: usize, error: &str) -> Value {
-    let attribute = |key, value| json!([{ "key": key, "value": { "stringValue": value } }]);
-    let span = json!({
-        "traceId": format!("{id:032x}"), "spanId": format!("{id:016x}"), "name": "chat",
-        "startTimeUnixNano": "1", "endTimeUnixNano": "2",
-        "attributes": attribute("gen_ai.operation.name", "chat"),
-        "status": { "code": 2, "message": error },
-    });
-    let resource = json!({ "attributes": attribute("service.name", "worker") });
-    json!({ "resourceSpans": [{ "resource": resource, "scopeSpans": [{ "spans": [span] }] }] })
 }
