@@ -87,8 +87,9 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> ExitCode {
 fn handle(client: Client, invocation: &Invocation) -> Result<()> {
     let event = read_event()?;
     // The saved report is of use even when the settings are not.
-    let settings = invocation.settings().inspect_err(|error| tracing::debug!("{error}"));
-    let results_ttl = settings.as_ref().ok().map(Settings::results_ttl);
+    let whole = || invocation.settings().inspect_err(|error| tracing::debug!("{error}")).ok();
+    let settings = Settings::load_without_lists(&invocation.settings_path()).or_else(whole);
+    let results_ttl = settings.as_ref().map(Settings::results_ttl);
     let settings = settings.unwrap_or_default();
 
     let hook = results_ttl.into_iter().fold(hook(client, invocation, &settings), Hook::results_ttl);
@@ -96,7 +97,8 @@ fn handle(client: Client, invocation: &Invocation) -> Result<()> {
     let printed = output::print(response.output);
     let refreshed = if response.refresh { super::refresh::start(invocation) } else { Ok(()) };
     if let Some(failure) = response.failure {
-        invocation.builder(&settings).error_log().record(failure)?;
+        // The checks hold secrets too, which must not reach the log.
+        invocation.builder(&whole().unwrap_or(settings)).error_log().record(failure)?;
     }
     Ok(printed.and(refreshed)?)
 }

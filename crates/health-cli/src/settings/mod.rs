@@ -7,6 +7,7 @@ mod error;
 #[cfg(feature = "fleet")]
 mod fleet;
 mod jobs;
+mod lists;
 mod llm;
 mod mcp;
 mod monitor;
@@ -111,6 +112,12 @@ impl Settings {
             toml::from_str(&text).map_err(|error| SettingsError::of_toml(path, &text, &error))?;
         let jobs = Some(settings.jobs.unwrap_or_default());
         Ok(Self { path: path.into(), jobs, ..settings })
+    }
+
+    /// All but the checks and jobs, which can be many. `None` if that much cannot be read.
+    pub(crate) fn load_without_lists(path: &Path) -> Option<Self> {
+        let text = lists::removed_from(&files::read_text(path, MAX_BYTES).ok()?);
+        Some(Self { path: path.into(), ..toml::from_str(&text).ok()? })
     }
 
     /// The `[alerts]` of a file that is broken elsewhere, so that somebody can be told of that.
