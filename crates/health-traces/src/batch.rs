@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use health_core::support::text::one_line;
-use opentelemetry_proto::tonic::{logs::v1::LogRecord, resource::v1::Resource, trace::v1::Span};
+use opentelemetry_proto::tonic::{logs::v1::LogRecord, trace::v1::Span};
 
 use crate::{
     attributes::Attributes,
@@ -60,16 +60,18 @@ impl Batch {
     pub fn decode(signal: Signal, encoding: Encoding, body: &[u8]) -> Result<Self, DecodeError> {
         let mut batch = Self::default();
         match signal {
-            Signal::Traces => otlp::read(encoding, body, |item: Item<Span>| {
-                batch.add(item, |span, unusable| {
+            Signal::Traces => otlp::read(encoding, body, |item: Item<'_, Span>| {
+                batch.add(item, |span, attributes, unusable| {
                     let is_read = !claude_code::is_own_span(span);
-                    let operation = is_read.then(|| Operation::of_span(span))?;
+                    let operation = is_read.then(|| Operation::of_span(span, attributes))?;
                     *unusable += u64::from(operation.is_none());
                     operation
                 });
             })?,
-            Signal::Logs => otlp::read(encoding, body, |item: Item<LogRecord>| {
-                batch.add(item, |record, _| Operation::of_log_record(record));
+            Signal::Logs => otlp::read(encoding, body, |item: Item<'_, LogRecord>| {
+                batch.add(item, |record, attributes, _| {
+                    Operation::of_log_record(record, attributes)
+                });
             })?,
             Signal::Metrics => {}
         }
@@ -90,12 +92,16 @@ impl Batch {
         self
     }
 
-    fn add<R>(&mut self, item: Item<R>, read: impl FnOnce(&R, &mut u64) -> Option<Operation>) {
+    fn add<R>(
+        &mut self,
+        item: Item<'_, R>,
+        read: impl FnOnce(&R, Attributes<'_>, &mut u64) -> Option<Operation>,
+    ) {
         match item {
-            Item::Resource(resource) => self.groups.push(Group::of(&resource)),
-            Item::Record(record) => {
+            Item::Resource(resource) => self.groups.push(Group::of(resource)),
+            Item::Record(record, attributes) => {
                 if let Some(group) = self.groups.last_mut() {
-                    group.operations.extend(read(&record, &mut self.unusable));
+                    group.operations.extend(read(record, attributes, &mut self.unusable));
                 }
             }
             Item::TooLarge => self.unusable += 1,
@@ -104,8 +110,7 @@ impl Batch {
 }
 
 impl Group {
-    fn of(resource: &Resource) -> Self {
-        let resource = Attributes(&resource.attributes);
+    fn of(resource: Attributes<'_>) -> Self {
         let name = |key| resource.string(key).unwrap_or_default();
         Self {
             member: MemberName::new(name("service.namespace"), name("service.name")),

@@ -41,11 +41,14 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    pub(crate) fn of_span(span: &Span, role: Option<&Role<'_>>) -> Option<Self> {
+    pub(crate) fn of_span(
+        span: &Span,
+        attributes: Attributes<'_>,
+        role: Option<&Role<'_>>,
+    ) -> Option<Self> {
         let status = span.status.as_ref().filter(|it| it.code == StatusCode::Error as i32)?;
         let event = span.events.iter().rfind(|event| event.name == "exception");
-        let exception = Attributes(event.map_or(&[], |event| &event.attributes));
-        let attributes = Attributes(&span.attributes);
+        let exception = Attributes::Decoded(event.map_or(&[], |event| &event.attributes));
         let kind = exception.string("exception.type").or_else(|| attributes.string("error.type"));
         let kind = kind.and_then(|kind| kind.rsplit('.').next()).unwrap_or_default();
         let message = exception.string("exception.message").unwrap_or(&status.message);

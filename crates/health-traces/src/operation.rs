@@ -52,26 +52,27 @@ pub(crate) enum Kind {
 
 impl Operation {
     /// `None` if its ids are not valid.
-    pub(crate) fn of_span(span: &Span) -> Option<Self> {
+    pub(crate) fn of_span(span: &Span, attributes: Attributes<'_>) -> Option<Self> {
         let span_id = |bytes: &[u8]| bytes.try_into().ok().map(u64::from_be_bytes);
         let trace = span.trace_id[..].try_into().ok().map(u128::from_be_bytes);
         let (trace, id) = (trace.filter(|id| *id != 0)?, span_id(&span.span_id)?);
         let parent = span_id(&span.parent_span_id).unwrap_or(0);
-        let (role, end) = (dialects::role_of(span), span.end_time_unix_nano);
-        let failure = Failure::of_span(span, role.as_ref()).map(Box::new);
+        let (role, end) = (dialects::role_of(attributes), span.end_time_unix_nano);
+        let failure = Failure::of_span(span, attributes, role.as_ref()).map(Box::new);
         let kind = match role {
             Some(role) => Kind::of(role, failure.as_deref(), end),
-            None => Kind::Other { error_status: Attributes(&span.attributes).error_status() },
+            None => Kind::Other { error_status: attributes.error_status() },
         };
         let (start, is_root) = (span.start_time_unix_nano, parent == 0 || has_remote_parent(span));
         Some(Self { trace, id, parent, start, end, is_root, is_event: false, kind, failure })
     }
 
     /// `None` if it is no event that tells of an agent's work.
-    pub(crate) fn of_log_record(record: &LogRecord) -> Option<Self> {
-        let event = claude_code::event(record)?;
-        let (time, facts) = (record.time_unix_nano, Attributes(&record.attributes));
-        let failure = event.error.and_then(|text| Failure::new(text, facts, Some(&event.role)));
+    pub(crate) fn of_log_record(record: &LogRecord, attributes: Attributes<'_>) -> Option<Self> {
+        let event = claude_code::event(record, attributes)?;
+        let time = record.time_unix_nano;
+        let failure =
+            event.error.and_then(|text| Failure::new(text, attributes, Some(&event.role)));
         let names = record.body.as_ref().map(prost::Message::encode_to_vec);
         Some(Self {
             trace: hash(event.turn).into(),

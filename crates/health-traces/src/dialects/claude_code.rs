@@ -24,9 +24,9 @@ pub(crate) fn is_own_span(span: &Span) -> bool {
     span.name.starts_with(PREFIX)
 }
 
-pub(crate) fn event(record: &LogRecord) -> Option<Event<'_>> {
+pub(crate) fn event<'a>(record: &LogRecord, fields: Attributes<'a>) -> Option<Event<'a>> {
     let Value::StringValue(body) = record.body.as_ref()?.value.as_ref()? else { return None };
-    let (name, fields) = (body.strip_prefix(PREFIX)?, Attributes(&record.attributes));
+    let name = body.strip_prefix(PREFIX)?;
     let source = fields.string("query_source").unwrap_or("sdk");
     let is_main = source == "sdk" || source.starts_with("repl_main_thread");
     let (role, error, ends_turn) = match name {

@@ -6,8 +6,6 @@ mod open_inference;
 mod role;
 mod vercel;
 
-use opentelemetry_proto::tonic::trace::v1::Span;
-
 pub(crate) use self::role::Role;
 use crate::attributes::Attributes;
 
@@ -17,6 +15,6 @@ type Dialect = for<'a> fn(Attributes<'a>) -> Option<Role<'a>>;
 /// The first that knows a span decides. `gen_ai` is last, since the others use its keys too.
 const DIALECTS: [Dialect; 3] = [open_inference::role, vercel::role, gen_ai::role];
 
-pub(crate) fn role_of(span: &Span) -> Option<Role<'_>> {
-    DIALECTS.iter().find_map(|dialect| dialect(Attributes(&span.attributes)))
+pub(crate) fn role_of(span: Attributes<'_>) -> Option<Role<'_>> {
+    DIALECTS.iter().find_map(|dialect| dialect(span))
 }

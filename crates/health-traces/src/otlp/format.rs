@@ -1,7 +1,11 @@
 //! The kinds of export, and the ways in which one can be unreadable.
 
-use opentelemetry_proto::tonic::{logs::v1::LogRecord, resource::v1::Resource, trace::v1::Span};
+use opentelemetry_proto::tonic::{
+    common::v1::KeyValue, logs::v1::LogRecord, resource::v1::Resource, trace::v1::Span,
+};
 use serde::de::DeserializeOwned;
+
+use crate::attributes::Attributes;
 
 /// The most bytes in an export, both as it is sent and once it is unpacked.
 pub const MAX_BODY_BYTES: usize = 20 << 20;
@@ -67,26 +71,46 @@ pub enum DecodeError {
     Invalid(String),
 }
 
-pub(crate) enum Item<R> {
-    Resource(Resource),
-    Record(R),
+pub(crate) enum Item<'a, R> {
+    Resource(Attributes<'a>),
+    /// A record with its attributes, which its own field may lack.
+    Record(&'a R, Attributes<'a>),
     /// A record that was passed over.
     TooLarge,
 }
 
 pub(crate) trait Record: prost::Message + Default + DeserializeOwned {
-    /// The protobuf fields that hold attributes and other nested values.
+    /// The protobuf field that holds its attributes.
+    const ATTRIBUTES: u64;
+    /// Its other fields that hold nested values.
     const NESTED_FIELDS: &[u64];
+
+    fn attributes(&self) -> &[KeyValue];
 }
 
 impl Record for Span {
-    const NESTED_FIELDS: &[u64] = &[9, 11, 13];
+    const ATTRIBUTES: u64 = 9;
+    const NESTED_FIELDS: &[u64] = &[11, 13];
+
+    fn attributes(&self) -> &[KeyValue] {
+        &self.attributes
+    }
 }
 
 impl Record for LogRecord {
-    const NESTED_FIELDS: &[u64] = &[5, 6];
+    const ATTRIBUTES: u64 = 6;
+    const NESTED_FIELDS: &[u64] = &[5];
+
+    fn attributes(&self) -> &[KeyValue] {
+        &self.attributes
+    }
 }
 
 impl Record for Resource {
-    const NESTED_FIELDS: &[u64] = &[1, 3];
+    const ATTRIBUTES: u64 = 1;
+    const NESTED_FIELDS: &[u64] = &[3];
+
+    fn attributes(&self) -> &[KeyValue] {
+        &self.attributes
+    }
 }

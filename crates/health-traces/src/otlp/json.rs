@@ -10,6 +10,7 @@ use serde::{
 use serde_json::{error::Category, value::RawValue};
 
 use super::format::{DecodeError, Item, Record};
+use crate::attributes::Attributes;
 
 /// A record that is larger is passed over.
 const RECORD_BYTES: usize = 2 << 20;
@@ -26,7 +27,7 @@ struct Group<'a> {
 
 pub(super) fn read<R: Record>(
     body: &[u8],
-    mut visit: impl FnMut(Item<R>) -> Result<(), DecodeError>,
+    mut visit: impl FnMut(Item<'_, R>) -> Result<(), DecodeError>,
 ) -> Result<(), DecodeError> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
     match body {
@@ -38,10 +39,14 @@ pub(super) fn read<R: Record>(
     for_each(export.items, |group| {
         let group: Group<'_> = parse(group)?;
         let resource = group.resource.filter(|it| it.get().len() <= RECORD_BYTES);
-        visit(Item::Resource(resource.map(parse::<Resource>).transpose()?.unwrap_or_default()))?;
+        let resource = resource.map(parse::<Resource>).transpose()?.unwrap_or_default();
+        visit(Item::Resource(Attributes::Decoded(resource.attributes())))?;
         for_each(group.items, |scope| {
             for_each(parse::<Group<'_>>(scope)?.items, |record| match record.get().len() {
-                ..=RECORD_BYTES => visit(Item::Record(parse(record)?)),
+                ..=RECORD_BYTES => {
+                    let record: R = parse(record)?;
+                    visit(Item::Record(&record, Attributes::Decoded(record.attributes())))
+                }
                 _ => visit(Item::TooLarge),
             })
         })

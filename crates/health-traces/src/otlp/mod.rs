@@ -30,13 +30,13 @@ pub fn gunzip(body: &[u8]) -> Result<Vec<u8>, DecodeError> {
 pub(crate) fn read<R: Record>(
     encoding: Encoding,
     body: &[u8],
-    mut visit: impl FnMut(Item<R>),
+    mut visit: impl FnMut(Item<'_, R>),
 ) -> Result<(), DecodeError> {
     if body.len() > MAX_BODY_BYTES {
         return Err(DecodeError::TooLarge);
     }
     let mut count = 0;
-    let counted = |item| {
+    let counted = |item: Item<'_, R>| {
         count += 1;
         (count <= MAX_ITEMS).then(|| visit(item)).ok_or(DecodeError::TooManyRecords)
     };

@@ -4,52 +4,71 @@ use opentelemetry_proto::tonic::resource::v1::Resource;
 use prost::encoding::decode_varint;
 
 use super::format::{DecodeError, Item, Record};
+use crate::attributes::{Attributes, EncodedAttribute};
 
 /// The field numbers of the three enclosing messages, which traces and logs share.
 const RESOURCE_GROUPS: u64 = 1;
 const RESOURCE: u64 = 1;
 const SCOPE_GROUPS: u64 = 2;
 const RECORDS: u64 = 2;
+/// The field numbers of an attribute.
+const KEY: u64 = 1;
+const VALUE: u64 = 2;
 
-/// A record that is larger keeps only this much of its attributes and events.
-const RECORD_BYTES: usize = 1 << 20;
-/// And it keeps none that is larger than this. Those are prompts and images.
-const NESTED_FIELD_BYTES: usize = 64 << 10;
+/// The most that is kept of a record's events, links or body.
+const NESTED_BYTES: usize = 1 << 20;
+const MAX_ATTRIBUTES: usize = 100_000;
 
 pub(super) fn read<R: Record>(
     body: &[u8],
-    mut visit: impl FnMut(Item<R>) -> Result<(), DecodeError>,
+    mut visit: impl FnMut(Item<'_, R>) -> Result<(), DecodeError>,
 ) -> Result<(), DecodeError> {
+    // They are reused, so that a usual span needs no allocation.
+    let (mut record, mut attributes) = (R::default(), Vec::new());
     for group in messages(body, RESOURCE_GROUPS) {
         let group = group?;
-        let resource = messages(group, RESOURCE).next().transpose()?.unwrap_or_default();
-        visit(Item::Resource(decode::<Resource>(resource)?))?;
+        decode(first(group, RESOURCE)?, &mut Resource::default(), &mut attributes)?;
+        visit(Item::Resource(Attributes::Encoded(&attributes)))?;
         for scope in messages(group, SCOPE_GROUPS) {
-            for record in messages(scope?, RECORDS) {
-                visit(Item::Record(decode(record?)?))?;
+            for bytes in messages(scope?, RECORDS) {
+                decode(bytes?, &mut record, &mut attributes)?;
+                visit(Item::Record(&record, Attributes::Encoded(&attributes)))?;
             }
         }
     }
     Ok(())
 }
 
-fn decode<R: Record>(mut bytes: &[u8]) -> Result<R, DecodeError> {
-    let invalid = |error: prost::DecodeError| DecodeError::Invalid(error.to_string());
-    if bytes.len() <= RECORD_BYTES {
-        return R::decode(bytes).map_err(invalid);
-    }
-    let (mut record, mut room) = (R::default(), RECORD_BYTES);
+/// Decodes all of a record but its attributes, which are only listed.
+fn decode<'a, R: Record>(
+    mut bytes: &'a [u8],
+    record: &mut R,
+    attributes: &mut Vec<EncodedAttribute<'a>>,
+) -> Result<(), DecodeError> {
+    record.clear();
+    attributes.clear();
+    let mut room = NESTED_BYTES;
     while !bytes.is_empty() {
         let field = Field::take(&mut bytes)?;
-        if R::NESTED_FIELDS.contains(&field.number) {
-            if field.whole.len() > room.min(NESTED_FIELD_BYTES) {
-                continue;
+        if field.number == R::ATTRIBUTES {
+            let pair = field.message.ok_or_else(malformed)?;
+            if attributes.len() < MAX_ATTRIBUTES {
+                attributes.push((first(pair, KEY)?, first(pair, VALUE)?));
             }
-            room -= field.whole.len();
+            continue;
         }
-        record.merge(field.whole).map_err(invalid)?;
+        if R::NESTED_FIELDS.contains(&field.number) {
+            let Some(left) = room.checked_sub(field.whole.len()) else { continue };
+            room = left;
+        }
+        record.merge(field.whole).map_err(|error| DecodeError::Invalid(error.to_string()))?;
     }
-    Ok(record)
+    Ok(())
+}
+
+/// Empty if there is none, as protobuf leaves out what is empty.
+fn first(bytes: &[u8], number: u64) -> Result<&[u8], DecodeError> {
+    messages(bytes, number).next().unwrap_or(Ok(&[]))
 }
 
 /// The nested messages under one field number.
@@ -74,6 +93,7 @@ struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
+    #[inline]
     fn take(bytes: &mut &'a [u8]) -> Result<Self, DecodeError> {
         let all = *bytes;
         let mut varint = || decode_varint(bytes).map_err(|_| malformed());

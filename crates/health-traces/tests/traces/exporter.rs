@@ -50,3 +50,19 @@ fn another_destination_is_never_replaced() {
     );
     assert_eq!(variables(&sandbox, &[]), Err("OTEL_EXPORTER_OTLP_ENDPOINT is set in .env".into()));
 }
+
+#[test]
+fn a_child_is_named_by_its_variables_or_else_by_its_script() {
+    let name = |set: &[(&str, &str)], command: &str| {
+        let env = set.iter().fold(Environment::new("/"), |env, it| env.with_var(it.0, it.1));
+        let command: Vec<_> = command.split(' ').map(Into::into).collect();
+        let member = MemberName::of_child(&env, &command);
+        format!("{}/{}", member.team, member.id)
+    };
+    assert_eq!(name(&[], "opentelemetry-instrument python src/digest.py -v"), "default/digest");
+    assert_eq!(name(&[], "node --import ./tracing.mjs digest.mjs"), "default/digest");
+    assert_eq!(name(&[], "/opt/bin/digest --input notes.txt"), "default/digest");
+    let resource = ("OTEL_RESOURCE_ATTRIBUTES", "service.name=coder, service.namespace = lab");
+    assert_eq!(name(&[resource], "sh"), "lab/coder");
+    assert_eq!(name(&[resource, ("OTEL_SERVICE_NAME", "tester")], "sh"), "lab/tester");
+}

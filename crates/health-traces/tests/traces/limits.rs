@@ -29,12 +29,15 @@ fn a_flood_of_empty_spans_is_refused() {
 }
 
 #[test]
-fn a_huge_span_loses_its_prompt_and_keeps_its_meaning() {
+fn a_span_with_a_huge_prompt_and_a_huge_event_keeps_its_meaning() {
     let mut call = chat(1, 1).raised("APIError", REFUSED);
-    call.attributes.splice(..0, attributes(&[("gen_ai.input.messages", &"image".repeat(1 << 20))]));
+    let prompt = attributes(&[("gen_ai.input.messages", &"image".repeat(1 << 20))]);
+    call.attributes.splice(..0, prompt.clone());
+    call.events.insert(0, Event { attributes: prompt, ..Event::default() });
     let mut watch = Watch::new();
     assert_eq!(watch.send([call, root(1)]), Receipt::default());
-    assert_eq!((watch.summary().tokens.total, watch.errors().len()), (110, 1));
+    assert_eq!(watch.summary().tokens.total, 110);
+    assert!(watch.log().concat().ends_with(REFUSED));
 }
 
 #[test]

@@ -21,6 +21,18 @@ fn json_gives_what_protobuf_does() {
 }
 
 #[test]
+fn a_prompt_that_was_cut_inside_a_character_spoils_nothing() {
+    let mut call = chat(1, 1);
+    call.attributes.extend(attributes(&[("gen_ai.input.messages", "café")]));
+    let mut body = export(&[], [call]).encode_to_vec();
+    *body.last_mut().unwrap() = 0xc3;
+    assert!(ExportTraceServiceRequest::decode(&body[..]).is_err());
+    let mut watch = Watch::new();
+    watch.send_body(Signal::Traces, Encoding::Protobuf, &body);
+    assert_eq!(watch.summary().tokens.total, 110);
+}
+
+#[test]
 fn json_may_have_capitals_numbers_structured_values_and_unknown_fields() {
     let span = |n| {
         format!(
