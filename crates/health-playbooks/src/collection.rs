@@ -108,9 +108,9 @@ impl Playbooks {
     }
 
     /// Like [`for_error`](Self::for_error), but fills in the cause and the fix from the error's
-    /// text.
+    /// text. A logged alert gets none: its check has judged with more than the text to go on.
     pub fn explain(&self, error: LoggedError<'_>) -> Option<health_core::Diagnosis> {
-        self.read_error(error, word)
+        self.read_error(Some(error).filter(|it| !it.is_alert())?, word)
     }
 
     /// The kinds of failure that a diagnosis can name.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use health_core::{Exit, Origin, Severity, Success, support::text::one_line};
+use health_core::{Exit, Origin, Severity, Success, alert::LOG_SOURCE, support::text::one_line};
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 use serde_json::{Map, Value};
 
@@ -64,6 +64,10 @@ impl<'a> LoggedError<'a> {
 
     pub(crate) fn message(&self) -> &'a str {
         self.message
+    }
+
+    pub(crate) fn is_alert(&self) -> bool {
+        self.source == LOG_SOURCE
     }
 
     pub(crate) fn origin(&self) -> Origin {

@@ -141,3 +141,10 @@ proptest! {
         prop_assert!(known.is_none_or(|known| known.kind == "bad_key"));
     }
 }
+
+#[test]
+fn a_logged_alert_is_not_diagnosed_a_second_time() {
+    let error = LoggedError::new("[WARNING] MCP notes: Command not found: node notes.js");
+    assert!(Playbooks::builtin().explain(error).is_some());
+    assert_eq!(Playbooks::builtin().explain(error.source(health_core::alert::LOG_SOURCE)), None);
+}
