@@ -84,8 +84,11 @@ pub async fn compare(
     let mut differences = Vec::new();
     for result in in_shell.checks() {
         let seen = same_check(&round, result);
-        if status(seen) != result.status
+        // Two failures may be worded differently for no lasting reason, such as a process id.
+        let fails_in_both = result.is_issue() && seen.is_some_and(CheckResult::is_issue);
+        if !is_alike(seen, result)
             && let Some(cause) = trials.explain(result, seen).await
+            && (!fails_in_both || matches!(cause, Cause::Variables(_)))
         {
             differences.push(Difference { shell: result.clone(), service: seen.cloned(), cause });
         }
@@ -101,6 +104,12 @@ fn same_check<'a>(report: &'a Report, result: &CheckResult) -> Option<&'a CheckR
 
 fn status(result: Option<&CheckResult>) -> Status {
     result.map_or(Status::Skipped, |result| result.status)
+}
+
+/// A failure must also be the same one, or the alert would name the wrong cause.
+fn is_alike(seen: Option<&CheckResult>, wanted: &CheckResult) -> bool {
+    status(seen) == wanted.status
+        && (!wanted.is_issue() || seen.is_some_and(|seen| seen.message == wanted.message))
 }
 
 struct Trials<'a, R> {
@@ -181,6 +190,6 @@ impl<'a, R: AsyncFn(Environment, Scope) -> Report> Trials<'a, R> {
     async fn agrees_in(&self, env: Environment, wanted: &CheckResult) -> Option<bool> {
         (self.start.elapsed() < PATIENCE).then_some(())?;
         let report = (self.run)(env, Scope::all().unattended().ids([&wanted.check_id])).await;
-        Some(status(same_check(&report, wanted)) == wanted.status)
+        Some(is_alike(same_check(&report, wanted), wanted))
     }
 }

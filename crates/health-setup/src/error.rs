@@ -42,6 +42,9 @@ pub enum SetupError {
     /// The record of what was set up could not be used.
     #[error(transparent)]
     Record(#[from] health_core::StateError),
+    /// That record is beyond use.
+    #[error("{0}. Delete it, and run: agent-health setup")]
+    Damaged(health_core::StateError),
 }
 
 impl SetupError {

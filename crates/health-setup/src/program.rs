@@ -72,7 +72,13 @@ fn lasts(path: &Path, env: &Environment) -> bool {
     let holders = temporary.into_iter().chain(env.var("TMPDIR")).chain(env.var("XDG_CACHE_HOME"));
     !is_under_any(path, holders, env)
         && !is_in_runner_cache(path, env)
+        && !is_run_by_cargo(path, env)
         && !own_parts(path, env).any(|part| [".cache", "Caches", "node_modules"].contains(&part))
+}
+
+/// The next `cargo clean` removes what `cargo run` has built.
+fn is_run_by_cargo(path: &Path, env: &Environment) -> bool {
+    env.var("CARGO_MANIFEST_DIR").is_some() && path.with_file_name(".cargo-lock").exists()
 }
 
 /// Whether uvx, `pipx run`, npx, `pnpm dlx` or bunx made this path for one run.

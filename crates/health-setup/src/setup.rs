@@ -11,7 +11,7 @@ use std::{
 
 use chrono::{DateTime, Utc};
 use health_core::{
-    Environment,
+    Environment, StateError,
     support::{digest::Digest, files, time},
 };
 use health_edit::FileEdit;
@@ -56,14 +56,17 @@ impl Setup {
     /// Reads what an earlier run has added.
     pub fn open(installation: Installation) -> Result<Self, SetupError> {
         as_text(installation.env.home())?;
-        let record = Record::file(&installation.home).load()?.unwrap_or_default();
+        let record = match Record::file(&installation.home).load() {
+            Err(error @ StateError::Damaged { .. }) => return Err(SetupError::Damaged(error)),
+            loaded => loaded?.unwrap_or_default(),
+        };
         Ok(Self { installation, record })
     }
 
     /// The scheduler of an earlier run, else the best one here. After a run that chose none, that
     /// choice stands.
     pub fn usual_scheduler(&self) -> Option<Scheduler> {
-        let detect = || (!self.record.chose_none).then(|| Scheduler::detect(self.env()))?;
+        let detect = || (!self.record.chose_none).then(|| Scheduler::detect(&self.installation))?;
         self.record.scheduler.or_else(detect)
     }
 

@@ -19,11 +19,18 @@ impl Setup {
     /// The steps that take the setup back. `template` is what a new settings file starts with.
     pub fn undo_plan(&self, template: &str) -> Plan {
         let mut plan = Plan::default();
+        match self.record.scheduler.map(|scheduler| self.service_removal(scheduler)).transpose() {
+            Ok(steps) => plan.steps.extend(steps.into_iter().flatten()),
+            // A service that lost its variables would raise false alarms.
+            Err(error) => {
+                plan.problems.push(format!("The service has to be removed first, but {error}"));
+                return plan;
+            }
+        }
         let mut add = |planned: Result<Vec<Step>, SetupError>| match planned {
             Ok(steps) => plan.steps.extend(steps),
             Err(error) => plan.problems.push(error.to_string()),
         };
-        self.record.scheduler.iter().for_each(|&scheduler| add(self.service_removal(scheduler)));
         let (ours, users): (Vec<Client>, Vec<Client>) =
             Client::ALL.iter().partition(|client| self.record.clients.contains(client.as_str()));
         ours.into_iter().for_each(|client| add(self.client_removal(client).map(Vec::from_iter)));

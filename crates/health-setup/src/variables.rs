@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use health_core::Environment;
 
-use crate::{program, saved_env};
+use crate::program;
 
 /// The HTTP client reads these from the process's own environment, and not from an [`Environment`].
 pub const NETWORK_VARIABLES: [&str; 10] = [
@@ -37,8 +37,17 @@ const STOCK_FOLDERS: [&str; 9] = [
     "/usr/sbin",
 ];
 
+pub(crate) fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+/// Whether a shell could assign to it.
+pub(crate) fn is_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_name_char)
+}
+
 pub(crate) fn can_be_saved(name: &str) -> bool {
-    saved_env::is_name(name) && !NEVER_SAVED.contains(&name)
+    is_name(name) && !NEVER_SAVED.contains(&name)
 }
 
 pub(crate) fn is_stock_path(path: &str) -> bool {

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use health_core::support::{state::StateFile, time::ago};
 use serde::{Deserialize, Serialize};
 
-use crate::{Scheduler, record::Record};
+use crate::{Scheduler, record::Record, scheduler::is_cron_seen};
 
 /// Two rounds that are closer than this were started by hand, or by two timers.
 const SHORTEST_PERIOD: Duration = Duration::from_secs(50);
@@ -62,7 +62,9 @@ impl Watching {
         let record = Record::file(home).load().ok().flatten().unwrap_or_default();
         let watcher = match daemon {
             Some(url) => Ok(format!("the daemon runs at {url}")),
-            None => timer(&record, Rounds::file(state_dir).load().ok().flatten(), now),
+            None => {
+                timer(&record, Rounds::file(state_dir).load().ok().flatten(), is_cron_seen, now)
+            }
         };
         let message = match (&watcher, channels) {
             (Ok(what), []) => {
@@ -76,7 +78,12 @@ impl Watching {
 }
 
 /// What runs the watchdog, or why nothing seems to.
-fn timer(record: &Record, rounds: Option<Rounds>, now: DateTime<Utc>) -> Result<String, String> {
+fn timer(
+    record: &Record,
+    rounds: Option<Rounds>,
+    is_cron_seen: fn() -> bool,
+    now: DateTime<Utc>,
+) -> Result<String, String> {
     let is_within = |time: DateTime<Utc>, period: Duration| {
         (now - time).abs().to_std().is_ok_and(|age| age <= period.saturating_mul(2) + MARGIN)
     };
@@ -89,6 +96,9 @@ fn timer(record: &Record, rounds: Option<Rounds>, now: DateTime<Utc>) -> Result<
         return Ok(format!("the watchdog's last round was {}", ago(last, now)));
     }
     match (cron, record.scheduler, rounds) {
+        (Some(_), ..) if !is_cron_seen() => {
+            Err("the crontab has its line, but no cron daemon is running. Start cron".into())
+        }
         (Some(started), ..) if is_within(started.time, started.period) => Ok(format!(
             "cron was set up {}, with its first round still to come",
             ago(started.time, now)
@@ -136,19 +146,18 @@ mod tests {
 
     #[test]
     fn a_cron_that_never_runs_is_not_watching() {
-        let dir = tempfile::tempdir().unwrap();
         let started = Started { time: at(0), period: Duration::from_secs(300), inputs: "".into() };
         let record = Record {
             scheduler: Some(Scheduler::Cron),
             started: Some(started),
             ..Record::default()
         };
-        Record::file(dir.path()).save(&record).unwrap();
-        assert!(find(dir.path(), 4).message.contains("first round still to come"));
-        let late = find(dir.path(), 13);
+        let watcher = |is_cron_seen, minute| timer(&record, None, is_cron_seen, at(minute));
+        assert!(watcher(|| true, 4).unwrap().contains("first round still to come"));
         assert!(
-            !late.active && late.message.starts_with("cron has started no round since 13m ago")
+            watcher(|| true, 13).unwrap_err().starts_with("cron has started no round since 13m")
         );
+        assert!(watcher(|| false, 4).unwrap_err().contains("no cron daemon is running"));
     }
 
     #[test]

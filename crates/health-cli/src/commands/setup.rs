@@ -233,7 +233,9 @@ impl Session<'_> {
             if self.args.yes && !self.args.dry_run && plan.problems.is_empty() {
                 self.setup.finish_undo()?;
             }
-            return Ok(self.transcript.stop("Nothing to undo.", true)?);
+            let why =
+                if plan.problems.is_empty() { "Nothing to undo." } else { "Nothing was changed." };
+            return Ok(self.transcript.stop(why, true)?);
         }
         if !self.is_confirmed(&plan).await? {
             return Ok(());

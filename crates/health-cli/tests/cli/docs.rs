@@ -2,14 +2,13 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
-use health_testkit::{MockServer, Reply, Run, Sandbox, tool, workspace_root};
-use serde_json::json;
+use health_testkit::{Run, Sandbox, workspace_root};
 
 fn cli(sandbox: &Sandbox) -> Command {
     sandbox.command(env!("CARGO_BIN_EXE_agent-health"))
 }
 
-struct Page {
+pub(crate) struct Page {
     path: PathBuf,
     prose: String,
     /// Each with the language on its fence.
@@ -17,7 +16,7 @@ struct Page {
 }
 
 impl Page {
-    fn read(path: PathBuf) -> Self {
+    pub(crate) fn read(path: PathBuf) -> Self {
         let mut page = Self { prose: String::new(), blocks: Vec::new(), path };
         for (index, part) in fs::read_to_string(&page.path).unwrap().split("\n```").enumerate() {
             match part.split_once('\n').filter(|_| index % 2 == 1) {
@@ -35,7 +34,7 @@ impl Page {
         top.into_iter().chain(docs.filter(|path| path.is_file())).map(Self::read).collect()
     }
 
-    fn code(&self, language: &str) -> impl Iterator<Item = &str> {
+    pub(crate) fn code(&self, language: &str) -> impl Iterator<Item = &str> {
         self.blocks.iter().filter(move |(it, _)| it == language).map(|(_, code)| code.as_str())
     }
 
@@ -114,53 +113,5 @@ fn every_block_names_its_language_and_rust_ones_are_doc_tests() {
         let name = page.path.file_name().unwrap().to_str().unwrap();
         assert_eq!(page.code("").next(), None, "{name}");
         assert!(page.code("rust").next().is_none() || doc_tests.contains(name), "{name}");
-    }
-}
-
-mod needs_mcp_python2 {
-    use super::*;
-
-    #[test]
-    #[ignore = "needs mcp_python2"]
-    fn the_readme_shows_real_output_and_its_tour_works() {
-        let sandbox = Sandbox::new();
-        let provider = MockServer::start(|_| Reply::json(401, json!({"error": {}})));
-        let phone = MockServer::start(|_| Reply::json(200, json!({"id": "1"})));
-        let server = workspace_root().join("crates/health-mcp/tests/servers/decorators.py");
-        let tasks = sandbox.write("tasks.py", fs::read(server).unwrap());
-        let [python, time] =
-            ["bin/python", "bin/mcp-server-time"].map(|it| tool("mcp_python2", it));
-        let servers =
-            json!({"time": {"command": time}, "tasks": {"command": python, "args": [tasks]}});
-        sandbox.write(".claude.json", json!({"mcpServers": servers}).to_string());
-        let run = |args: &str| {
-            let mut command = cli(&sandbox);
-            command.env("ANTHROPIC_API_KEY", "sk-ant-api03-expired");
-            command.env("ANTHROPIC_BASE_URL", provider.url()).args(args.split(' '));
-            command
-        };
-        let readme = Page::read(workspace_root().join("README.md"));
-
-        let doctor = run("doctor").run().exits(2).stdout;
-        let doctor = (doctor.replace(&provider.url(), "https://api.anthropic.com"))
-            .replace(tool("mcp_python2", "").canonicalize().unwrap().to_str().unwrap(), "~/.venv")
-            .replace(tool("mcp_python2", "").to_str().unwrap(), "~/.venv/");
-        let shown = readme.code("console").next().unwrap();
-        assert_eq!(format!("{shown}\n"), format!("$ agent-health doctor\n{doctor}"));
-
-        run("init").run().exits(0);
-        let channel = readme.code("toml").next().unwrap().replace("https://ntfy.sh", &phone.url());
-        sandbox.settings(sandbox.read(".agent-health/config.toml") + &channel);
-        for args in ["alerts test", "watchdog", "watchdog", "install claude-code"] {
-            run(args).run().exits(0);
-        }
-        let sent = phone.requests();
-        // The refused key does not wait for a server that is slow to crash.
-        let count = |words| sent.iter().filter(|message| message.body.contains(words)).count();
-        assert_eq!(["[TEST]", "refuses the key", "AttributeError"].map(count), [1; 3], "{sent:#?}");
-
-        let start = json!({"hook_event_name": "SessionStart", "session_id": "s"}).to_string();
-        assert!(run("hook claude-code").run_with_input(start).stdout.contains("AttributeError"));
-        assert!(run("prompt").run().stdout.contains("refuses the key"));
     }
 }

@@ -53,7 +53,10 @@ fn doctor_status_and_prompt_agree() {
     let status = text("status", 2);
     assert!(status.starts_with(doctor.split("\n\n").next().unwrap()), "{status}");
     assert!(status.contains("Last checked ") && status.ends_with("System: UNHEALTHY\n"));
-    assert_eq!(text("doctor --json", 2), text("status --json", 2));
+    let json = |args| cli(&sandbox, args).run().exits(2).json();
+    let mut found = json("doctor --json");
+    assert_eq!(found.as_object_mut().unwrap().remove("watching").unwrap()["active"], false);
+    assert_eq!(found, json("status --json"));
     assert_eq!(text("prompt", 0), prompt, "a new run with the same issues changes nothing");
     assert!(text("doctor --explain", 2).contains("Symptom: Every request fails at once"));
 }

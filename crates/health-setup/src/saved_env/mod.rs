@@ -3,7 +3,7 @@
 mod syntax;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt,
     io::ErrorKind::{NotADirectory, NotFound},
     path::{Path, PathBuf},
@@ -11,7 +11,6 @@ use std::{
 
 use health_core::{Category, Check, CheckInfo, Environment, Outcome, support::files, sync_check};
 
-pub(crate) use self::syntax::is_name;
 use crate::variables;
 
 /// `setup` writes between these lines, at the end of the file, and leaves the rest to the user.
@@ -24,6 +23,8 @@ pub struct SavedEnv {
     path: PathBuf,
     variables: BTreeMap<String, String>,
     fault: Option<String>,
+    /// Whether `setup` has written to the file.
+    is_set_up: bool,
 }
 
 impl SavedEnv {
@@ -31,13 +32,15 @@ impl SavedEnv {
     /// the checks: see [`Self::fault_check`].
     pub fn in_dir(home: &Path) -> Self {
         let path = home.join("env");
-        let (mut variables, fault) = match files::read_text(&path, syntax::MAX_BYTES as u64) {
+        let text = files::read_text(&path, syntax::MAX_BYTES as u64);
+        let is_set_up = text.as_ref().is_ok_and(|text| text.contains(FIRST_LINE.trim_end()));
+        let (mut variables, fault) = match text {
             Ok(text) => syntax::parse(&text),
             Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Default::default(),
             Err(error) => (BTreeMap::new(), Some(error.to_string())),
         };
         variables.retain(|name, value| name != "HOME" && !value.is_empty());
-        Self { path, variables, fault }
+        Self { path, variables, fault, is_set_up }
     }
 
     /// The file.
@@ -71,6 +74,20 @@ impl SavedEnv {
             *name != "PATH" && own_value(real, name).is_some_and(|own| own != *saved)
         };
         self.variables.iter().filter(differs).map(|(name, _)| name.as_str()).collect()
+    }
+
+    /// Those of the `needed` names that `real` has, and that were not there when `setup` last ran.
+    pub fn lacking(
+        &self,
+        real: &Environment,
+        needed: impl FnOnce() -> BTreeSet<String>,
+    ) -> Vec<String> {
+        let is_lacking = |name: &String| {
+            variables::can_be_saved(name)
+                && own_value(real, name).is_some()
+                && self.get(name).is_none()
+        };
+        self.is_set_up.then(needed).into_iter().flatten().filter(is_lacking).collect()
     }
 
     pub(crate) fn fault(&self) -> Option<&str> {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::variables::{is_name, is_name_char};
+
 pub(super) const MAX_BYTES: usize = 256 << 10;
 
 /// The variables of a text, and what is wrong with its first bad line. No line is quoted, since
@@ -46,6 +48,10 @@ fn respell(line: &str) -> String {
     if value.starts_with('\'') || !is_name(name.trim().trim_start_matches("export ").trim()) {
         return line.into();
     }
+    // Only a shell knows a command's output. Its text would pass for a malformed key.
+    if value.trim_start_matches('"').starts_with("$(") {
+        return String::new();
+    }
     let value = with_braces(value);
     if value.starts_with('"') {
         return format!("{name}={value}");
@@ -70,15 +76,6 @@ fn with_braces(value: &str) -> String {
         braced += &if is_reference { format!("${{{name}}}{rest}") } else { format!("${part}") };
     }
     braced
-}
-
-fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_'
-}
-
-/// Whether a shell could assign to it.
-pub(crate) fn is_name(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_name_char)
 }
 
 /// One line, which a shell reads the same way unless the value has a line break.
@@ -114,6 +111,7 @@ mod tests {
             (r#"A="cost \$5""#, "cost $5"),
             ("A=\"one\ntwo==\"", "one\ntwo=="),
             ("# it's A=1\nA=", ""),
+            ("A=plain\nA=\"$(pass show a)\"", "plain"),
         ] {
             let (variables, fault) = parse(line);
             assert_eq!((variables["A"].as_str(), fault), (value, None), "{line}");

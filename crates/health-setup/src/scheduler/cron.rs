@@ -111,9 +111,12 @@ fn word(text: &str) -> String {
     text.split('%').map(quoted).collect::<Vec<_>>().join(r"\%")
 }
 
-/// A container or WSL often has `crontab` and no daemon. Without `/proc` there is no telling.
+/// A container or WSL often has `crontab` and no daemon. There is no telling without `/proc`, or
+/// when that hides other users' processes.
 pub(crate) fn is_daemon_seen() -> bool {
-    let Ok(processes) = fs::read_dir("/proc") else { return true };
+    let Ok(processes) = fs::read("/proc/1/cmdline").and_then(|_| fs::read_dir("/proc")) else {
+        return true;
+    };
     processes.flatten().filter_map(|it| fs::read(it.path().join("cmdline")).ok()).any(|words| {
         let mut start = words.split(|byte| *byte == 0).take(2);
         start.any(|word| word.ends_with(b"cron") || word.ends_with(b"crond"))

@@ -80,10 +80,15 @@ pub(crate) trait Service {
 }
 
 impl Scheduler {
-    /// The best one that works for this user, if any does.
-    pub fn detect(env: &Environment) -> Option<Self> {
+    /// The best one that works for this user, if any does. One in which they already run
+    /// agent-health comes first, so that it gets no second service.
+    pub(crate) fn detect(installation: &Installation) -> Option<Self> {
         let preferred = if cfg!(target_os = "macos") { Self::Launchd } else { Self::Systemd };
-        [preferred, Self::Cron].into_iter().find(|scheduler| scheduler.check(env).is_ok())
+        let usable = [preferred, Self::Cron].into_iter();
+        let usable = usable.filter(|scheduler| scheduler.check(&installation.env).is_ok());
+        usable.min_by_key(|scheduler| {
+            !matches!(scheduler.service(installation).installed(), Ok(Installed::Users))
+        })
     }
 
     /// Fails if it cannot be used here.

@@ -181,19 +181,7 @@ impl Transcript {
         let issues = Report::new(issues, in_shell.last_check().unwrap_or_default());
         let mut text = report_view::results(&issues, None, &self.env);
         text.extend(differences.iter().map(|difference| self.difference(difference)));
-        let (total, passed) =
-            (in_shell.checks().len(), in_shell.verified() - in_shell.issues().len());
-        text += &match (total, differences.len()) {
-            (0, _) => {
-                "There is nothing to check yet. For what can be, run: agent-health doctor".into()
-            }
-            (_, 0) => {
-                format!("{passed} of {} passed, the same for the scheduler.", count(total, "check"))
-            }
-            (_, other) => {
-                format!("{passed} of {} passed, and {other} differed.", count(total, "check"))
-            }
-        };
+        text += &tally(in_shell, differences.len());
         self.is_complete &= !differences.iter().any(Difference::is_false_alarm);
         self.json.differences = differences;
         self.say(text + "\n\n")
@@ -255,6 +243,22 @@ impl Transcript {
             output::print_json(&self.json)?;
         }
         Ok(self.is_complete)
+    }
+}
+
+fn tally(in_shell: &Report, differences: usize) -> String {
+    let (all, verified, failed) =
+        (in_shell.checks().len(), in_shell.verified(), in_shell.issues().len());
+    let counts =
+        format!("{} passed, {failed} failed, {} skipped", verified - failed, all - verified);
+    match differences {
+        _ if all == 0 => {
+            "There is nothing to check yet. For what can be, run: agent-health doctor".into()
+        }
+        0 => format!("{counts}. The scheduler sees the same."),
+        _ => {
+            format!("{counts}. The scheduler's round differed in {}.", count(differences, "check"))
+        }
     }
 }
 

@@ -55,7 +55,7 @@ fn needs_uv_needs_cron_needs_netns_needs_claude_code_needs_codex_needs_mcp_node_
             uvx.arg("agent-health").args(words.split(' ')).run().exits(0)
         };
         let setup = uvx(&format!("setup --yes --ntfy {}", machine.topic()));
-        says(&setup, "3 of 3 checks passed");
+        says(&setup, "passed, 0 failed");
         says(&setup, "also needs NOTES_TOKEN");
         fs::remove_dir_all(sandbox.path(".cache/uv")).unwrap();
         says(
@@ -98,7 +98,7 @@ fn needs_uv_needs_cron_needs_netns_needs_claude_code_needs_codex_needs_mcp_node_
         let status = machine.cli("status").run().exits(1).stdout;
         assert_eq!(
             ["[OK]   MCP", "[WARN]"].map(|it| status.matches(it).count()),
-            [3, 1],
+            [4, 1],
             "{status}"
         );
 

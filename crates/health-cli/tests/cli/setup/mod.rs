@@ -4,17 +4,19 @@
 
 mod from_the_wheel;
 mod plan;
+mod readme;
 mod saved_env;
 mod services;
 
 use std::{
     collections::BTreeMap,
     fs,
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use health_testkit::{Finished, MockServer, Reply, Run, Sandbox, wait_until};
+use health_testkit::{Finished, MockServer, Reply, Run, Running, Sandbox, wait_until};
 use serde_json::{Value, json};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_agent-health");
@@ -30,6 +32,8 @@ const SERVE_MCP: &str = concat!("exec '", env!("CARGO_BIN_EXE_agent-health"), "'
 struct Machine {
     sandbox: Sandbox,
     phone: MockServer,
+    /// Only looks like one. The tests start its rounds.
+    _cron_daemon: Running,
 }
 
 impl Machine {
@@ -40,7 +44,9 @@ impl Machine {
         for (name, script) in FAKES {
             sandbox.script(format!("bin/{name}"), script);
         }
-        Self { sandbox, phone: MockServer::start(|_| Reply::json(200, json!({"id": "1"}))) }
+        let _cron_daemon = sandbox.command("sleep").arg0("crond").arg("1200").start();
+        let phone = MockServer::start(|_| Reply::json(200, json!({"id": "1"})));
+        Self { sandbox, phone, _cron_daemon }
     }
 
     /// A program, in a shell whose `PATH` has more than a scheduler's.

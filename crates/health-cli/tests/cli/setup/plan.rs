@@ -29,7 +29,7 @@ fn a_machine_is_set_up_once_and_left_as_it_was() {
             ("TENANT", "acme-42"),
         ]);
         let said = command.env("UNRELATED", "1").run().exits(code).stdout;
-        let steady = said.lines().filter(|line| !line.contains("cron daemon") && !line.is_empty());
+        let steady = said.lines().filter(|line| !line.is_empty());
         let steady = steady.filter(|line| !line.starts_with("Watching: cron was set up"));
         transcript +=
             &format!("$ agent-health {words}\n{}\n\n", steady.collect::<Vec<_>>().join("\n"));
@@ -102,12 +102,15 @@ fn what_the_user_had_or_added_outlasts_the_undo() {
 }
 
 #[test]
-fn a_difference_that_no_variable_mends_is_explained() {
+fn a_difference_that_no_variable_fixes_is_explained() {
     let machine = Machine::new();
-    machine.servers(&[("local", "[ -e ./data ] || exit 1"), ("heavy", "")]);
-    machine.sandbox.write(machine.sandbox.work().join("data"), "");
+    machine.servers(&[("local", "helper || exit 1"), ("heavy", "")]);
+    let cached = machine.sandbox.script(".npm/_npx/1f/node_modules/.bin/helper", "");
+    let folders = [cached.parent().unwrap(), &machine.sandbox.path("bin"), Path::new("/usr/bin")];
+    let path = std::env::join_paths(folders).unwrap();
     machine.sandbox.settings("[mcp.servers.heavy]\nprobe = 'manual'\n");
-    let run = machine.setup("--yes").env("A_SECRET", "fig-orchard").run().exits(1);
+    let run =
+        machine.setup("--yes").env("A_SECRET", "fig-orchard").env("PATH", path).run().exits(1);
     says(
         &run,
         "MCP local (Claude Code) does not fail in this shell, and the scheduler sees: It exited",
@@ -115,6 +118,43 @@ fn a_difference_that_no_variable_mends_is_explained() {
     says(&run, "It depends on this folder");
     says(&run, "MCP heavy (Claude Code) is not watched: Its probe is manual");
     assert!(!machine.sandbox.read(".agent-health/env").contains("A_SECRET"));
+}
+
+#[test]
+fn a_server_that_is_already_broken_gets_what_it_needs_to_show_its_real_fault() {
+    let machine = Machine::new();
+    machine.servers(&[
+        ("notes", r#": "${TENANT:?}"; echo 'ValueError: the index is corrupt' >&2; exit 1"#),
+        ("unsteady", r#"echo "RuntimeError: worker $$ died" >&2; exit 1"#),
+    ]);
+    let run = machine.setup("--yes").envs([("TENANT", "acme-42"), ("OTHER", "1")]).run().exits(0);
+    says(&run, "MCP notes (Claude Code) also needs TENANT from this shell");
+    assert!(!run.stdout.contains("OTHER") && !run.stdout.contains("No variable"), "{run:#?}");
+    machine.cron_round();
+    machine.cron_round();
+    assert!(machine.messages().concat().contains("the index is corrupt"));
+}
+
+#[test]
+fn nothing_is_undone_while_the_service_cannot_be_removed() {
+    let machine = Machine::new();
+    machine.setup("--yes").run().exits(0);
+    machine.sandbox.script("bin/crontab", "echo You are not allowed >&2; exit 1");
+    let before = machine.files();
+    says(&machine.cli("setup --undo --yes").run().exits(1), "You are not allowed");
+    machine.has_files(&before);
+}
+
+#[test]
+fn a_damaged_record_can_be_deleted_and_the_service_is_still_taken_back() {
+    let machine = Machine::new();
+    machine.setup("--yes").run().exits(0);
+    let record = machine.sandbox.write(".agent-health/setup.json", "{");
+    says(&machine.cli("setup --undo --yes").run().exits(3), "Delete it");
+    fs::remove_file(record).unwrap();
+    machine.setup("--yes").run().exits(0);
+    machine.cli("setup --undo --yes").run().exits(0);
+    assert!(!machine.sandbox.path("fakes/table").exists());
 }
 
 #[test]
@@ -165,6 +205,8 @@ fn a_binary_in_a_cache_is_copied_and_a_newer_one_replaces_the_copy() {
     let copy = machine.sandbox.path(".agent-health/bin/agent-health");
     let run = |words: &str| machine.shell(&cached).args(words.split(' ')).run().exits(0);
 
+    let by_cargo = machine.cli("setup --dry-run").env("CARGO_MANIFEST_DIR", "/src").run();
+    says(&by_cargo, "Copy this program");
     run("install gemini --dry-run");
     assert!(!copy.exists());
     says(&run("setup --yes"), "Copy this program");

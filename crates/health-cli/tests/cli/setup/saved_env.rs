@@ -113,3 +113,21 @@ fn the_daemon_takes_in_a_change() {
     machine.sandbox.write(".agent-health/env", "CODE=1\n");
     wait_until("it has the variable", || status().code == Some(1));
 }
+
+#[test]
+fn doctor_names_a_key_that_a_newer_server_needs() {
+    let machine = Machine::new();
+    let run = |words| machine.cli(words).env("NOTES_KEY", "plum-orchard-77").run().exits(0);
+    let add_server = || {
+        let entry = json!({"command": BINARY, "env": {"KEY": "${NOTES_KEY}"}});
+        machine.sandbox.write(".claude.json", json!({"mcpServers": {"notes": entry}}).to_string());
+    };
+    run("setup --yes");
+    add_server();
+    says(&run("doctor --offline"), "Scheduled checks lack NOTES_KEY");
+    assert_eq!(run("doctor --offline --json").json()["unsaved_variables"], json!(["NOTES_KEY"]));
+    run("setup --yes");
+    assert!(!run("doctor --offline").stdout.contains("lack"));
+    run("setup --undo --yes");
+    assert!(!run("doctor --offline").stdout.contains("lack"));
+}

@@ -88,6 +88,9 @@ fn a_service_of_the_users_own_is_left_alone() {
         machine.cli("setup --undo --yes").run().exits(0);
         assert_eq!(machine.sandbox.read(path), packaged(file));
     }
+    fs::remove_file(machine.sandbox.path(UNIT)).unwrap();
+    says(&machine.setup("--yes").run(), "cron has an entry for agent-health that you made");
+    assert!(!machine.sandbox.path(UNIT).exists());
 }
 
 #[test]
