@@ -34,6 +34,7 @@ export interface Result {
   diagnosis?: Diagnosis;
   caused_by?: string;
   muted?: boolean;
+  muted_by?: Mute[];
   acknowledged?: boolean;
   fix_command?: string;
   playbook?: Playbook;

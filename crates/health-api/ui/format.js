@@ -68,7 +68,7 @@ const RELATIVE = {
   /** @param {number} ms */
   age: (ms) => `${rounded(ms)} ago`,
   /** @param {number} ms */
-  due: (ms) => (ms < 0 ? `in ${rounded(-ms)}` : `${rounded(ms)} ago`),
+  due: (ms) => (ms <= -1_000 ? `in ${duration(-ms)}` : `${rounded(ms)} ago`),
   /** @param {number} ms */
   elapsed: (ms) => (ms < 1_000 ? "0s" : duration(ms)),
 };

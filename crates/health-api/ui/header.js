@@ -82,11 +82,9 @@ export class Header {
       `${withStatus("ok")} passing`,
       withStatus("skipped") && `${withStatus("skipped")} skipped`,
     ];
+    const counts = parts.flatMap((part) => (part ? part.replaceAll(" ", "\u00a0") : []));
     const age = relative(summary.last_check, this.#connection.now());
-    return [
-      `${parts.filter(Boolean).join(", ")} `,
-      h("span", { class: "checked" }, "checked ", age),
-    ];
+    return [`${counts.join(", ")} `, h("span", { class: "checked" }, "checked ", age)];
   }
 
   /** @param {() => Promise<unknown>} action */

@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use health_core::{
-    CheckResult, HealthStatus, Scope, Summary,
+    CheckResult, HealthStatus, Mute, Scope, Summary,
     alert::Alerter,
     support::{lock, time},
 };
@@ -38,6 +38,8 @@ struct Explained<'a> {
     playbook: Option<&'a Playbook>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     acknowledged: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    muted_by: Vec<&'a Mute>,
     #[serde(skip_serializing_if = "Option::is_none")]
     fix_command: Option<&'a String>,
 }
@@ -53,11 +55,14 @@ fn explained_checks(daemon: &Daemon) -> Response {
     let issues = report.issues();
     let alerter = parts.alerter.as_ref().filter(|_| !issues.is_empty());
     let acknowledged = alerter.map(Alerter::acknowledged).unwrap_or_default();
+    let now = parts.engine.context().now();
+    let mutes = alerter.and_then(|it| it.mutes().list(now).ok()).unwrap_or_default();
     let fix_commands = edits::fix_commands(daemon, &report);
     let issues = issues.into_iter().map(|result| Explained {
         result,
         playbook: parts.playbooks.for_result(result),
         acknowledged: acknowledged.contains(&result.key()),
+        muted_by: mutes.iter().filter(|mute| mute.matches(&result.check_id)).collect(),
         fix_command: fix_commands.get(&result.key()),
     });
     let others = report.checks().iter().filter(|result| !result.is_issue());
@@ -65,6 +70,7 @@ fn explained_checks(daemon: &Daemon) -> Response {
         result,
         playbook: None,
         acknowledged: false,
+        muted_by: Vec::new(),
         fix_command: None,
     });
     Json(issues.chain(others).collect::<Vec<_>>()).into_response()

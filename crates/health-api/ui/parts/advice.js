@@ -8,14 +8,15 @@ import { prose, steps } from "./prose.js";
 import { fold } from "./widgets.js";
 
 /**
- * The cause with the line that shows it, and the fix.
- * @param {Diagnosis | null | undefined} diagnosis
- * @param {string} [hint] The fix in one line; by default, those of the diagnosis.
+ * The cause with the line that shows it, and the fix. Neither repeats the message above them.
+ * @param {object} failure
+ * @param {string} [failure.message]
+ * @param {Diagnosis | null} [failure.diagnosis]
+ * @param {string} [failure.fix_hint] The fix in one line; by default, those of the diagnosis.
  * @param {Child[]} more Further lines.
  */
-export function advice(diagnosis, hint = undefined, ...more) {
-  // An entry of the log may have a field of this name from another writer.
-  const known = Array.isArray(diagnosis?.fixes) ? diagnosis : undefined;
+export function advice({ message, diagnosis, fix_hint: hint }, ...more) {
+  const known = isWellFormed(diagnosis) ? diagnosis : undefined;
   const fixes = known?.fixes ?? [];
   const commands = fixes.flatMap((fix) => fix.command ?? []);
   const todo = hint
@@ -23,9 +24,12 @@ export function advice(diagnosis, hint = undefined, ...more) {
     : fixes.flatMap((it) =>
         it.command ? { ...it, words: it.description } : steps(it.description),
       );
+  const cause = [
+    known && known.cause !== message && h("p", {}, known.cause),
+    known?.evidence && known.evidence !== message && h("samp", {}, known.evidence),
+  ];
   const lines = [
-    known &&
-      line("Cause", h("p", {}, known.cause), known.evidence && h("samp", {}, known.evidence)),
+    cause.some(Boolean) && line("Cause", ...cause),
     todo.length > 0 &&
       line(
         "Fix",
@@ -37,6 +41,16 @@ export function advice(diagnosis, hint = undefined, ...more) {
     ...more,
   ];
   return lines.some(Boolean) && h("div", { class: "advice" }, ...lines);
+}
+
+/**
+ * An entry of the log may have a `diagnosis` of any shape, from another writer.
+ * @param {Diagnosis | null | undefined} diagnosis
+ */
+function isWellFormed(diagnosis) {
+  if (!Array.isArray(diagnosis?.fixes)) return false;
+  const texts = [diagnosis.cause, ...diagnosis.fixes.map((fix) => fix?.description)];
+  return texts.every((text) => typeof text === "string");
 }
 
 /**

@@ -67,7 +67,7 @@ export function issueItem(result, page, moreFacts = {}) {
     head,
     h("p", {}, result.message),
     facts({ "Probably caused by": cause?.name, Config: configPlace(result), ...moreFacts }),
-    advice(result.diagnosis, result.fix_hint, editLine(result, connection)),
+    advice(result, editLine(result, connection)),
     h("div", { class: "foot" }, ...folds, h("div", { class: "actions" }, ...buttons)),
   );
 }

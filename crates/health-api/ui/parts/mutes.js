@@ -22,7 +22,7 @@ export function alertButtons(issue, page) {
   return [
     !issue.acknowledged && acknowledge,
     issue.muted
-      ? smallButton("Unmute", () => page.attempt(() => unmute(issue, page)))
+      ? smallButton("Unmute", (event) => unmute(issue, event, page))
       : smallButton("Mute…", (event) => mute(issue, event, page)),
   ];
 }
@@ -75,17 +75,23 @@ async function mute(issue, event, page) {
 }
 
 /**
- * Ends the issue's own mute. A wider one covers other checks too, and is ended from the list.
+ * Ends the mutes that cover an issue. It asks first if one of them may cover other checks too.
  * @param {Result} issue
+ * @param {Event} event
  * @param {Page} page
  */
-async function unmute(issue, page) {
-  /** @type {Mute[]} */
-  const mutes = await page.connection.call("api/mutes");
-  const own = mutes.find(({ pattern }) => [issue.check_id, patternOf(issue)].includes(pattern));
-  if (own) return end(own.id, page);
-  const why = "its mute covers other checks too, so end it under Checks, in the list of mutes";
-  throw new Error(why, { cause: "wider" });
+async function unmute(issue, event, page) {
+  const mutes = issue.muted_by ?? [];
+  const own = [issue.check_id, patternOf(issue)];
+  const wider = mutes.map(({ pattern }) => pattern).filter((pattern) => !own.includes(pattern));
+  const question = {
+    event,
+    title: `End the mute of ${wider.join(" and ")}?`,
+    text: `It covers ${issue.name}, and every other check that matches.`,
+    yes: "End the mute",
+  };
+  if (wider.length > 0 && !(await page.ask(question))) return;
+  await page.attempt(() => Promise.all(mutes.map(({ id }) => end(id, page))));
 }
 
 /**

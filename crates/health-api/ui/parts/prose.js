@@ -5,8 +5,9 @@ import { h } from "../dom.js";
 const CODE_OR_URL = /`([^`]+)`|(https?:\/\/[^\s<>"'`[\]{}]*[\w/])(?![\w/]*[[<{])/g;
 /** The words after which a command follows. */
 const CUE = /\b(?:run|often): /i;
-/** Quoted text, which is passed over, or the start of the prose that follows a command. */
-const QUOTE_OR_PROSE = /'[^']*'|"[^"]*"|<[^<>]*>|([.,] +(?=\w)| (?=\(or |[A-Z][a-z]* [a-z`]))/g;
+/** Quoted text, which is passed over, or what ends a command: punctuation, or a whole sentence. */
+const QUOTE_OR_PROSE =
+  /'[^']*'|"[^"]*"|<[^<>]*>|([.,] +(?=\w)| (?=\(or |[A-Z][a-z]* [a-z`]\S* .*?[.:](?: |$)))/g;
 
 /**
  * Advice with what stands between backticks set as code, and its addresses as links. It is not for

@@ -53,7 +53,7 @@ export function errorRow(group, filters, connection) {
   return item(
     head,
     h("p", { class: "message", tabindex: message.length > 400 && "0" }, message),
-    advice(group.diagnosis),
+    advice({ message, diagnosis: group.diagnosis }),
     foot.some(Boolean) && h("div", { class: "foot" }, ...foot),
   );
 }

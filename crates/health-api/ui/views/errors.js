@@ -83,7 +83,9 @@ class ErrorLog {
   #isBeingRead() {
     const isScrolled = this.#filters.element.getBoundingClientRect().top < 0;
     const isOpen = this.#list.querySelector("details[open]") !== null;
-    return isScrolled || isOpen || this.#rows.length > PAGE || getSelection()?.type === "Range";
+    const isSelected = getSelection()?.type === "Range";
+    // New errors that were offered wait for the reader, wherever they scroll meanwhile.
+    return isScrolled || isOpen || isSelected || this.#rows.length > PAGE || this.#isBehind;
   }
 
   /**

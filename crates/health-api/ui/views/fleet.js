@@ -3,7 +3,7 @@
 /** @import { Fleet, Host, Result } from "../api.js" */
 /** @import { Connection } from "../connection.js" */
 import { h, patch } from "../dom.js";
-import { count, keyOf, relative } from "../format.js";
+import { count, keyOf, relative, STATUS_WORDS } from "../format.js";
 import { advice } from "../parts/advice.js";
 import { nameInProject } from "../parts/issue.js";
 import { badge, empty, fold, footnote, item, section } from "../parts/widgets.js";
@@ -113,8 +113,9 @@ function row(host, isCurrent, connection) {
 function issue(result) {
   return h(
     "div",
-    { class: "stack", "data-key": keyOf(result) },
-    h("p", {}, h("span", { class: "name" }, ...nameInProject(result), ": "), result.message),
-    advice(result.diagnosis, result.fix_hint),
+    { class: "stack reported", "data-key": keyOf(result) },
+    h("h4", {}, ...nameInProject(result), " ", badge(result.status, STATUS_WORDS[result.status])),
+    h("p", {}, result.message),
+    advice(result),
   );
 }

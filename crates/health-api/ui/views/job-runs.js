@@ -47,7 +47,7 @@ export function runDetails(job, run, next, connection) {
     "div",
     { class: "stack", "data-key": run.time },
     h("p", {}, when, run.failure ?? "succeeded"),
-    advice(run.diagnosis),
+    advice(run),
     isLogged && outputFold(job, run, next, connection),
   );
 }

@@ -124,14 +124,15 @@ function row(job, runs, picked, pick, page) {
     "Last run": last && relative(last.time, now),
     Took: last?.seconds !== undefined && duration(last.seconds * 1000),
     [state === "late" ? "Was due" : "Next due"]:
-      job.next_due && h("span", {}, relative(job.next_due, now, "due"), ", ", moment(job.next_due)),
+      job.next_due &&
+      h("span", {}, relative(job.next_due, now, "due"), " (", moment(job.next_due), ")"),
   });
   // The details of a failed run say the same, and more.
   const needsMessage = !["ok", "running"].includes(state) && !(state === "failed" && last?.failure);
   return item(
     head,
     needsMessage && h("p", {}, job.message),
-    needsMessage && issue && advice(undefined, issue.fix_hint),
+    needsMessage && issue && advice({ fix_hint: issue.fix_hint }),
     h("div", { class: "job" }, runStrip(runs, shown, pick), times),
     shown && runDetails(name, shown, runs[runs.indexOf(shown) - 1], connection),
     issue &&

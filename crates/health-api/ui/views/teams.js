@@ -32,7 +32,7 @@ const REASONS = { silent: "no heartbeat", no_progress: "no progress" };
 const PHASES = {
   running: "running",
   waiting: "waiting for its restart",
-  gave_up: "not restarted again",
+  gave_up: "not restarted",
   stopped: "stopped by a rule",
   lost: "its supervisor is gone",
 };
@@ -103,18 +103,21 @@ function row(team, member, page) {
   const now = page.connection.now();
   const head = {
     key: id,
-    badge: badge(state === "healthy" && isOverLimit(member) ? "warning" : TONES[state], state),
+    badge:
+      state === "healthy" && isOverLimit(member)
+        ? badge("warning", "Warning")
+        : badge(TONES[state], state),
     title: [
       id,
       reason && tag(REASONS[reason] ?? reason),
       isOverLimit(member) && tag("over its token limit"),
     ],
-    aside: ["last beat ", relative(now - member.seconds_since_beat * 1000, now)],
+    aside: ["last seen ", relative(now - member.seconds_since_beat * 1000, now)],
   };
   const isSupervised = run?.phase === "running" || run?.phase === "waiting";
   const foot = [
     reactions.length > 0 && reactionList(reactions),
-    TONES[state] === "critical" &&
+    state !== "healthy" &&
       !isSupervised &&
       h(
         "div",
@@ -138,8 +141,8 @@ function row(team, member, page) {
 
 /** @param {NonNullable<Member["tokens"]>} tokens */
 function spending({ total, last_hour: recent, limit_per_hour: limit }) {
-  const allowed = limit === undefined ? "" : ` of ${limit.toLocaleString()} allowed`;
-  return `${total.toLocaleString()} in all, ${recent.toLocaleString()}${allowed} in the last hour`;
+  const allowed = limit === undefined ? "" : ` (limit ${limit.toLocaleString()})`;
+  return `${recent.toLocaleString()} in the last hour${allowed}, ${total.toLocaleString()} in all`;
 }
 
 /**
@@ -149,7 +152,7 @@ function spending({ total, last_hour: recent, limit_per_hour: limit }) {
  */
 function lastCrash({ time, message, response, diagnosis }, isDown, now) {
   const title = h("span", {}, "Last crash, ", relative(time, now));
-  const story = [h("p", {}, message), h("p", { class: "muted" }, response), advice(diagnosis)];
+  const story = [h("p", {}, message), h("p", { class: "muted" }, response), advice({ diagnosis })];
   const element = fold("crash", title, h("div", { class: "stack" }, ...story));
   element.open = isDown;
   return element;

@@ -15,7 +15,7 @@ import {
   smallButton,
   tag,
 } from "../parts/widgets.js";
-import { legend, tracks } from "./tracks.js";
+import { tracks } from "./tracks.js";
 
 const MINUTE = 60_000;
 /** @type {Record<string, import("./tracks.js").Range>} */
@@ -24,7 +24,7 @@ const RANGES = {
   Day: { slots: 48, slot: 30 * MINUTE, words: "the last 24 hours" },
   Week: { slots: 56, slot: 180 * MINUTE, words: "the last 7 days" },
 };
-const FIRST_PAGE = 5;
+const FIRST_PAGE = 10;
 const PAGE = 50;
 
 /** @type {import("./index.js").View} */
@@ -56,7 +56,7 @@ export const timeline = {
       const rows = tracks(changes, incidents, connection.checks, range, now);
       patch(
         element,
-        h("div", { class: "toolbar" }, choose, legend()),
+        h("div", { class: "toolbar" }, choose),
         section(
           "Incidents",
           `${incidents.length.toLocaleString()} in ${range.words}`,
@@ -89,7 +89,7 @@ function row(incident, now) {
     key: `${keyOf(incident)} ${start}`,
     badge: badge(severity, STATUS_WORDS[severity]),
     title: [...nameInProject(incident), !end && tag("Ongoing")],
-    aside: [end && "ended ", relative(end ?? start, now)],
+    aside: end ? ["ended ", relative(end, now)] : [],
   };
   return item(
     head,

@@ -18,14 +18,14 @@ const MAX_INCIDENTS = 20;
 const TICKS = 4;
 const DAY_MS = 86_400_000;
 
-export function legend() {
+function legend() {
   const keys = [...Object.entries(STATUS_WORDS), [undefined, "Not watched"]];
   const items = keys.map(([tone, word]) => h("span", {}, h("i", { "data-tone": tone }), word));
-  return h("div", { class: "legend" }, ...items);
+  return h("div", { class: "row legend" }, ...items);
 }
 
 /**
- * The axis and the rows, those that passed least first. With no history there are none.
+ * The axis, the rows and the legend. Those that passed least come first.
  * @param {Change[]} changes Newest first.
  * @param {Incident[]} incidents
  * @param {Result[]} results
@@ -33,7 +33,9 @@ export function legend() {
  * @param {number} now
  */
 export function tracks(changes, incidents, results, range, now) {
-  const start = now - range.slots * range.slot;
+  // Slots begin at round times, so that they hold still and the axis reads well.
+  const end = Math.ceil(now / range.slot) * range.slot;
+  const start = end - range.slots * range.slot;
   const incidentsOf = Map.groupBy(incidents, keyOf);
   const resultOf = new Map(results.map((result) => [keyOf(result), result]));
   const all = [...Map.groupBy(changes, keyOf)]
@@ -53,19 +55,19 @@ export function tracks(changes, incidents, results, range, now) {
     );
   const rest = all.length - MAX_ROWS;
   const note = rest > 0 && footnote(`And ${count(rest, "more check")}, none of them worse.`);
-  return rows.length > 0 ? [axis(start, now), ...rows, note] : [];
+  return rows.length > 0 ? [axis(start, end), ...rows, note, legend()] : [];
 }
 
 /**
  * @param {number} start
- * @param {number} now
+ * @param {number} end
  */
-function axis(start, now) {
-  const weekday = now - start > DAY_MS ? "short" : undefined;
+function axis(start, end) {
+  const weekday = end - start > DAY_MS ? "short" : undefined;
   const minute = weekday ? undefined : "2-digit";
   const format = new Intl.DateTimeFormat(undefined, { weekday, hour: "numeric", minute });
   const ticks = Array.from({ length: TICKS }, (_, index) =>
-    h("span", {}, format.format(start + ((now - start) * index) / TICKS)),
+    h("span", {}, format.format(start + ((end - start) * index) / TICKS)),
   );
   const columns = [h("div", { class: "axis" }, ...ticks), h("span", { class: "now" }, "Now")];
   return h("div", { class: "row track scale" }, ...columns);
@@ -86,6 +88,8 @@ function summary(check, past, result, start, { slots, slot }) {
       "data-tone": WORST_FIRST.find((status) => within.some((it) => it.status === status)),
     });
   });
+  // The row ends in the present, or a check that has just recovered would end in red.
+  cells.push(h("i", { "data-tone": result?.status }));
   const rate = passRate(past);
   const remarks = [
     rate !== undefined && `passed ${Math.floor(rate * 1000) / 10}% of the time`,

@@ -63,6 +63,12 @@ await inChromium(async ({ page, use, button, item, shows, copied, audit }) => {
   await item("mcp:*").waitFor({ state: "detached" });
   assert.deepEqual(await daemon.get("/api/mutes"), []);
 
+  // Unmuting an issue asks before it ends a mute that covers more.
+  await cli("mute", "*", "--for", "1h").ended;
+  await use(button("Unmute", queue));
+  await use(button("End the mute", page.getByRole("dialog", { name: "End the mute of *?" })));
+  await button("Mute…", queue).waitFor();
+
   // The notice of "Fix issues" goes when it is no longer true.
   await use(button("Fix issues"));
   await page.getByText("1 issue needs you").waitFor();

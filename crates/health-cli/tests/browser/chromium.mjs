@@ -41,7 +41,8 @@ export async function inChromium(scenario, options = {}) {
       if (/Security Policy|Trusted|TypeError/.test(line.text())) faults.push(line.text());
     });
     await scenario(actions(page, device)).catch(async (error) => {
-      console.error(faults, (await page.locator("body").ariaSnapshot()).slice(0, 6_000));
+      const shown = await page.locator("body").ariaSnapshot();
+      console.error(`On a ${process.argv[2]}:`, faults, shown.slice(0, 6_000));
       throw error;
     });
     assert.deepEqual(faults, []);
@@ -130,6 +131,9 @@ function actions(page, { hasTouch, viewport }) {
           "axe saw none of our text",
         );
       }
+      const cut = (all) =>
+        all.flatMap((it) => (it.scrollWidth > it.clientWidth ? it.textContent : []));
+      assert.deepEqual(await page.locator(".badge").evaluateAll(cut), []);
       const width = await page.evaluate(() => document.documentElement.scrollWidth);
       assert(width <= viewport.width, `the page is ${width} px wide`);
     },

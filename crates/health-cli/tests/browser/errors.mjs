@@ -18,6 +18,8 @@ const lines = Array.from({ length: 3_000 }, (_, minute) => ({
 Object.assign(lines[200], { source: "backup", message: "The upload was refused by the bucket" });
 Object.assign(lines[2_990], { source: "llm", message: "Error code: 429 - Slow down" });
 Object.assign(lines[2_991], { source: "cron", message: "Just so you know", severity: "info" });
+// Another writer's field of this name must not break the list.
+lines[2_991].diagnosis = { cause: {}, fixes: [null] };
 Object.assign(lines[2_992], { source: "agent", message: "It crashed", traceback: TRACEBACK });
 write(".agent-health/health/errors.jsonl", lines.map((it) => `${JSON.stringify(it)}\n`).join(""));
 
@@ -106,7 +108,7 @@ await inChromium(
     // A double tap, or a key pressed twice, only asks.
     await log({ message: "OSError: [Errno 28] No space left on device" });
     await daemon.post("/api/health/check");
-    await page.getByRole("tab", { name: "Checks 1" }).waitFor();
+    await shows("Unhealthy");
     await button("Clear…").scrollIntoViewIfNeeded();
     const { x, y, width, height } = await button("Clear…").boundingBox();
     await use(button("Clear…"));
@@ -130,7 +132,7 @@ await inChromium(
 
     await use(button("Clear…"));
     await use(button("Delete all"));
-    await page.getByText("No errors").waitFor();
+    await item("code 137").waitFor({ state: "detached" });
     await shows("Healthy");
 
     // What another process appends arrives too.

@@ -34,11 +34,11 @@ await withCleanup(async () => {
   const daemon = await serve(`interval = "1h"${switchCheck("queue")}[server]\ntoken = "${TOKEN}"`);
   const post = (route, body) => daemon.post(route, body, { Authorization: `Bearer ${TOKEN}` });
   await cli("job", "digest", "--", "sh", "-c", "echo No feeds; exit 1").ended;
-  await post("/api/teams/crew/members/coder/heartbeat");
 
   const page = await browser.newPage();
   const faults = [];
-  page.on("pageerror", (error) => faults.push(error.message));
+  // Firefox reports a WebSocket that is refused or cut as an error of the page.
+  page.on("pageerror", ({ message }) => message.includes("ws://") || faults.push(message));
   const find = (selector, text) => {
     const look = (selector, text) =>
       [...(document.querySelector("main")?.shadowRoot.querySelectorAll(selector) ?? [])].find(
@@ -48,7 +48,9 @@ await withCleanup(async () => {
       (await page.evaluateHandle(look, selector, text)).asElement(),
     );
   };
-  const click = async (selector, text) => (await find(`${selector}:not(:disabled)`, text)).click();
+  // By keyboard, since a click would miss a control that news has just moved.
+  const use = async (selector, text) =>
+    (await find(`${selector}:not(:disabled, [aria-disabled=true])`, text)).press("Enter");
 
   await page.goto(daemon.url);
   await (await find("input", "")).type(`${TOKEN}\n`);
@@ -58,30 +60,31 @@ await withCleanup(async () => {
   );
   assert.equal(colour, "rgb(224, 53, 63)");
 
-  await click("[data-key=queue] button", "Mute…");
-  await click("dialog button", "Mute");
+  await use("[data-key=queue] button", "Mute…");
+  await use("dialog button", "Mute");
   await find("h2", "Mutes");
   remove("queue");
-  await click("header button", "Run checks");
+  await use("header button", "Run checks");
   await find("h1", "Degraded");
 
-  await click("[role=tab]", "Timeline");
+  await use("[role=tab]", "Timeline");
   await find("article", "when it passed again");
-  await click("[role=tab]", "MCP");
-  await click("summary", "Stderr");
+  await use("[role=tab]", "MCP");
+  await use("summary", "Stderr");
   await find("pre", "No database");
-  await click("[role=tab]", "Teams");
+  await use("[role=tab]", "Teams");
+  await post("/api/teams/crew/members/coder/heartbeat");
   await find("article", "coder");
   await page.keyboard.press("ArrowRight");
-  await click("summary", "Output");
+  await use("summary", "Output");
   await find("pre", "No feeds");
 
-  await click("[role=tab]", "Errors");
+  await use("[role=tab]", "Errors");
   await post("/api/health/errors", { message: "Pushed to the page" });
   await (await find("[type=search]", "")).type("page pushed");
   await find(".message", "Pushed to the page");
-  await click("button", "Clear…");
-  await click("dialog button", "Delete all");
+  await use("button", "Clear…");
+  await use("dialog button", "Delete all");
   await find(".empty", "Nothing matches");
 
   await daemon.stop();

@@ -1,4 +1,4 @@
-// Members that loop, crash and die, and the removal of one.
+// Members that loop, overspend, crash and die, and the removal of one.
 
 import assert from "node:assert/strict";
 import { inChromium } from "./chromium.mjs";
@@ -7,26 +7,48 @@ import { cli, serve, until } from "./product.mjs";
 const SETTINGS = `interval = "1h"
 [[reactions]]
 on = "looping"
-command = ["true"]`;
-const CRASH = `echo "ModuleNotFoundError: No module named 'httpx'" >&2; exit 1`;
+command = ["true"]
+[traces]
+tokens_per_hour = 1000`;
+/** It is restarted once, and then fails in a way that no restart mends. */
+const CRASH = `mkdir ~/once && exit 1; echo "ModuleNotFoundError: No module named 'httpx'" >&2; exit 1`;
+
+/** One model call of the member `writer`, as OTLP in JSON. */
+function modelCall(tokens) {
+  const text = (key, stringValue) => ({ key, value: { stringValue } });
+  const now = `${Date.now()}000000`;
+  const span = {
+    traceId: "1".repeat(32),
+    spanId: "2".repeat(16),
+    name: "chat",
+    startTimeUnixNano: now,
+    endTimeUnixNano: now,
+    attributes: [
+      text("gen_ai.operation.name", "chat"),
+      { key: "gen_ai.usage.input_tokens", value: { intValue: tokens } },
+    ],
+  };
+  const attributes = [text("service.name", "writer"), text("service.namespace", "Crew")];
+  return { resourceSpans: [{ resource: { attributes }, scopeSpans: [{ spans: [span] }] }] };
+}
 
 await inChromium(async ({ page, use, button, item, fold, shows, copied, audit }) => {
   const daemon = await serve(SETTINGS);
   await page.goto(daemon.url);
-  await cli("run", "--team", "crew", "--member", "reader", "--", "sh", "-c", CRASH).ended;
+  await cli("run", "--team", "Crew", "--member", "reader", "--", "sh", "-c", CRASH).ended;
 
-  // The fix is a command that exists.
+  // The fix is a command that exists, and a capital in it does not start a sentence.
   const command = await copied(item("reader").locator(".command").last().locator(".."));
-  assert.equal(command, "agent-health team remove crew reader");
+  assert.equal(command, "agent-health team remove Crew reader");
 
   await use(button("Show members"));
   const reader = item("reader");
   await reader.getByText("dead", { exact: true }).waitFor();
   await fold("Last crash", reader).waitFor();
   await reader.locator("samp").getByText("No module named 'httpx'").waitFor();
-  assert.match(await reader.innerText(), /Restarts 0/);
+  assert.match(await reader.innerText(), /Restarts 1/);
 
-  const beat = (body) => daemon.post("/api/teams/crew/members/coder/heartbeat", body);
+  const beat = (body) => daemon.post("/api/teams/Crew/members/coder/heartbeat", body);
   await beat({ activity: "waiting" });
   const coder = item("coder");
   await coder.getByText("waiting").waitFor();
@@ -35,6 +57,10 @@ await inChromium(async ({ page, use, button, item, fold, shows, copied, audit })
   await coder.getByText("stuck").waitFor();
   await use(fold("reaction", coder));
   await coder.getByText("looping: command true, try 1").waitFor();
+
+  await daemon.post("/v1/traces", modelCall(1_200), { "Content-Type": "application/json" });
+  await item("writer").getByText("1,200 in the last hour (limit 1,000), 1,200 in all").waitFor();
+  await item("writer").getByText("over its token limit").waitFor();
   await audit();
 
   await use(button("Remove…", reader));
@@ -43,7 +69,9 @@ await inChromium(async ({ page, use, button, item, fold, shows, copied, audit })
   await shows("Degraded");
 
   // With nothing happening, nothing is fetched.
-  await fetch(`${daemon.url}/api/teams/crew/members/coder`, { method: "DELETE" });
+  for (const id of ["coder", "writer"]) {
+    await fetch(`${daemon.url}/api/teams/Crew/members/${id}`, { method: "DELETE" });
+  }
   await page.getByText("No teams yet").waitFor();
   let lastRequest = Date.now();
   page.on("request", () => {

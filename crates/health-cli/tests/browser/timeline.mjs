@@ -35,6 +35,7 @@ await inChromium(
     const track = fold("queue");
     await track.locator(".now [data-tone=ok]").waitFor();
     await track.locator(".slots [data-tone=critical]").first().waitFor();
+    await track.locator(".slots :last-child[data-tone=ok]").waitFor();
     await track.getByText(/^passed [\d.]+% of the time$/).waitFor();
     assert.match(await page.locator(".axis").innerText(), /^(\d+:\d\d\s*){4}$/);
     await use(track);

@@ -8,7 +8,6 @@ const BOTH: &[&str] = &["desktop", "phone"];
 
 fn play(scenario: &str, devices: &[&str]) {
     for device in devices {
-        println!("{scenario} on a {device}");
         let (sandbox, binary) = (Sandbox::new(), env!("CARGO_BIN_EXE_agent-health"));
         browser_scenario(scenario, binary.as_ref(), &sandbox).arg(device).run().exits(0);
     }
