@@ -54,13 +54,13 @@ fn under_the_daemon(soak: &Soak) -> Result<()> {
     let steps = [(72, "service failing"), (-72, "service recovered"), (8_760, "service failing")];
     for (hours, alert) in steps {
         daemon.api.beat("a")?;
-        let before = receiver.heard(alert);
+        let before = receiver.received(alert);
         must_notice("a clock that stayed", is_dated(&daemon.api.get("/api/health")?, hours))?;
         set_clock(&rig, hours)?;
         let has_run = || Ok(is_dated(&daemon.api.get("/api/health")?, hours).is_ok());
         rig.wait_for("a round runs after the jump", has_run)?;
         receiver.world().is_down = alert.ends_with("failing");
-        rig.wait_for(alert, || Ok(receiver.heard(alert) > before))?;
+        rig.wait_for(alert, || Ok(receiver.received(alert) > before))?;
         let team: Value = serde_json::from_str(&daemon.api.get("/api/teams/crew")?)?;
         ensure!(team["members"][0]["state"] == "healthy", "a jump harmed a member: {team}");
     }

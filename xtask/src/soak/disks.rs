@@ -103,7 +103,7 @@ fn every_command(soak: &Soak, fault: &Fault) -> Result<()> {
     let faults: Vec<_> = faults.map(|error| format!("{error:#}")).collect();
     (fault.end)(rig.sandbox.home())?;
     none_of(&faults)?;
-    ensure!(receiver.heard("service failing") > 0, "no alert went out while nothing was saved");
+    ensure!(receiver.received("service failing") > 0, "no alert went out while nothing was saved");
     let after = said(&rig.run("doctor")?);
     ensure!(!after.contains(fault.cause), "the finding outlasts the fault: {after}");
     Ok(())
@@ -122,7 +122,7 @@ fn under_the_daemon(soak: &Soak, fault: &Fault) -> Result<()> {
         shows_cause()
     })?;
     receiver.world().is_down = true;
-    rig.wait_for("the alert arrives", || Ok(receiver.heard("service failing") > 0))?;
+    rig.wait_for("the alert arrives", || Ok(receiver.received("service failing") > 0))?;
 
     (fault.end)(rig.sandbox.home())?;
     rig.wait_for("the finding goes", || Ok(!shows_cause()?))?;
@@ -134,9 +134,9 @@ fn under_the_daemon(soak: &Soak, fault: &Fault) -> Result<()> {
 fn recovers(rig: &Rig, daemon: &Daemon, receiver: &Receiver) -> Result<()> {
     let id = daemon.api.record(&json!({ "message": "afterwards" }))?;
     ensure!(fs::read_to_string(rig.sandbox.path(LOG))?.contains(&id), "an entry is lost");
-    let before = receiver.heard("service recovered");
+    let before = receiver.received("service recovered");
     receiver.world().is_down = false;
-    rig.wait_for("the recovery is sent", || Ok(receiver.heard("service recovered") > before))
+    rig.wait_for("the recovery is sent", || Ok(receiver.received("service recovered") > before))
 }
 
 pub(super) fn deleted_home(soak: &Soak) -> Result<String> {
@@ -151,10 +151,10 @@ pub(super) fn deleted_home(soak: &Soak) -> Result<String> {
         Ok(files.all(|name| rig.sandbox.path(STATE).join(name).exists()))
     };
     for dir in &[rig.sandbox.path(".agent-health"), rig.sandbox.home().into()] {
-        let before = receiver.heard("service failing");
+        let before = receiver.received("service failing");
         daemon.api.record(&json!({ "message": "before" }))?;
         receiver.world().is_down = true;
-        rig.wait_for("the alert arrives", || Ok(receiver.heard("service failing") > before))?;
+        rig.wait_for("the alert arrives", || Ok(receiver.received("service failing") > before))?;
         rig.wait_for("the state is saved", state_is_whole)?;
         // The daemon may write into it while it is being removed.
         rig.wait_for("the home is gone", || Ok(fs::remove_dir_all(dir).is_ok()))?;

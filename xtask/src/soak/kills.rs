@@ -136,8 +136,8 @@ impl<'a> Episodes<'a> {
     }
 
     fn is_alerted(&self) -> bool {
-        let heard = |number, reason| self.receiver.heard(&format!("fault{number} {reason}")) > 0;
-        heard(self.number, "failing") && (self.number == 1 || heard(self.number - 1, "recovered"))
+        let has = |number, reason| self.receiver.received(&format!("fault{number} {reason}")) > 0;
+        has(self.number, "failing") && (self.number == 1 || has(self.number - 1, "recovered"))
     }
 
     fn after_kill(&self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The outside world of most scenarios: a webhook for alerts, and a service that can go down.
+//! The mock server of most scenarios: a webhook for alerts, and a service that can go down.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -54,8 +54,8 @@ impl Receiver {
         self.server.url()
     }
 
-    /// How often it has been told `<check id> <reason>`.
-    pub(super) fn heard(&self, alert: &str) -> usize {
+    /// How often it has received the alert `<check id> <reason>`.
+    pub(super) fn received(&self, alert: &str) -> usize {
         self.world().alerts.iter().filter(|it| *it == alert).count()
     }
 

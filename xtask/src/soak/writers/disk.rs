@@ -31,7 +31,9 @@ pub(in crate::soak) fn nearly_full(soak: &Soak) -> Result<String> {
     refused += until_it_fits(rig, || {
         let name = receipts.new_name();
         let end = receipts.run_job(rig, &name, &mut |run| rig.finish(run))?;
-        ensure!(receiver.heard(&format!("job:{name} failing")) > 0, "no alert was sent: {end:?}");
+        // A run that could not be recorded is sent as a one-off alert.
+        let is_sent = |reason| receiver.received(&format!("job:{name} {reason}")) > 0;
+        ensure!(is_sent("failing") || is_sent("one_off"), "no alert was sent: {end:?}");
         Ok(!end.stderr.contains(NO_SPACE))
     })?;
     refused += until_it_fits(rig, || fits(&receipts.run_mute(rig, &mut |run| rig.finish(run))?))?;

@@ -44,7 +44,7 @@ pub(in crate::soak) fn commands(soak: &Soak) -> Result<String> {
         }
     }
     rig.run("watchdog")?;
-    let unsent = begun.iter().find(|name| receiver.heard(&format!("job:{name} failing")) == 0);
+    let unsent = begun.iter().find(|name| receiver.received(&format!("job:{name} failing")) == 0);
     ensure!(unsent.is_none(), "no alert was sent for {unsent:?}");
 
     let mut spared = Receipts::named("spared");
