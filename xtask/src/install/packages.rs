@@ -22,7 +22,9 @@ pub(super) fn try_wheel(wheel: &Path) -> Result<()> {
 
     let sandbox = Sandbox::new();
     let mut pipx = sandbox.command(Tool::named("pipx")?.install()?.join("bin/pipx"));
-    pipx.env("PIP_NO_INDEX", "1").arg("install").arg(wheel).run().exits(0);
+    // With pip as its backend, pipx would first fetch a newer pip.
+    pipx.env("PATH", join_paths([&uv, Path::new("/usr/bin"), Path::new("/bin")])?);
+    pipx.env("UV_OFFLINE", "1").args(["install", "--backend=uv"]).arg(wheel).run().exits(0);
     let installed = sandbox.path(".local/bin/agent-health");
     try_out("the wheel, with pipx", &sandbox, &|| sandbox.command(&installed))
 }
