@@ -24,6 +24,12 @@ pub struct TraceSummary {
 impl TraceSummary {
     /// A warning about the agent called `name`, if it is stuck or over its token limit.
     pub fn problem(&self, name: &str) -> Option<Outcome> {
+        let (problem, fix) = self.problem_and_fix()?;
+        Some(Outcome::warning(format!("{name} is {problem}")).fix(fix).confirmed())
+    }
+
+    /// The problem is worded to follow "is".
+    pub(crate) fn problem_and_fix(&self) -> Option<(String, &'static str)> {
         let stuck = self.stuck.map(|reason| match reason {
             Reason::Looping => ("stuck (looping)".to_owned(), fix::LOOPING),
             _ => ("stuck (no progress)".to_owned(), fix::NO_PROGRESS),
@@ -31,8 +37,7 @@ impl TraceSummary {
         let overspent = (self.tokens.exceeded_limit())
             .map(|limit| (format!("over the limit of {limit} tokens an hour"), fix::TOKENS));
         let (problems, fixes): (Vec<_>, Vec<_>) = stuck.into_iter().chain(overspent).unzip();
-        let message = format!("{name} is {}", problems.join(" and "));
-        Some(Outcome::warning(message).fix(*fixes.first()?).confirmed())
+        Some((problems.join(" and "), *fixes.first()?))
     }
 }
 

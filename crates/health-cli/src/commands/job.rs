@@ -111,7 +111,7 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let command = run_once(&args.command, variables, timeout, announce);
     let Finished { code, ending } = runtime::block_on(async {
         match &traces {
-            Some(traces) => Box::pin(traces.watch(command)).await,
+            Some(traces) => Box::pin(traces.watch(command, started.as_ref())).await,
             None => command.await,
         }
     })?;

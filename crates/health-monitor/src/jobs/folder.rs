@@ -5,8 +5,8 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io,
-    os::unix::fs::MetadataExt,
+    io::{self, Read},
+    os::unix::fs::{FileExt, MetadataExt},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -18,10 +18,13 @@ use health_core::{
 };
 
 use super::{JobError, Run, record::Record};
+use crate::TraceSummary;
 
 const PATIENCE: Duration = Duration::from_secs(1);
 /// Another process may record a run after this one has read the clock.
 const CLOCK_MARGIN: TimeDelta = TimeDelta::minutes(1);
+/// A summary in a marker is padded to this size, so that one write replaces it whole.
+const SUMMARY_BYTES: usize = 512;
 
 #[derive(Debug)]
 pub(super) struct Folder(pub(super) PathBuf);
@@ -31,19 +34,22 @@ pub(super) struct Content {
     pub(super) record: Record,
     /// When the oldest run began whose process lives.
     pub(super) running: Option<DateTime<Utc>>,
+    /// The traces of such a run, if they show a problem.
+    pub(super) traces: Option<TraceSummary>,
 }
 
-/// A locked file that marks a run in progress.
+/// A locked file that marks a run in progress. It is empty, or has a summary of the run's traces.
 #[derive(Debug)]
 pub(super) struct Marker {
     path: PathBuf,
-    _held: File,
+    held: File,
 }
 
 /// The markers in a folder, by when their runs began.
 #[derive(Default)]
 struct Markers {
     running: Option<DateTime<Utc>>,
+    traces: Option<TraceSummary>,
     abandoned: Vec<(DateTime<Utc>, PathBuf)>,
 }
 
@@ -57,7 +63,7 @@ impl Folder {
         let markers = self.markers();
         let mut record = self.file().load()?.unwrap_or_default();
         markers.add_to(&mut record, now);
-        Ok(Content { record, running: markers.running })
+        Ok(Content { record, running: markers.running, traces: markers.traces })
     }
 
     /// Changes the record, and replaces one that is damaged.
@@ -95,21 +101,25 @@ impl Folder {
             fs::rename(&draft, &path).map(|()| held)
         };
         let held = make().map_err(|source| JobError::Folder { path: self.0.clone(), source })?;
-        Ok(Marker { path, _held: held })
+        Ok(Marker { path, held })
     }
 
-    /// When the oldest run began whose process lives.
-    pub(super) fn running(&self) -> Option<DateTime<Utc>> {
-        self.markers().running
+    /// Adds the runs in progress to a record that was just read.
+    pub(super) fn content(&self, record: Record) -> Content {
+        let Markers { running, traces, .. } = self.markers();
+        Content { record, running, traces }
     }
 
     fn markers(&self) -> Markers {
         let mut markers = Markers::default();
         for path in fs::read_dir(&self.0).into_iter().flatten().flatten().map(|it| it.path()) {
             let Some(started) = start_of(&path) else { continue };
-            match is_held(&path) {
-                Ok(true) => markers.running = markers.running.into_iter().chain([started]).min(),
-                Ok(false) => markers.abandoned.push((started, path)),
+            match open_if_held(&path) {
+                Ok(Some(file)) => {
+                    markers.running = markers.running.into_iter().chain([started]).min();
+                    markers.traces = markers.traces.or_else(|| traces_with_problem(file));
+                }
+                Ok(None) => markers.abandoned.push((started, path)),
                 Err(_) => {}
             }
         }
@@ -133,6 +143,11 @@ impl Markers {
 }
 
 impl Marker {
+    pub(super) fn write(&self, traces: &TraceSummary) -> io::Result<()> {
+        let json = serde_json::to_string(traces)?;
+        self.held.write_all_at(format!("{json:SUMMARY_BYTES$}").as_bytes(), 0)
+    }
+
     pub(super) fn remove(self) {
         let _ = fs::remove_file(&self.path);
     }
@@ -143,13 +158,20 @@ fn start_of(path: &Path) -> Option<DateTime<Utc>> {
     DateTime::from_timestamp_micros(micros.parse().ok()?)
 }
 
-fn is_held(marker: &Path) -> io::Result<bool> {
+fn traces_with_problem(mut marker: File) -> Option<TraceSummary> {
+    let mut json = [0; SUMMARY_BYTES];
+    marker.read_exact(&mut json).ok()?;
+    let traces: TraceSummary = serde_json::from_slice(&json).ok()?;
+    traces.problem_and_fix().map(|_| traces)
+}
+
+fn open_if_held(marker: &Path) -> io::Result<Option<File>> {
     let file = files::open(marker, File::options().read(true))?;
     match file.try_lock_shared() {
         // Its run has ended normally and removed the file since we opened it.
         Ok(()) if file.metadata()?.nlink() == 0 => Err(io::ErrorKind::NotFound.into()),
-        Ok(()) => Ok(false),
-        Err(TryLockError::WouldBlock) => Ok(true),
+        Ok(()) => Ok(None),
+        Err(TryLockError::WouldBlock) => Ok(Some(file)),
         Err(TryLockError::Error(error)) => Err(error),
     }
 }

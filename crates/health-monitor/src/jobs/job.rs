@@ -67,6 +67,9 @@ pub struct Job {
     /// Why a missed run is not the job's fault.
     #[serde(skip)]
     pub(super) excuse: Option<Excuse>,
+    /// What is wrong by the traces of the run in progress, and its fix.
+    #[serde(skip)]
+    pub(super) trace_problem: Option<(String, &'static str)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +114,9 @@ impl Job {
             JobState::Failed => {
                 let kind = failed.and_then(|run| Some(&*run.diagnosis.as_ref()?.kind));
                 failure().detail("event", kind.unwrap_or("failed"))
+            }
+            JobState::Running if let Some((problem, fix)) = &self.trace_problem => {
+                issue().fix(*fix).detail("event", &**problem)
             }
             // Only a success ends a failure.
             JobState::Running if failed.is_some() => failure(),

@@ -10,12 +10,13 @@ use super::{
     plan::delta,
     sleep::{Sleep, awake_since},
 };
+use crate::TraceSummary;
 
 /// Extra time for a run that has timed out to be stopped and to record that itself.
 const TIME_TO_END: TimeDelta = TimeDelta::seconds(15);
 
 pub(super) fn judge(name: &str, content: &Content, sleeps: &[Sleep], now: DateTime<Utc>) -> Job {
-    let Content { record, running } = content;
+    let Content { record, running, traces } = content;
     let plan = record.plan();
     let mut job = Job {
         name: name.into(),
@@ -26,6 +27,10 @@ pub(super) fn judge(name: &str, content: &Content, sleeps: &[Sleep], now: DateTi
         ..Job::default()
     };
     job.follow_runs();
+    if let Some((problem, fix)) = traces.as_ref().and_then(TraceSummary::problem_and_fix) {
+        job.message += &format!(". This run is {problem}");
+        job.trace_problem = Some((problem, fix));
+    }
     match job.running_since {
         Some(started) => {
             // As in Healthchecks, the grace is also the time that an announced run may take.
@@ -101,7 +106,7 @@ mod tests {
 
     fn ran(given: Plan, time: DateTime<Utc>, failure: Option<&str>) -> Content {
         let record = Record { given, runs: vec![Run::new(time, failure)], ..Record::default() };
-        Content { record, running: None }
+        Content { record, running: None, traces: None }
     }
 
     fn cron(expression: &str) -> Plan {

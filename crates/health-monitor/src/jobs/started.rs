@@ -1,16 +1,17 @@
 //! A run that is under way in this process, and the recording of any run's end.
 
-use std::path::Path;
+use std::{io, path::Path};
 
 use chrono::{DateTime, Utc};
 use health_core::{Context, NewError, Submission};
 
 use super::{
     Ending, JobError, Plan,
-    folder::{Content, Folder, Marker},
+    folder::{Folder, Marker},
     judge::judge,
     record::Record,
 };
+use crate::TraceSummary;
 
 /// The name under which a run submits its own result.
 pub const OBSERVER: &str = "job";
@@ -51,6 +52,12 @@ impl Started {
         submission(&self.name, &self.folder, self.record.clone(), cx)
     }
 
+    /// Records what the run's traces show. A problem in them fails the job's check while it runs.
+    #[doc(hidden)]
+    pub fn report_traces(&self, traces: &TraceSummary) -> io::Result<()> {
+        self.marker.write(traces)
+    }
+
     /// Records how the run ended, and passes a failure to `log`. Returns the job's result, so that
     /// a result store can have it before the next check.
     pub fn finish(
@@ -67,7 +74,7 @@ impl Started {
 }
 
 fn submission(name: &str, folder: &Folder, record: Record, cx: &Context) -> Submission {
-    let job = judge(name, &Content { record, running: folder.running() }, &[], cx.now());
+    let job = judge(name, &folder.content(record), &[], cx.now());
     let info = job.info().defined_in(folder.0.parent().unwrap_or(Path::new("/")));
     let result = job.outcome().into_result(&info, cx);
     Submission::of_check(OBSERVER, info, result)

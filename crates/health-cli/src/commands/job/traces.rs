@@ -5,7 +5,8 @@ use std::time::Duration;
 use agent_health::{
     AgentHealth, Category, CheckInfo, Environment, ErrorSeverity, NewError,
     monitor::{
-        jobs::{Ending, Job},
+        TraceSummary,
+        jobs::{Ending, Job, Started},
         supervisor::once::Finished,
     },
     traces::{MemberName, TrackerConfig},
@@ -41,24 +42,25 @@ impl<'a> JobTraces<'a> {
     }
 
     /// Logs the errors in the traces while `command` runs, and adds the first to its ending.
-    pub(super) async fn watch(&self, command: impl Future<Output = Finished>) -> Finished {
-        let (mut first_failure, mut alerted) = (None, Vec::new());
-        let (problems, mut to_alert) = mpsc::unbounded_channel();
+    pub(super) async fn watch(
+        &self,
+        command: impl Future<Output = Finished>,
+        started: Option<&Started>,
+    ) -> Finished {
+        let (mut first_failure, mut problems) = (None, (None, None));
+        let (changed, mut changes) = mpsc::unbounded_channel();
         let first = &mut first_failure;
         let running = self.child.during(command, move |errors| {
             self.log(errors, first);
             let Some(summary) = self.child.receiver.summary() else { return };
-            let kind = (summary.stuck, summary.tokens.exceeded_limit());
-            if let Some(problem) = summary.problem(self.name).filter(|_| !alerted.contains(&kind)) {
-                alerted.push(kind);
-                let _ = problems.send(problem);
+            let now = (summary.stuck, summary.tokens.exceeded_limit());
+            if std::mem::replace(&mut problems, now) != now {
+                let _ = changed.send(summary);
             }
         });
         let alerting = async {
-            let id = format!("{}:traces", Job::check_id(self.name));
-            let about = CheckInfo::new(id, format!("Job {}", self.name), Category::JOB);
-            while let Some(problem) = to_alert.recv().await {
-                note_mishaps(&self.health.raise(&about, problem).await);
+            while let Some(summary) = changes.recv().await {
+                self.report(&summary, started).await;
             }
         };
         let (Finished { code, ending }, ()) = tokio::join!(running, alerting);
@@ -72,6 +74,18 @@ impl<'a> JobTraces<'a> {
             ending.logged_failure(failure.message, cause)
         };
         Finished { code, ending: first_failure.into_iter().fold(ending, with_failure) }
+    }
+
+    /// Alerts through the job's check, or directly if the run cannot be recorded.
+    async fn report(&self, summary: &TraceSummary, started: Option<&Started>) {
+        if started.is_some_and(|started| started.report_traces(summary).is_ok()) {
+            note_mishaps(&self.health.watch_job(self.name).await);
+        } else if let Some(problem) = summary.problem(self.name) {
+            let (id, name) = (Job::check_id(self.name), format!("Job {}", self.name));
+            note_mishaps(
+                &self.health.raise(&CheckInfo::new(id, name, Category::JOB), problem).await,
+            );
+        }
     }
 
     fn log(&self, errors: Vec<NewError>, first_failure: &mut Option<NewError>) {

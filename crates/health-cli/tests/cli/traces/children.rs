@@ -58,6 +58,18 @@ fn run_shows_and_alerts_a_loop_tokens_and_a_swallowed_refusal_with_no_daemon() {
 }
 
 #[test]
+fn run_needs_no_member_and_takes_the_names_that_the_traces_would_have() {
+    let home = Home::new("");
+    let names = "echo $AGENT_HEALTH_TEAM $AGENT_HEALTH_MEMBER $OTEL_SERVICE_NAME";
+    home.sandbox.write(home.sandbox.work().join("digest.sh"), names);
+    let mut run = home.cli("run --traces -- sh digest.sh");
+    assert_eq!(run.run().exits(0).stdout, "default digest digest\n");
+    run.env("OTEL_SERVICE_NAME", "coder").env("OTEL_RESOURCE_ATTRIBUTES", "service.namespace=lab");
+    assert_eq!(run.run().exits(0).stdout, "lab coder coder\n");
+    assert!(home.cli("run -- sh digest.sh").run().exits(3).stderr.contains("--member"));
+}
+
+#[test]
 fn a_crash_that_the_trace_shows_too_is_one_issue() {
     let home = Home::new("");
     let (mut run, endpoint) = home.start(RUN);
@@ -108,11 +120,21 @@ fn a_job_that_swallows_a_refusal_has_failed_and_one_that_retries_has_not() {
 }
 
 #[test]
-fn a_job_that_loops_is_alerted_while_it_runs() {
+fn a_job_that_loops_is_an_issue_until_the_loop_or_the_run_ends() {
     let home = Home::new("");
-    let (_job, endpoint) = home.start(JOB);
+    let (mut job, endpoint) = home.start(JOB);
     send(&endpoint, &same_calls(1));
-    home.is_alerted("nightly is stuck (looping)");
+    home.is_alerted("This run is stuck (looping)");
+    home.cli("doctor").run().exits(1);
+    assert_eq!(home.issues(), ["job:nightly"]);
+    send(&endpoint, &[root(1)]);
+    wait_until("the loop is over", || home.issues().is_empty());
+
+    send(&endpoint, &same_calls(2));
+    wait_until("it loops again", || home.issues() == ["job:nightly"]);
+    home.sandbox.write("exit", "0");
+    job.wait().exits(0);
+    assert_eq!(home.issues(), [""; 0]);
 }
 
 #[test]
