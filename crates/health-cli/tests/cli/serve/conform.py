@@ -21,6 +21,8 @@ BODIES = {
     "recordError": {"message": "Boom"},
     "heartbeat": {"busy_for": 1.5},
     "mute": {"pattern": "switch", "for": "1h"},
+    # The span has no ids, so the reply has a rejection to validate.
+    "exportTraces": {"resourceSpans": [{"scopeSpans": [{"spans": [{}]}]}]},
 }
 first_mute = json.dumps({"pattern": "mcp:*", "for": 600}).encode()
 IDS = {
@@ -30,6 +32,8 @@ IDS = {
 }
 urlopen(f"{base}/ping/digest/1", b"Error: invalid x-api-key (401)")
 REFUSED = {"getFleet": 404, "openSocket": 400}
+EMPTY = {"exportLogs", "exportMetrics"}
+HEADERS = {"Content-Type": "application/json"}
 
 operations = [
     (method, path, operation)
@@ -44,7 +48,7 @@ for method in ["get", "post", "delete"]:
         )
         body = json.dumps(BODIES[name]).encode() if name in BODIES else None
         try:
-            reply = urlopen(Request(url, body, method=method.upper()))
+            reply = urlopen(Request(url, body, HEADERS, method=method.upper()))
         except HTTPError as refusal:
             reply = refusal
         promised = operation["responses"].get(str(reply.status))
@@ -52,11 +56,13 @@ for method in ["get", "post", "delete"]:
             assert reply.status == REFUSED[name], (name, reply.status)
             promised = spec["components"]["responses"]["Refusal"]
         assert promised, (name, reply.status)
+        if "$ref" in promised:
+            promised = spec["components"]["responses"][promised["$ref"].split("/")[-1]]
 
-        [(kind, content)] = promised["content"].items()
+        kind, content = next(iter(promised["content"].items()))
         assert reply.headers["content-type"].startswith(kind.rstrip("*")), name
         if kind == "application/json":
             value = json.load(reply)
-            assert value, f"{name} has nothing to validate"
+            assert value or name in EMPTY, f"{name} has nothing to validate"
             schema = {**content["schema"], "components": spec["components"]}
             Draft202012Validator(schema).validate(value)
