@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { inChromium } from "./chromium.mjs";
-import { cli, remove, serve, switchCheck, write } from "./product.mjs";
+import { cli, remove, serve, switchCheck, until, write } from "./product.mjs";
 
 const FIX = "See https://example.com/queue. Run: queue drain 'Old jobs. All' --now. Then try again";
 
@@ -37,6 +37,7 @@ await inChromium(async ({ page, use, button, item, shows, copied, audit }) => {
   assert.deepEqual(links, ["https://example.com/queue"]);
 
   // An acknowledgement is the daemon's, and so outlasts the page.
+  await until("it is alerted", async () => (await daemon.get("/api/health/errors")).length);
   await use(button("Acknowledge", queue));
   await queue.getByText("Acknowledged").waitFor();
   await page.reload();
@@ -51,8 +52,9 @@ await inChromium(async ({ page, use, button, item, shows, copied, audit }) => {
   await item("moving house")
     .getByText(/ends in [34]h/)
     .waitFor();
-  const [{ pattern, since, until }] = await daemon.get("/api/mutes");
-  assert.deepEqual([pattern, Date.parse(until) - Date.parse(since)], ["queue", 4 * 3_600_000]);
+  const [mute] = await daemon.get("/api/mutes");
+  const hours = (Date.parse(mute.until) - Date.parse(mute.since)) / 3_600_000;
+  assert.deepEqual([mute.pattern, hours], ["queue", 4]);
   await audit();
   await use(button("Unmute", queue));
   await item("moving house").waitFor({ state: "detached" });

@@ -44,6 +44,7 @@ await inChromium(async ({ page, use, button, audit }) => {
   await button("Health: Locked").waitFor();
   await element.evaluate((it, token) => it.setAttribute("token", token), TOKEN);
   await use(dot);
+  await modal.getByRole("tab", { name: `Checks ${IDS.length}` }).waitFor();
   await modal.getByText("The queue a is long").waitFor();
   await audit();
 

@@ -101,7 +101,9 @@ await inChromium(
     await page.getByLabel("From").fill("2026-01-10T04:19");
     await page.getByLabel("To", { exact: true }).fill("2026-01-10T04:21");
     await hasRows(2);
-    await item("The upload").getByText("10 Jan, 4:20:00").waitFor();
+    await item("The upload")
+      .getByText(/^10 Jan.* 0?4:20:00$/)
+      .waitFor();
     await audit();
     await page.getByLabel("Time").selectOption("Any time");
 
