@@ -15,8 +15,8 @@ use tokio::{
 };
 
 use crate::{
-    Beat, BeatReply, Event, Events, HealthConfig, Liveness, MemberHealth, MonitorError, Phase,
-    Snapshot, StateCounts, Supervision, TeamHealth, TraceSummary,
+    Activity, Beat, BeatReply, Event, Events, HealthConfig, Liveness, MemberHealth, MonitorError,
+    Phase, Snapshot, StateCounts, Supervision, TeamHealth, TraceSummary,
     hub::Hub,
     reactions::{History, Incidents},
     stream::Readers,
@@ -274,7 +274,12 @@ impl HealthMonitor {
     ) -> Result<(), MonitorError> {
         self.change(|state, now| {
             state.admit(id)?;
-            state.machine.report_traces(id, summary, self.age(summary.last_seen), now)
+            let mut summary = summary.clone();
+            // The open traces of a process that its supervisor has replaced will never end.
+            if state.machine.supervision(id).is_some_and(|run| run.started > summary.last_seen) {
+                (summary.activity, summary.stuck) = (Activity::Idle, None);
+            }
+            state.machine.report_traces(id, &summary, self.age(summary.last_seen), now)
         })
     }
 

@@ -95,6 +95,24 @@ fn a_rule_restarts_a_hung_child_whose_next_life_starts_afresh() {
 }
 
 #[test]
+fn a_restarted_child_that_exports_to_the_daemon_is_not_stuck_on_its_old_trace() {
+    let settings = format!("{SHORT_THRESHOLD}[[reactions]]\non = 'stuck'\naction = 'restart'\n");
+    let home = Home::new(&settings);
+    let (_daemon, url) = home.serve("127.0.0.1:0");
+    let _run = home.start("run --member worker");
+    wait_until("the daemon knows it", || home.member()["run"]["phase"] == "running");
+    send(&url, &[chat(1, 1)]);
+    wait_until("it is restarted", || home.member()["restart_count"] == 1);
+    home.member_becomes("healthy idle");
+
+    // Any change in its tokens has the daemon report on its traces again.
+    home.sandbox.settings(settings + "[traces]\ntokens_per_hour = 5000");
+    wait_until("the limit holds", || home.member()["tokens"]["limit_per_hour"] == 5_000);
+    let member = home.member();
+    assert_eq!((&member["state"], &member["restart_count"]), (&json!("healthy"), &json!(1)));
+}
+
+#[test]
 fn a_job_that_swallows_a_refusal_has_failed_and_one_that_retries_has_not() {
     let home = Home::new("");
     let run_job = |spans: &[Value]| {
