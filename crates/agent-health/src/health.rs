@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use health_core::{
-    CheckInfo, Engine, Environment, Outcome, Provider, Report, Scope, Setup,
+    CheckInfo, Engine, Outcome, Provider, Report, Scope, Setup,
     alert::{Alerter, Dispatch, Round},
 };
 use health_playbooks::Playbooks;

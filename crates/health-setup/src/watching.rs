@@ -110,6 +110,10 @@ fn timer(
         (None, Some(scheduler), _) => {
             Err(format!("the {scheduler} service is not running. Run: agent-health setup"))
         }
+        // A plain `setup` would keep that choice.
+        (None, None, _) if record.chose_none => Err("setup was told to use no scheduler. Keep \
+             `agent-health serve` running, or run: agent-health setup --scheduler NAME"
+            .into()),
         (None, None, Some(Rounds { last, .. })) => {
             Err(format!("the watchdog ran {}, but not on a schedule. {RUN_SETUP}", ago(last, now)))
         }

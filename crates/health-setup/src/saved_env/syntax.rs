@@ -9,7 +9,7 @@ pub(super) const MAX_BYTES: usize = 256 << 10;
 /// The variables of a text, and what is wrong with its first bad line. No line is quoted, since
 /// each may hold a secret.
 pub(super) fn parse(text: &str) -> (BTreeMap<String, String>, Option<String>) {
-    let text: String = text.split_terminator('\n').map(|line| respell(line) + "\n").collect();
+    let text = respell_all(text);
     let (mut variables, mut fault, mut size) = (BTreeMap::new(), None, 0);
     for item in dotenvy::from_read_iter(text.as_bytes()) {
         match item {
@@ -37,17 +37,39 @@ fn describe(error: &dotenvy::Error, text: &str) -> String {
     format!("line {number} is not NAME=value, or has a quote that is not closed")
 }
 
+/// The later lines of a quoted value stay as they are, though one that ends in base64's `=` looks
+/// like an assignment.
+fn respell_all(text: &str) -> String {
+    let closes = |text: &str, quote: char| text.replace(&format!("\\{quote}"), "").contains(quote);
+    let (mut respelt, mut open_quote) = (String::new(), None);
+    for line in text.lines() {
+        if let Some(quote) = open_quote {
+            respelt += line;
+            open_quote = Some(quote).filter(|_| !closes(line, quote));
+        } else {
+            respelt += &respell(line);
+            let value = split_assignment(line).map_or("", |(_, value)| value);
+            let opens =
+                |quote: &char| value.strip_prefix(*quote).is_some_and(|it| !closes(it, *quote));
+            open_quote = ['"', '\''].into_iter().find(opens);
+        }
+        respelt.push('\n');
+    }
+    respelt
+}
+
+fn split_assignment(line: &str) -> Option<(&str, &str)> {
+    let (name, value) = line.split_once('=')?;
+    is_name(name.trim().trim_start_matches("export ").trim()).then(|| (name, value.trim_start()))
+}
+
 /// Files exist that were written for a shell, and for systemd's `EnvironmentFile=`. dotenvy
 /// misreads the shell's `"$PATH"`, `$A_B` and `~/`, and refuses systemd's `NAME=two words`.
 fn respell(line: &str) -> String {
     let line = line.trim_end();
-    let Some((name, value)) = line.split_once('=').map(|(name, value)| (name, value.trim_start()))
-    else {
+    let Some((name, value)) = split_assignment(line).filter(|(_, it)| !it.starts_with('\'')) else {
         return line.into();
     };
-    if value.starts_with('\'') || !is_name(name.trim().trim_start_matches("export ").trim()) {
-        return line.into();
-    }
     // Only a shell knows a command's output. Its text would pass for a malformed key.
     if value.trim_start_matches('"').starts_with("$(") {
         return String::new();

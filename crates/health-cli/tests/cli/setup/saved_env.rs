@@ -64,6 +64,7 @@ fn doctor_names_a_key_that_differs_and_setup_saves_it() {
     assert!(!run("doctor").stdout.contains("NOTES_KEY"));
     // The choice of no scheduler stands.
     says(&run("setup --yes").exits(0), "Nothing was changed");
+    says(&run("doctor"), "run: agent-health setup --scheduler NAME");
 }
 
 #[test]
