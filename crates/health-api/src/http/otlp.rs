@@ -1,7 +1,7 @@
 //! The OTLP/HTTP routes, through which agents send their traces.
 
 use axum::{
-    body::{Body, HttpBody},
+    body::{BodyDataStream, HttpBody},
     extract::{Request, State},
     http::{
         HeaderMap, StatusCode,
@@ -12,7 +12,7 @@ use axum::{
 };
 use futures_util::StreamExt;
 use health_traces::{Batch, DecodeError, Encoding, MAX_BODY_BYTES, Receipt, Signal, gunzip};
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
 use super::input::BODY_TIMEOUT;
 use crate::{Daemon, quotas::Quotas, refusal::Refusal};
@@ -47,7 +47,9 @@ pub(crate) fn routes<D: Destination>() -> [(&'static str, MethodRouter<D>); 3] {
 /// Refuses a request in the form that its route has: OTLP has one of its own.
 pub(super) fn refuse(request: &Request, refusal: Refusal) -> Response {
     match SIGNALS.iter().any(|(path, _)| request.uri().path() == *path) {
-        true => refusal.into_otlp_response(encoding_of(request.headers()).unwrap_or(Encoding::Json)),
+        true => {
+            refusal.into_otlp_response(encoding_of(request.headers()).unwrap_or(Encoding::Json))
+        }
         false => refusal.into_response(),
     }
 }
@@ -74,8 +76,9 @@ async fn receive(
 ) -> Result<Receipt, Refusal> {
     let is_gzipped = is_gzipped(request.headers())?;
     let too_slow = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to come");
-    let read = tokio::time::timeout(BODY_TIMEOUT, read(request.into_body(), to.quotas()));
-    let (body, room) = read.await.map_err(too_slow)??;
+    let mut pieces = request.into_body().into_data_stream();
+    let read = timeout(BODY_TIMEOUT, read(&mut pieces, to.quotas())).await.map_err(too_slow)?;
+    let (body, room) = read.inspect_err(|_| discard(pieces))?;
     if signal == Signal::Metrics {
         return Ok(Receipt::default());
     }
@@ -90,14 +93,17 @@ async fn receive(
 }
 
 /// The body, and the room that it takes of all that exports may hold.
-async fn read(body: Body, quotas: &Quotas) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
-    let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+async fn read(
+    pieces: &mut BodyDataStream,
+    quotas: &Quotas,
+) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
+    let announced = usize::try_from(HttpBody::size_hint(pieces).lower()).unwrap_or(usize::MAX);
     if announced > MAX_BODY_BYTES {
         return Err(DecodeError::TooLarge.into());
     }
     // Room is taken as bytes arrive, so that an announcement alone holds none.
-    let (mut bytes, mut room) = (Vec::with_capacity(announced), quotas.export_room(0)?);
-    let mut pieces = body.into_data_stream();
+    let (mut bytes, mut room) =
+        (Vec::with_capacity(announced.min(1 << 20)), quotas.export_room(0)?);
     while let Some(piece) = pieces.next().await {
         let piece = piece.map_err(|_| Refusal::bad_request("the body is cut short"))?;
         if bytes.len() + piece.len() > MAX_BODY_BYTES {
@@ -107,6 +113,15 @@ async fn read(body: Body, quotas: &Quotas) -> Result<(Vec<u8>, OwnedSemaphorePer
         bytes.extend_from_slice(&piece);
     }
     Ok((bytes, room))
+}
+
+/// Drops the rest of a refused body as it arrives. An exporter whose connection was closed in the
+/// middle of a request would not read the refusal, and would send the same export again.
+fn discard(mut pieces: BodyDataStream) {
+    tokio::spawn(timeout(
+        BODY_TIMEOUT,
+        async move { while let Some(Ok(_)) = pieces.next().await {} },
+    ));
 }
 
 fn encoding_of(headers: &HeaderMap) -> Option<Encoding> {

@@ -58,7 +58,10 @@ fn a_member_over_its_token_limit_is_a_warning_until_the_limit_is_raised() {
     send(&url, &[chat(1, 1), chat(1, 2), root(1)]);
     home.is_alerted("worker is over the limit of 1000 tokens an hour");
     let table = home.cli("team").run().exits(0).stdout;
-    assert!(table.ends_with("1200 in the last hour, 1200 in all (over the limit of 1000)\n"), "{table}");
+    assert!(
+        table.ends_with("1200 in the last hour, 1200 in all (over the limit of 1000)\n"),
+        "{table}"
+    );
 
     home.sandbox.settings("[traces]\ntokens_per_hour = 5000");
     wait_until("the new limit holds", || home.member()["tokens"]["limit_per_hour"] == 5_000);
@@ -105,7 +108,8 @@ fn replies_are_as_the_specification_asks() {
     assert_eq!(home.member()["tokens"]["total"], 600);
 
     for (signal, body) in [("traces", ""), ("logs", ""), ("metrics", "anything")] {
-        let reply = post(&format!("{url}/v1/{signal}"), &format!("{token}{PROTOBUF}"), body.as_bytes());
+        let reply =
+            post(&format!("{url}/v1/{signal}"), &format!("{token}{PROTOBUF}"), body.as_bytes());
         assert_reply(&reply, 200, PROTOBUF, "\r\n\r\n");
     }
     let origin = "Origin: http://other.test\r\n";
@@ -119,6 +123,7 @@ fn replies_are_as_the_specification_asks() {
     ] {
         assert_reply(&post(&traces, &headers, b"noise"), status, content_type, end);
     }
-    let too_long = format!("{token}{PROTOBUF}Content-Length: {}\r\n", (20 << 20) + 1);
-    assert_reply(&post_raw(&traces, &too_long, b""), 413, PROTOBUF, "BATCH_SIZE");
+    // Like an exporter, this reads the reply only after it has sent the whole body.
+    let too_long = post(&traces, &format!("{token}{PROTOBUF}"), &vec![0; (20 << 20) + 1]);
+    assert_reply(&too_long, 413, PROTOBUF, "BATCH_SIZE");
 }
