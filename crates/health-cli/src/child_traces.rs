@@ -22,7 +22,11 @@ pub(crate) struct ChildTraces {
 
 impl ChildTraces {
     /// `None`, with a note that says why, if the child has to run without.
-    pub(crate) fn offer(member: MemberName, config: TrackerConfig, env: &Environment) -> Option<Self> {
+    pub(crate) fn offer(
+        member: MemberName,
+        config: TrackerConfig,
+        env: &Environment,
+    ) -> Option<Self> {
         let id = &member.id;
         let receiver = TraceReceiver::bind(member.clone(), config, SystemClock)
             .inspect_err(|error| {
@@ -78,5 +82,6 @@ impl ChildTraces {
 
 pub(crate) fn diagnose(error: &NewError, playbooks: &Playbooks) -> Option<Diagnosis> {
     let NewError { message, source, traceback, context, .. } = error;
-    playbooks.explain(LoggedError::new(message).source(source).traceback(traceback).context(context))
+    playbooks
+        .explain(LoggedError::new(message).source(source).traceback(traceback).context(context))
 }

@@ -65,7 +65,8 @@ impl Receiver {
     fn collector() -> Result<Option<Self>> {
         let Ok(program) = which::which("otelcol") else { return Ok(None) };
         let command = |sandbox: &Sandbox, address: &str| {
-            let settings = sandbox.write("otelcol.yaml", COLLECTOR_SETTINGS.replace("ADDRESS", address));
+            let settings =
+                sandbox.write("otelcol.yaml", COLLECTOR_SETTINGS.replace("ADDRESS", address));
             let mut command = sandbox.command(program);
             command.arg("--config").arg(settings);
             Ok(command)
@@ -92,7 +93,11 @@ impl Receiver {
             let (mut connection, mut spans) = (Connection::to(&self.address)?, 0);
             while began.elapsed() < ROUND {
                 let reply = connection.post(export.with_new_ids())?;
-                ensure!(reply.len() <= 2, "spans were rejected: {}", String::from_utf8_lossy(&reply));
+                ensure!(
+                    reply.len() <= 2,
+                    "spans were rejected: {}",
+                    String::from_utf8_lossy(&reply)
+                );
                 spans += export.spans();
             }
             Ok(spans)
@@ -146,15 +151,24 @@ impl Connection {
 }
 
 /// The rate and the peak memory of a fresh daemon beside a peer.
-fn beside(bench: &Bench, peer: &'static str, theirs: &Receiver, goals: [Goal; 2]) -> Result<[Figure; 2]> {
+fn beside(
+    bench: &Bench,
+    peer: &'static str,
+    theirs: &Receiver,
+    goals: [Goal; 2],
+) -> Result<[Figure; 2]> {
     let (ours, senders, mut sent) = (Receiver::ours(bench)?, SENDERS * bench.scale, 0);
     let our_rate = || ours.load(senders).inspect(|(spans, _)| sent += *spans as u64).map(|it| it.1);
     let rates = in_turns(5, our_rate, || Ok(theirs.load(senders)?.1))?;
     let counted = ours.tokens(bench)?;
-    ensure!(counted == sent * TOKENS_OF_A_SPAN, "{sent} spans were sent, and {counted} tokens counted");
+    ensure!(
+        counted == sent * TOKENS_OF_A_SPAN,
+        "{sent} spans were sent, and {counted} tokens counted"
+    );
 
     let peaks = (ours.peak_mib()?, theirs.peak_mib()?);
-    let (spans, memory) = (format!("Spans from {senders} agents"), "Peak memory under that load".into());
+    let (spans, memory) =
+        (format!("Spans from {senders} agents"), "Peak memory under that load".into());
     Ok([
         Figure { what: spans, unit: "a second", peer, values: rates, goal: goals[0] },
         Figure { what: memory, unit: "MiB", peer, values: peaks, goal: goals[1] },

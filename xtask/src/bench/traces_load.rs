@@ -24,7 +24,8 @@ impl Export {
     /// Each has five model calls that repeat the conversation so far, four tool calls and a root.
     pub(super) fn whole_traces(member: &str, traces: usize) -> Self {
         let turns = (1..10).map(|n| if n % 2 == 1 { model_call(n) } else { tool_call(n) });
-        let root = span(ROOT, "invoke_agent", &[text("pydantic_ai.all_messages", &MESSAGE.repeat(10))]);
+        let root =
+            span(ROOT, "invoke_agent", &[text("pydantic_ai.all_messages", &MESSAGE.repeat(10))]);
         Self::new(member, &turns.chain([root]).collect::<Vec<_>>(), traces)
     }
 

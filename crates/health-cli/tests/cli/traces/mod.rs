@@ -113,7 +113,11 @@ fn root(trace: u8) -> Value {
 
 fn chat(trace: u8, n: u64) -> Value {
     let prompt = ("gen_ai.input.messages", "PRIVATE");
-    span(trace, n, &[("gen_ai.operation.name", "chat"), ("gen_ai.usage.input_tokens", "600"), prompt])
+    span(
+        trace,
+        n,
+        &[("gen_ai.operation.name", "chat"), ("gen_ai.usage.input_tokens", "600"), prompt],
+    )
 }
 
 fn refused(trace: u8, n: u64) -> Value {

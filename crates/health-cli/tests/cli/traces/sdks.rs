@@ -62,14 +62,19 @@ impl Provider {
                 (Mood::Loops, _) => "PRIVATE".into(),
                 _ => format!("PRIVATE page {turn}"),
             };
-            let function = json!({"name": "look_up", "arguments": json!({"query": query}).to_string()});
-            let call = json!({"id": format!("call_{turn}"), "type": "function", "function": function});
+            let function =
+                json!({"name": "look_up", "arguments": json!({"query": query}).to_string()});
+            let call =
+                json!({"id": format!("call_{turn}"), "type": "function", "function": function});
             let message = json!({"role": "assistant", "content": null, "tool_calls": [call]});
-            Reply::json(200, json!({
-                "id": format!("reply_{turn}"), "object": "chat.completion", "created": 1, "model": "mock",
-                "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}],
-                "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
-            }))
+            Reply::json(
+                200,
+                json!({
+                    "id": format!("reply_{turn}"), "object": "chat.completion", "created": 1, "model": "mock",
+                    "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}],
+                    "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+                }),
+            )
         });
         Self { server, mood }
     }
@@ -99,11 +104,13 @@ impl Agent {
         }
 
         let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/traced");
-        let (source, work) = (fs::read_to_string(fixtures.join(fixture)).unwrap(), home.sandbox.work());
+        let (source, work) =
+            (fs::read_to_string(fixtures.join(fixture)).unwrap(), home.sandbox.work());
         if fixture.ends_with(".py") {
             home.sandbox.write(work.join("agent.py"), documented(heading, "python") + &source);
         } else {
-            std::os::unix::fs::symlink(tool(tool_name, "node_modules"), work.join("node_modules")).unwrap();
+            std::os::unix::fs::symlink(tool(tool_name, "node_modules"), work.join("node_modules"))
+                .unwrap();
             home.sandbox.write(work.join("tracing.mjs"), documented(heading, "js"));
             let source = match documented(heading, "text") {
                 option if option.is_empty() => source,
@@ -140,13 +147,19 @@ fn shell(home: &Home, tool_name: &str, script: &str) -> Command {
 }
 
 /// Leads the agent through every state in one run, and checks what is left of that.
-fn watch_it_work_loop_hang_and_be_refused(home: &Home, provider: &Provider, mut shell: Command) -> String {
+fn watch_it_work_loop_hang_and_be_refused(
+    home: &Home,
+    provider: &Provider,
+    mut shell: Command,
+) -> String {
     let mut agent = shell.start();
     // Python can take a minute to start on a busy machine.
     for _ in 0..3 {
         let began = std::time::Instant::now();
         let has_called = || !provider.server.requests().is_empty();
-        wait_until("a call", || has_called() || agent.has_ended() || began.elapsed().as_secs() > 50);
+        wait_until("a call", || {
+            has_called() || agent.has_ended() || began.elapsed().as_secs() > 50
+        });
     }
     assert!(!agent.has_ended(), "{:#?}", agent.wait());
 
@@ -170,7 +183,10 @@ fn watch_it_work_loop_hang_and_be_refused(home: &Home, provider: &Provider, mut 
     let mut errors = home.logged("error");
     errors.retain(|error| error["context"]["status"] != 503);
     let [error] = &errors[..] else { panic!("{errors:#?}") };
-    assert_eq!((&error["source"], &error["context"]["model"]), (&json!("traces.llm"), &json!("mock")));
+    assert_eq!(
+        (&error["source"], &error["context"]["model"]),
+        (&json!("traces.llm"), &json!("mock"))
+    );
     let warnings = json!(home.logged("warning")).to_string();
     assert!(warnings.contains("The tool look_up of researcher failed"), "{warnings}");
     home.assert_nothing_private_is_kept();
@@ -220,7 +236,8 @@ mod needs_netns {
         fn a_second_exporter_leaves_the_first_its_traces() {
             offline(|| {
                 let (home, backend) = (Home::new(""), Home::new(""));
-                let (_ours, (_theirs, url)) = (home.serve(USUAL_ADDRESS), backend.serve("127.0.0.1:0"));
+                let (_ours, (_theirs, url)) =
+                    (home.serve(USUAL_ADDRESS), backend.serve("127.0.0.1:0"));
                 let agent = Agent::set_up(&home, "pydantic-ai", TOOL, "pydantic_agent.py");
                 let path = home.sandbox.work().join("agent.py");
                 let second = documented("Sending traces to two places", "python");
@@ -228,9 +245,16 @@ mod needs_netns {
 
                 let provider = Provider::start(Mood::Refuses);
                 let mut shell = agent.shell(&home, &provider, agent.bare_command());
-                shell.env("OTEL_EXPORTER_OTLP_ENDPOINT", url).env("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip");
-                let ended = shell.env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf").run().exits(0);
-                assert_eq!([home, backend].map(|it| it.logged("error").len()), [1, 1], "{ended:#?}");
+                shell
+                    .env("OTEL_EXPORTER_OTLP_ENDPOINT", url)
+                    .env("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip");
+                let ended =
+                    shell.env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf").run().exits(0);
+                assert_eq!(
+                    [home, backend].map(|it| it.logged("error").len()),
+                    [1, 1],
+                    "{ended:#?}"
+                );
             });
         }
     }
@@ -256,10 +280,12 @@ mod needs_netns {
         #[ignore = "needs traced_node"]
         fn to_a_daemon_with_a_token_as_gzipped_json() {
             offline(|| {
-                let home = Home::new(&format!("{SHORT_THRESHOLD}[server]\ntoken = 'open-sesame-42'"));
+                let home =
+                    Home::new(&format!("{SHORT_THRESHOLD}[server]\ntoken = 'open-sesame-42'"));
                 let (_daemon, provider) = (home.serve(USUAL_ADDRESS), Provider::start(Mood::Works));
                 let agent = Agent::set_up(&home, "Vercel AI SDK 7", TOOL, "vercel.mjs");
-                let script = documented("Sending traces to the daemon", "sh") + agent.bare_command();
+                let script =
+                    documented("Sending traces to the daemon", "sh") + agent.bare_command();
                 let mut shell = agent.shell(&home, &provider, &script);
                 shell.envs([
                     ("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Bearer%20open-sesame-42"),
