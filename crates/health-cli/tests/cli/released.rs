@@ -32,7 +32,8 @@ fn its_settings_load() {
     let sandbox = Sandbox::new();
     sandbox.settings(sample("config.toml"));
     // It loads all the settings, and calls none of the addresses in them.
-    assert_eq!(cli(&sandbox, "errors").run().exits(0).stderr, "");
+    let note = cli(&sandbox, "errors").run().exits(0).stderr;
+    assert!(note.starts_with("No errors in") && note.contains(".pocketpaw"), "{note}");
 }
 
 #[test]
@@ -65,10 +66,16 @@ fn a_home_that_it_wrote_is_shown_and_used_further() {
     let home = sandbox.path(".agent-health");
     sandbox.command("cp").arg("-R").args([&stored_sample("v1"), &home]).run().exits(0);
     let shown = |words| cli(&sandbox, words).run().stdout;
-    assert!(shown("status").contains("12 jobs wait"));
+    // The sample's results would have expired by now.
+    sandbox.settings("results_ttl = '90y'");
+    assert!(shown("status").contains("[FAIL] queue: 12 jobs wait"));
+    assert!(shown("history").contains("[FAIL] queue"));
 
-    let doctor = cli(&sandbox, "doctor --offline").run();
-    assert!(!doctor.stdout.contains("State") && doctor.stderr.is_empty(), "{doctor:?}");
+    let doctor = cli(&sandbox, "doctor --offline --json").run();
+    let report: Value = serde_json::from_str(&doctor.stdout).unwrap();
+    let mut issues = report["issues"].as_array().unwrap().iter();
+    let is_about_state = issues.any(|it| it["check_id"].as_str().unwrap().contains("state"));
+    assert!(!is_about_state && doctor.stderr.is_empty(), "{doctor:?}");
     cli(&sandbox, "errors record boom").run().exits(0);
     let errors = shown("errors");
     assert!(errors.contains("Job 7 failed: résumé") && errors.contains("boom"), "{errors}");
