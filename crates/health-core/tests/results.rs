@@ -149,6 +149,17 @@ fn a_result_turns_into_its_announced_failure_at_the_deadline() {
     let at = |time| home.store().current(time).unwrap().get("a").unwrap().status;
     assert_eq!(at(deadline - TimeDelta::seconds(1)), Status::Ok);
     assert_eq!([at(deadline), at(deadline + TimeDelta::days(30))], [Status::Warning; 2]);
+
+    // Other jobs' runs keep the report fresh, so if it expired the report would be healthy.
+    let info = CheckInfo::new("b", "b", Category::MCP);
+    for transitions_of_a in [1, 0] {
+        home.clock.advance(TimeDelta::days(10));
+        let mut other = up().into_result(&info, &Context::new(Environment::new("/")));
+        other.timestamp = home.clock.now();
+        let transitions = home.store().submit(Submission::of_check("job", info.clone(), other));
+        assert_eq!(transitions.iter().filter(|it| it.check_id == "a").count(), transitions_of_a);
+        assert_eq!(home.status("a"), Some(Status::Warning));
+    }
 }
 
 #[test]

@@ -107,12 +107,18 @@ impl Results {
 }
 
 impl Entry {
-    /// Turns a result into what it said it would be by `now`, unless its observer had stopped by then.
+    /// Once its deadline has passed, replaces a result with the failure that it announced. Not if
+    /// its observer had stopped by then.
     fn apply_deadline(&mut self, now: DateTime<Utc>) -> Option<Transition> {
-        let deadline = self.source.deadline.take_if(|deadline| deadline.time <= now)?;
+        let applied = self.result.timestamp;
+        let deadline = self.source.deadline.take_if(|it| it.time <= now && it.time != applied)?;
         let (before, seen) = (self.status()?, self.last_seen().1);
         if self.source.ttl.is_some_and(|ttl| has_expired(seen, ttl, deadline.time)) {
             return None;
+        }
+        if self.source.ttl.is_none() {
+            // Keep it, so that a late job does not expire while it is still late.
+            self.source.deadline = Some(deadline.clone());
         }
         let result = &mut self.result;
         (result.status, result.timestamp) = (deadline.severity.into(), deadline.time);
