@@ -11,8 +11,8 @@ use crate::launch::{Launch, Remote, is_script};
 const SECRET_WORDS: [&str; 9] =
     ["key", "token", "secret", "pass", "auth", "cred", "cookie", "session", "dsn"];
 const SECRET_ENDINGS: [&str; 3] = ["pw", "pwd", "_pat"];
-const HARMLESS_ENDINGS: [&str; 10] =
-    ["file", "path", "dir", "url", "mode", "type", "method", "name", "user", "tokens"];
+const HARMLESS_ENDINGS: [&str; 11] =
+    ["file", "path", "dir", "url", "mode", "type", "method", "name", "user", "tokens", "error:"];
 
 /// Registers the secrets in the arguments, address and headers. Variables are registered as they
 /// are read, since a launch also holds inherited ones.
@@ -147,6 +147,7 @@ mod tests {
         assert!(!is_hidden("AUTH_PROVIDER", "github"));
         assert!(!is_hidden("MODEL", "claude-3-5-sonnet-20241022"));
         assert!(!is_hidden("GOOGLE_APPLICATION_CREDENTIALS", "/etc/key.json"));
+        assert!(!is_hidden("KeyError:", "NOTES_DIR"));
         assert!(!is_hidden("--no-auth", "server.py"));
     }
 

@@ -40,7 +40,7 @@ fn errors_are_logged_and_explained() {
 #[test]
 fn a_server_and_a_provider_are_probed() {
     let sandbox = Sandbox::new();
-    prints(&mut program!(sandbox, "probe"), &["warning: ", "NOTES_DIR"]);
+    prints(&mut program!(sandbox, "probe"), &["critical: ", "KeyError: 'NOTES_DIR'"]);
     let models = json!({ "models": [{ "name": "llama3.2:latest" }] });
     let ollama = MockServer::start(move |_| Reply::json(200, models.clone()));
     prints(program!(sandbox, "ollama").env("OLLAMA_HOST", ollama.url()), &["ok: "]);
