@@ -9,6 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use health_core::{Category, CheckInfo, Context, Environment, Outcome};
 use health_playbooks::Playbooks;
 use health_testkit::workspace_root;
 use regex::Regex;
@@ -58,7 +59,14 @@ fn ids_in_source() -> BTreeSet<String> {
 #[test]
 fn every_built_in_check_has_a_playbook() {
     let mut lacking = ids_in_source();
-    lacking.retain(|id| Playbooks::builtin().for_check(id).is_none());
+    let cx = Context::new(Environment::new("/"));
+    lacking.retain(|id| {
+        // A broken MCP config file has one kind of failure, and shares its playbook with servers.
+        let kind = if id == "mcp_config:*" { "config" } else { "any" };
+        let failure = Outcome::warning("Broken").detail("kind", kind);
+        let result = failure.into_result(&CheckInfo::new(id, id, Category::CONFIG), &cx);
+        Playbooks::builtin().for_result(&result).is_none()
+    });
     assert!(lacking.is_empty(), "these have no playbook: {lacking:?}");
 }
 
