@@ -42,7 +42,7 @@ pub enum SetupError {
     /// The record of what was set up could not be used.
     #[error(transparent)]
     Record(#[from] health_core::StateError),
-    /// That record is beyond use.
+    /// That record is damaged.
     #[error("{0}. Delete it, and run: agent-health setup")]
     Damaged(health_core::StateError),
 }

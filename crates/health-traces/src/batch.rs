@@ -27,7 +27,7 @@ pub struct MemberName {
 }
 
 impl MemberName {
-    /// A name that is not one short line is made one.
+    /// A name is flattened to one line, and truncated.
     pub fn new(team: &str, id: &str) -> Self {
         let clean = |name: &str, default: &str| {
             let name = one_line(name);

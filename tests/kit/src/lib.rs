@@ -34,8 +34,8 @@ pub fn workspace_root() -> &'static Path {
 
 /// A file of the tool that `tests/tools/<name>.toml` describes, such as `bin/python`.
 ///
-/// A test that calls this is `#[ignore]`d and has `needs_<name>` in its path, so that
-/// `cargo xtask ci` runs it where the tool installs and names it as not run elsewhere.
+/// A test that calls this is `#[ignore]`d, so that plain `cargo test` needs no tool. `cargo xtask
+/// ci` installs the tools and runs every such test.
 pub fn tool(name: &str, file: &str) -> PathBuf {
     let path = workspace_root().join("target/tools").join(name).join(file);
     assert!(path.exists(), "{} is missing: run `cargo xtask setup {name}`", path.display());

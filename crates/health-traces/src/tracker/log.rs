@@ -1,4 +1,4 @@
-//! Words what a trace has shown as entries for the error log.
+//! Turns a trace's failures into entries for the error log.
 
 use health_core::{ErrorSeverity, NewError, support::text::count};
 

@@ -1,4 +1,4 @@
-//! One open trace: whether it gets on, and what its spans have cost.
+//! One open trace: whether it makes progress, and how many tokens it has used.
 
 use std::{collections::VecDeque, time::Duration};
 
