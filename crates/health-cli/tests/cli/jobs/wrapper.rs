@@ -127,7 +127,7 @@ fn a_bad_name_or_schedule_is_refused_before_anything_runs() {
 
     home.settings("[[jobs]]\nname = 'a'\ncron = 'daily'");
     assert!(
-        home.cli("jobs").run().exits(3).stderr.contains("line 1: `daily` is no cron expression")
+        home.cli("jobs").run().exits(3).stderr.contains("line 1: `daily` is not a cron expression")
     );
 }
 
