@@ -116,22 +116,25 @@ fn ones_own_captures_fill_the_words_and_stay_one_word_in_a_command() {
     assert_eq!(known.fix_hint(), "Look at a, {json} and {}.");
 }
 
-proptest! {
-    #![proptest_config(seeded(300))]
-
-    #[test]
-    fn no_earlier_error_is_the_cause_of_an_ordinary_crash(
-        earlier in prop::sample::select(Fixture::all()),
-        crash in prop::sample::select(vec![
+#[test]
+fn no_earlier_error_is_the_cause_of_an_ordinary_crash() {
+    let mut blamed = Vec::new();
+    for earlier in Fixture::all() {
+        for crash in [
             "Traceback (most recent call last):\n  File \"a.py\", line 1, in f\n    f()\nRuntimeError: no owner",
             "/a.js:1\nf()\n^\n\nError: no owner\n    at f (/a.js:1:1)\n\nNode.js v22.1.0",
             "thread 'main' panicked at src/main.rs:2:5:\nno owner",
             "panic: no owner\n\ngoroutine 1 [running]:\nmain.main()\n\t/a.go:4\nexit status 2",
-        ]),
-    ) {
-        let text = format!("{}\n{crash}\n", earlier.text.trim_end());
-        prop_assert_eq!(kind(Playbooks::builtin().diagnose(&Evidence::new(&text))), "none");
+        ] {
+            let text = format!("{}\n{crash}\n", earlier.text.trim_end());
+            blamed.extend(Playbooks::builtin().diagnose(&Evidence::new(&text)).map(|_| text));
+        }
     }
+    assert!(blamed.is_empty(), "{}", blamed.join("=====\n"));
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
 
     #[test]
     fn any_text_is_read_without_a_panic(

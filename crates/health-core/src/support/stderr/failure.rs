@@ -245,8 +245,9 @@ fn records<'l, 'a>(lines: &'l [Line<'a>]) -> Vec<&'l [Line<'a>]> {
 
 fn continues(before: &Line<'_>, line: &Line<'_>) -> bool {
     let is_npm = |line: &Line<'_>| is_match!(line.words, r"^npm (error|ERR!)");
+    let starts_crash = is_panic(line) || line.words.starts_with("panic: ");
     line.is_indented
-        || before.is_message() && before.words.ends_with([':', '{', '['])
+        || before.is_message() && before.words.ends_with([':', '{', '[']) && !starts_crash
         || is_npm(before) && is_npm(line)
         || is_match!(
             line.words,
