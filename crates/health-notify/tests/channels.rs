@@ -142,7 +142,7 @@ async fn a_long_retry_after_is_passed_on() {
             let error = channel.send(&message()).await.unwrap_err();
             assert_eq!(error.retry_after, Some(Duration::from_secs(300)));
         }
-        assert_eq!(mock.requests().len(), 6);
+        assert_eq!(mock.requests().len(), every_channel("").len());
     }
 }
 
