@@ -62,7 +62,11 @@ pub(crate) fn validate_glob(pattern: &str) -> Result<(), String> {
 
 /// An id matches itself, whatever brackets it holds.
 pub(crate) fn glob_matches(pattern: &str, check_id: &str) -> bool {
-    pattern == check_id || Pattern::new(pattern).is_ok_and(|glob| glob.matches(check_id))
+    // Each mute is tried on each result, so compile a glob only if its literal start matches.
+    let may_match =
+        || pattern.find(['*', '?', '[']).is_some_and(|at| check_id.starts_with(&pattern[..at]));
+    pattern == check_id
+        || may_match() && Pattern::new(pattern).is_ok_and(|glob| glob.matches(check_id))
 }
 
 impl Mute {
