@@ -1,7 +1,7 @@
 //! Runs cargo-mutants on the pure rules. It changes a rule in a copy of the tree, and a change that
 //! no test notices shows a missing test.
 
-use std::{path::Path, process::Command};
+use std::{num::NonZeroUsize, path::Path, process::Command};
 
 use anyhow::{Result, ensure};
 use health_testkit::workspace_root;
@@ -17,12 +17,12 @@ pub(crate) struct Options {
     /// Which rules; by default all
     #[arg(value_parser = AREAS.map(|area| area.name))]
     areas: Vec<String>,
-    /// Try only so many mutants of each area, drawn at random
+    /// Try at most so many mutants of each area, spread evenly over its files
     #[arg(long, value_name = "COUNT")]
-    sample: Option<usize>,
+    sample: Option<NonZeroUsize>,
     /// Decides the sample
     #[arg(long, default_value_t)]
-    seed: u64,
+    seed: usize,
     /// More flags for cargo-mutants, such as --iterate
     #[arg(last = true)]
     flags: Vec<String>,
@@ -98,17 +98,17 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             mutants.arg("--output").arg(dir.join(area.name));
             mutants
         };
-        let mut names = Vec::new();
+        let mut count = 0;
         for file in area.file_flags() {
             let listed = read(mutants().args(["--list", &file]))?;
             // With more flags, such as --iterate, a file may well have none left.
             ensure!(!listed.is_empty() || !options.flags.is_empty(), "no mutants for {file}");
-            names.extend(listed.lines().map(String::from));
+            count += listed.lines().count();
         }
-        let count = options.sample.unwrap_or(usize::MAX).min(names.len());
-        println!("==> {}: {count} of {} mutants", area.name, names.len());
-        fastrand::Rng::with_seed(options.seed).shuffle(&mut names);
-        if count > 0 && try_each(mutants(), area, &names[..count], &dir).is_err() {
+        let step = options.sample.map_or(1, |sample| count.div_ceil(sample.get()).max(1));
+        println!("==> {}: one in {step} of {count} mutants", area.name);
+        let shard = format!("--shard={}/{step}", options.seed % step);
+        if count > 0 && try_each(mutants().arg(shard), area, &dir).is_err() {
             failed.push(area.name);
         }
     }
@@ -116,14 +116,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn try_each(mut mutants: Command, area: &Area, names: &[String], dir: &Path) -> Result<()> {
-    let exactly = |name: &String| {
-        let escape =
-            |c: char| if c.is_alphanumeric() { c.into() } else { format!("\\x{{{:x}}}", c as u32) };
-        format!("--re=^{}$", name.chars().map(escape).collect::<String>())
-    };
-    // cargo-mutants tries each mutant of these files that deletes a field, whatever `--re` says.
-    mutants.args(area.file_flags()).args(names.iter().map(exactly));
+fn try_each(mutants: &mut Command, area: &Area, dir: &Path) -> Result<()> {
+    mutants.args(area.file_flags()).arg("--sharding=round-robin");
     mutants.args(area.tests.split(' ').map(|flag| format!("--cargo-arg={flag}")));
     // The dependencies are built once for all areas and runs.
     mutants.arg(format!("--cargo-arg=--target-dir={}", dir.join("build").display()));
