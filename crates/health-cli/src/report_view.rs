@@ -1,6 +1,6 @@
 //! Formats results for a terminal, and maps them to an exit code.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::LazyLock};
 
 use agent_health::{
     CHECKS_FRESH, CheckResult, Clock, Environment, HealthStatus, Report, Status, SystemClock,
@@ -24,7 +24,8 @@ pub(crate) fn exit_code(status: HealthStatus) -> ExitCode {
 pub(crate) fn results(report: &Report, playbooks: Option<&Playbooks>, env: &Environment) -> String {
     let mut text = String::new();
     for each in report.checks() {
-        text += &noted(each, &(project(each.project.as_deref(), env) + &notes(each, report)));
+        let notes = project(each.project.as_deref(), env) + &notes(each, report);
+        push_result(&mut text, each, &notes);
         if let Some(cause) = each.caused_by.as_deref().and_then(|id| report.get(id)) {
             text += &format!("{INDENT}Probably caused by: {}\n", one_line(&cause.name));
         }
@@ -40,12 +41,12 @@ pub(crate) fn results(report: &Report, playbooks: Option<&Playbooks>, env: &Envi
 fn notes(result: &CheckResult, report: &Report) -> String {
     let is_older =
         report.last_check().is_some_and(|last| (last - result.timestamp).num_minutes() > 0);
-    let age = ago(result.timestamp, SystemClock.now());
+    let age = || ago(result.timestamp, SystemClock.now());
     let checked = match &result.found_by {
         Some(observer) if result.is_issue() => {
-            Some(format!("found by {} {age}", one_line(observer)))
+            Some(format!("found by {} {}", one_line(observer), age()))
         }
-        _ => (is_older && result.check_id != CHECKS_FRESH).then(|| format!("checked {age}")),
+        _ => (is_older && result.check_id != CHECKS_FRESH).then(|| format!("checked {}", age())),
     };
     let notes: Vec<_> = checked.into_iter().chain(result.muted.then(|| "muted".into())).collect();
     if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) }
@@ -56,28 +57,33 @@ pub(crate) fn project(folder: Option<&str>, env: &Environment) -> String {
     folder.map(|folder| format!(" in {}", one_line(&env.show(folder)))).unwrap_or_default()
 }
 
-pub(crate) fn label(status: Status) -> String {
-    let (style, label) = match status {
-        Status::Ok => (GOOD, "[OK]"),
-        Status::Warning => (WARN, "[WARN]"),
-        Status::Critical => (BAD, "[FAIL]"),
-        Status::Skipped => (DIM, "[SKIP]"),
-    };
-    format!("{style}{label:6}{style:#}")
+pub(crate) fn label(status: Status) -> &'static str {
+    static STYLED: LazyLock<[String; 4]> = LazyLock::new(|| {
+        let labels = [(GOOD, "[OK]"), (WARN, "[WARN]"), (BAD, "[FAIL]"), (DIM, "[SKIP]")];
+        labels.map(|(style, label)| format!("{style}{label:6}{style:#}"))
+    });
+    let [ok, warning, critical, skipped] = &*STYLED;
+    match status {
+        Status::Ok => ok,
+        Status::Warning => warning,
+        Status::Critical => critical,
+        Status::Skipped => skipped,
+    }
 }
 
 /// One result, with its fix beneath.
 pub(crate) fn result(result: &CheckResult) -> String {
-    noted(result, "")
+    let mut text = String::new();
+    push_result(&mut text, result, "");
+    text
 }
 
-fn noted(result: &CheckResult, notes: &str) -> String {
+fn push_result(text: &mut String, result: &CheckResult, notes: &str) {
     let (name, message) = (one_line(&result.name), one_line(&result.message));
-    let mut text = format!("{} {name}{notes}: {message}\n", label(result.status));
+    text.extend([label(result.status), " ", &name, notes, ": ", &message, "\n"]);
     if result.status != Status::Ok && !result.fix_hint.is_empty() {
-        text += &format!("{INDENT}Fix: {}\n", one_line(&result.fix_hint));
+        text.extend([INDENT, "Fix: ", &one_line(&result.fix_hint), "\n"]);
     }
-    text
 }
 
 /// The closing line.

@@ -159,7 +159,7 @@ pub struct CheckResult {
     /// What to do about it; empty when there is nothing to do.
     pub fix_hint: String,
     /// When the run that made it began.
-    #[serde(serialize_with = "time::serialize")]
+    #[serde(with = "time")]
     pub timestamp: DateTime<Utc>,
     /// Facts for programs.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
@@ -224,6 +224,7 @@ pub(crate) struct AlertHints {
 /// The failure that replaces a result if no newer result arrives by `time`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Deadline {
+    #[serde(deserialize_with = "time::deserialize")]
     pub(crate) time: DateTime<Utc>,
     pub(crate) severity: Severity,
     pub(crate) message: String,

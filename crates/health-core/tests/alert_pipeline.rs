@@ -161,6 +161,20 @@ async fn ten_cycles_make_five_messages_and_one_more_says_how_it_settled() {
 }
 
 #[tokio::test]
+async fn a_check_that_got_worse_while_flapping_settles_as_failing() {
+    let (host, inbox) = Host::new(1);
+    for _ in 0..10 {
+        host.see(Status::Warning, 1).await;
+        host.see(Status::Ok, 1).await;
+    }
+    host.see(Status::Warning, 1).await;
+    host.see(Status::Critical, 18).await;
+    let last = lock(&inbox.messages).last().unwrap().text();
+    assert!(last.contains("It has stopped flapping, and keeps failing"), "{last}");
+    assert_eq!(inbox.reasons().last(), Some(&Reason::Failing));
+}
+
+#[tokio::test]
 async fn a_muted_failure_is_sent_when_the_mute_ends_unless_it_is_over() {
     let (host, inbox) = Host::new(2);
     host.mute("a*", 20);

@@ -112,7 +112,10 @@ proptest! {
                     home.backdate("mutes.json");
                 }
                 Step::Wait(seconds) => home.clock.advance(TimeDelta::seconds(seconds)),
-                Step::DamageCache => drop(home.sandbox.write("issues.cache", "{")),
+                Step::DamageCache => {
+                    home.sandbox.write("issues.cache", "{");
+                    home.sandbox.write("report.cache", "{");
+                }
             }
             let ttl = Duration::from_secs(if is_usual_ttl { 300 } else { 50 });
             let (reader, now) = (ResultReader::in_dir(home.sandbox.home()).ttl(ttl), home.clock.now());

@@ -15,6 +15,7 @@ pub(super) fn fill(bench: &Bench, sandbox: &Sandbox, checks: usize, jobs: usize)
         |n| format!("[[checks]]\nid = 'check_{n}'\ncommand = ['test', '{n}', '-gt', '1']\n");
     let declared: String = (0..checks).map(check).collect();
     sandbox.settings(format!("[server]\ntoken = 'open-sesame'\n{declared}"));
+    sandbox.write(".agent-health/env", "PATH=/usr/bin:/bin\nSERVICE_TOKEN=plum-orchard\n");
     for n in 0..jobs {
         let mut job = sandbox.command(&binary);
         job.args(["job", &format!("job-{n}"), "--every", "1d", "--"]).arg(&program).run().exits(0);

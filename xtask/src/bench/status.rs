@@ -25,11 +25,10 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
     let history = sandbox.command(&binary).args(["history", "check_2"]).run();
     ensure!(history.stdout.lines().count() > 8, "there is no history: {history:?}");
 
-    let cache = sandbox.path(".agent-health/state/issues.cache");
-    let measure = |command: &str, code, is_cached: bool| {
+    let measure = |(command, code, cache): (&str, _, &str), is_cached: bool| {
         let ours = || {
             if !is_cached {
-                fs::remove_file(&cache)?;
+                fs::remove_file(sandbox.path(".agent-health/state").join(cache))?;
             }
             wall_ms(sandbox.command(&binary).arg(command), code)
         };
@@ -42,9 +41,8 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
             goal: Goal::AtMostTimes(10.0),
         })
     };
-    [measure("status", 2, true), measure("prompt", 0, true), measure("prompt", 0, false)]
-        .into_iter()
-        .collect()
+    let commands = [("status", 2, "report.cache"), ("prompt", 0, "issues.cache")];
+    commands.into_iter().flat_map(|it| [measure(it, true), measure(it, false)]).collect()
 }
 
 /// Gives each check an earlier past, in which it failed for one hour of each day.

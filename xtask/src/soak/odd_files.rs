@@ -21,12 +21,13 @@ use super::{
     rig::{LOG, Rig, SETTINGS, walk},
 };
 
-const CACHE: &str = ".agent-health/state/issues.cache";
+const CACHES: [&str; 2] = [".agent-health/state/issues.cache", ".agent-health/state/report.cache"];
 
 /// Files that are read if they exist, but that a run may not leave behind. The others are found in HOME.
-const UNSEEN: [&str; 12] = [
+const UNSEEN: [&str; 13] = [
     LOG,
-    CACHE,
+    CACHES[0],
+    CACHES[1],
     ".agent-health/env",
     ".agent-health/health/errors.jsonl.1",
     ".agent-health/playbooks.toml",
@@ -138,5 +139,6 @@ fn is_needed(place: &Path, oddity: Oddity) -> bool {
     let means_absent = is_a_programs_folder && matches!(oddity, Oddity::Fifo);
     // A daemon that stops at once may not have come to the fleet's files.
     let is_the_fleets = place.to_string_lossy().contains("state/fleet");
-    !place.ends_with("locks") && place != CACHE && !is_the_fleets && !means_absent
+    let is_a_cache = CACHES.iter().any(|cache| place == Path::new(cache));
+    !place.ends_with("locks") && !is_a_cache && !is_the_fleets && !means_absent
 }

@@ -27,5 +27,5 @@ fn text(report: &Report, env: &Environment) -> String {
         _ => report_view::results(report, None, env),
     };
     let (age, verdict) = (ago(last, SystemClock.now()), report_view::verdict(report));
-    format!("{results}\nLast checked {age}\n{verdict}")
+    results + &format!("\nLast checked {age}\n{verdict}")
 }

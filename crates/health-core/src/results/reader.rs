@@ -8,17 +8,17 @@ use std::{
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{age::USUAL_TTL, disk::Disk, entry::Results};
+use super::{age::USUAL_TTL, disk::Disk};
 use crate::{
     Report, StateError,
     support::state::{Stamp, StateFile},
 };
 
-/// The longest that cached issues are used. Another release may derive them by other rules.
+/// The longest that a cache is used. Another release may derive its content by other rules.
 const CACHED_FOR: Duration = Duration::from_secs(600);
 
 /// Reads what a [`ResultStore`](crate::ResultStore) has saved, and keeps nothing in memory.
-/// That is quicker for a short-lived process, such as a hook.
+/// It caches its answers in the state folder, which suits a short-lived process such as a hook.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ResultReader {
@@ -37,13 +37,13 @@ pub struct Issues {
     pub last_whole_run: Option<DateTime<Utc>>,
 }
 
-/// `issues.cache`, which may be deleted at any time.
+/// A cache file, which may be deleted at any time.
 #[derive(Serialize, Deserialize)]
 struct Cache {
     inputs: Inputs,
     derived_at: DateTime<Utc>,
     holds_for: Duration,
-    issues: Issues,
+    content: Issues,
 }
 
 /// All that a report depends on, but for the time.
@@ -67,39 +67,46 @@ impl ResultReader {
 
     /// What is known at `now`.
     pub fn report(&self, now: DateTime<Utc>) -> Result<Report, StateError> {
-        let disk = Disk::in_dir(&self.dir);
-        Ok(self.derive(&disk, disk.report.load()?.unwrap_or_default(), now).0)
+        Ok(self.cached("report.cache", |report| report, now)?.report)
     }
 
-    /// What is wrong at `now`. The answer is cached in the state folder until the results, the mutes
-    /// or the time change it, so the number of passing checks seldom costs anything.
+    /// What is wrong at `now`. The number of passing checks seldom adds to the time that this takes.
     pub fn issues(&self, now: DateTime<Utc>) -> Result<Issues, StateError> {
+        self.cached("issues.cache", Report::into_issues, now)
+    }
+
+    /// The `part` of the report. It is kept in the file `name` until the results, the mutes or the
+    /// time change it.
+    fn cached(
+        &self,
+        name: &str,
+        part: fn(Report) -> Report,
+        now: DateTime<Utc>,
+    ) -> Result<Issues, StateError> {
         let disk = Disk::in_dir(&self.dir);
         // Taken before the files are read, so that a write in between makes the cache miss.
         let (report, mutes) = (Stamp::of(disk.report.path()), Stamp::of(disk.mutes.path()));
         let inputs = Inputs { report, mutes, ttl: self.ttl };
-        let file = StateFile::<Cache>::new(self.dir.join("issues.cache"), 1);
-        if let Ok(Some(cache)) = file.load()
+        let file = StateFile::<Cache>::new(self.dir.join(name), 1);
+        if !Stamp::of(file.path()).is_older_than(report)
+            && let Ok(Some(cache)) = file.load()
             && cache.inputs == inputs
             && (now - cache.derived_at).to_std().is_ok_and(|age| age < cache.holds_for)
         {
-            return Ok(cache.issues);
+            return Ok(cache.content);
         }
 
         let may_cache = report.is_settled() && mutes.is_settled();
         let Some(results) = disk.report.load()? else { return Ok(Issues::default()) };
         let last_whole_run = results.last_whole_run.map(|run| run.ended);
-        let (report, holds_for) = self.derive(&disk, results, now);
-        let issues = Issues { report: report.into_issues(), last_whole_run };
-        let cache = Cache { inputs, derived_at: now, holds_for: holds_for.min(CACHED_FOR), issues };
+        let (ttl, mutes) = (self.ttl.or(results.ttl).unwrap_or(USUAL_TTL), disk.mutes.list(now));
+        let (report, holds_for) = results.derive(None, &mutes.unwrap_or_default(), ttl, now);
+        let content = Issues { report: part(report), last_whole_run };
+        let cache =
+            Cache { inputs, derived_at: now, holds_for: holds_for.min(CACHED_FOR), content };
         if may_cache && holds_for > Duration::from_secs(1) {
             let _ = file.save(&cache).inspect_err(|error| tracing::debug!("{error}"));
         }
-        Ok(cache.issues)
-    }
-
-    fn derive(&self, disk: &Disk, results: Results, now: DateTime<Utc>) -> (Report, Duration) {
-        let ttl = self.ttl.or(results.ttl).unwrap_or(USUAL_TTL);
-        results.derive(None, &disk.mutes.list(now).unwrap_or_default(), ttl, now)
+        Ok(cache.content)
     }
 }

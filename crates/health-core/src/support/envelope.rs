@@ -2,7 +2,7 @@
 
 use serde::{
     Deserialize, Serialize,
-    de::{DeserializeOwned, IgnoredAny},
+    de::{DeserializeOwned, Error, IgnoredAny},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -27,7 +27,9 @@ pub fn seal(version: u32, data: &impl Serialize) -> serde_json::Result<Vec<u8>> 
 
 /// Decodes an envelope of format `version`. Valid input is parsed only once.
 pub fn open<T: DeserializeOwned>(version: u32, bytes: &[u8]) -> Result<T, Unopened> {
-    match serde_json::from_slice::<Envelope<T>>(bytes) {
+    // Checking the encoding once is quicker than checking each string's.
+    let text = str::from_utf8(bytes).map_err(serde_json::Error::custom);
+    match text.and_then(serde_json::from_str::<Envelope<T>>) {
         Ok(found) if found.version == version => Ok(found.data),
         Ok(found) => Err(Unopened::OtherVersion(found.version)),
         Err(error) => Err(match serde_json::from_slice::<Envelope<IgnoredAny>>(bytes) {

@@ -33,6 +33,12 @@ impl Stamp {
         Self(path.metadata().ok().map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec())))
     }
 
+    /// Whether its file was last written in an earlier second than the other's, or is missing.
+    pub(crate) fn is_older_than(self, other: Self) -> bool {
+        let modified = |stamp: Self| stamp.0.map(|(_, _, seconds, _)| seconds);
+        modified(self) < modified(other)
+    }
+
     /// Whether any later write is sure to change it. A file's time is coarse, so one that has just
     /// been written can be written again and keep its stamp.
     pub(crate) fn is_settled(self) -> bool {

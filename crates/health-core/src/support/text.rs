@@ -7,6 +7,9 @@ pub use crate::{environment::shell_word, printable::printable};
 
 /// [`printable`] text on one line.
 pub fn one_line(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.trim().into();
+    }
     let clean = printable(text);
     let parts = clean.split(['\n', '\t']).map(str::trim).filter(|part| !part.is_empty());
     parts.collect::<Vec<_>>().join(" ")

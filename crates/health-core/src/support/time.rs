@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use serde::Serializer;
+use serde::{Deserialize, Deserializer, Serializer, de::Error};
 
 /// ISO 8601 with `+00:00`, as Python's `isoformat` writes it.
 pub fn iso(time: &DateTime<Utc>) -> String {
@@ -13,6 +13,13 @@ pub fn iso(time: &DateTime<Utc>) -> String {
 /// For `#[serde(serialize_with)]`: writes a time as [`iso`] does.
 pub fn serialize<S: Serializer>(time: &DateTime<Utc>, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&iso(time))
+}
+
+/// For `#[serde(deserialize_with)]`: reads what chrono's own reader does, and RFC 3339 much sooner.
+pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<DateTime<Utc>, D::Error> {
+    let text = String::deserialize(from)?;
+    let time = DateTime::parse_from_rfc3339(&text).or_else(|_| text.parse());
+    time.map(|time| time.to_utc()).map_err(D::Error::custom)
 }
 
 /// A duration as the settings spell it: `5s`, `1m 30s`.

@@ -205,8 +205,7 @@ impl Transcript {
                 "No variable explains it, so it may just be unsteady. Run agent-health setup again"
             }
         };
-        let mark =
-            if difference.is_false_alarm() { label(Status::Warning) } else { "[NOTE]".into() };
+        let mark = if difference.is_false_alarm() { label(Status::Warning) } else { "[NOTE]" };
         let here = if shell.is_issue() { "fails" } else { "does not fail" };
         format!(
             "{mark} {name} {here} in this shell, and the scheduler sees: {seen}\n{INDENT}{why}\n"
