@@ -47,11 +47,22 @@ fn main() -> ExitCode {
     if let Some(code) = hook::run_at_once(&words) {
         return code;
     }
-    let Cli { command, global } = match parse(&words) {
+    if let Some(args) = job::Args::parse_plain(&words) {
+        let invocation = Invocation::new(Environment::from_process(), GlobalArgs::default());
+        output::start_logging_if_asked(&invocation.env);
+        return job::run(&args, &invocation).unwrap_or_else(|error| fail(&error, &invocation.env));
+    }
+    parse_and_run(&words)
+}
+
+/// Apart from `main`, so that hooks and jobs do not pay for the stack of all the other commands.
+#[inline(never)]
+fn parse_and_run(words: &[OsString]) -> ExitCode {
+    let Cli { command, global } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(usage) => {
             let _ = usage.print();
-            let fails = usage.use_stderr() && !hook::is_meant(&words, &Cli::command());
+            let fails = usage.use_stderr() && !hook::is_meant(words, &Cli::command());
             return if fails { OWN_FAILURE.into() } else { ExitCode::SUCCESS };
         }
     };
@@ -61,13 +72,6 @@ fn main() -> ExitCode {
     }
     output::start_logging(&invocation.env);
     command.run(&invocation).unwrap_or_else(|error| fail(&error, &invocation.env))
-}
-
-fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
-    match job::parse_at_once(words) {
-        Some((args, global)) => Ok(Cli { command: Command::Job(args), global }),
-        None => Cli::try_parse(),
-    }
 }
 
 /// The HTTP client takes its proxy and its certificates from the process's own environment. If some

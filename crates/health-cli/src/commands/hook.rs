@@ -59,9 +59,7 @@ pub(crate) fn run_at_once(words: &[OsString]) -> Option<ExitCode> {
         }
     }
     let invocation = Invocation::new(Environment::from_process(), global);
-    if invocation.env.var("AGENT_HEALTH_LOG").is_some() {
-        output::start_logging(&invocation.env);
-    }
+    output::start_logging_if_asked(&invocation.env);
     Some(run(&args, &invocation))
 }
 

@@ -2,87 +2,30 @@
 //!
 //! A fault in agent-health must never stop the command from running or change its exit code. A
 //! successful run opens only the job's record and the result store, to keep the overhead low.
+//! The other paths are not inlined, since their large futures would cost it stack pages.
 
+mod args;
 mod traces;
 
-use std::{cell::LazyCell, ffi::OsString, fmt::Display, process::ExitCode};
+use std::{cell::LazyCell, fmt::Display, process::ExitCode};
 
 use agent_health::{
-    AgentHealth, Context, Environment, Status, Submission,
+    AgentHealth, Context, Status, Submission,
     monitor::{
-        jobs::{Ending, Job, Jobs, Plan, Started, validate_name},
+        jobs::{Ending, Job, Jobs, Started, validate_name},
         supervisor::once::{Finished, run_once},
     },
 };
 use anyhow::Result;
-use clap::Parser;
 
+pub(crate) use self::args::Args;
 use self::traces::JobTraces;
 use super::watchdog::note_mishaps;
 use crate::{
-    invocation::{GlobalArgs, Invocation},
+    invocation::Invocation,
     output, runtime,
-    settings::{Settings, SettingsError, Span},
+    settings::{Settings, SettingsError},
 };
-
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// The job's name; its check is job:NAME
-    name: String,
-    /// Expect a run this long after the last has ended
-    #[arg(long, value_name = "DURATION", conflicts_with = "cron")]
-    every: Option<Span>,
-    /// Expect a run at these times, such as "0 3 * * *"
-    #[arg(long, value_name = "EXPR")]
-    cron: Option<String>,
-    /// The zone of those times [default: $CRON_TZ, $TZ or the machine's]
-    #[arg(long, value_name = "ZONE", requires = "cron")]
-    timezone: Option<String>,
-    /// How long after its time a run is late [default: 5m]
-    #[arg(long, value_name = "DURATION")]
-    grace: Option<Span>,
-    /// End the command's process group after this long, and exit 124
-    #[arg(long, value_name = "DURATION")]
-    timeout: Option<Span>,
-    /// Read its OpenTelemetry traces: a failure in them fails the job, even with exit 0
-    #[arg(long)]
-    traces: bool,
-    /// The program and its arguments
-    #[arg(last = true, required = true, value_name = "COMMAND")]
-    command: Vec<OsString>,
-}
-
-/// A parser for this command alone, which is much faster to build than the full one.
-#[derive(Parser)]
-#[command(disable_help_flag = true)]
-struct JobParser {
-    #[command(flatten)]
-    args: Args,
-    #[command(flatten)]
-    global: GlobalArgs,
-}
-
-/// Parses `words` if they are a valid `job` command line. Anything else is left to the full parser.
-pub(crate) fn parse_at_once(words: &[OsString]) -> Option<(Args, GlobalArgs)> {
-    words.first().filter(|word| *word == "job")?;
-    JobParser::try_parse_from(words).ok().map(|JobParser { args, global }| (args, global))
-}
-
-impl Args {
-    fn plan(&self, env: &Environment) -> Result<Plan> {
-        let plan = match (self.every, &self.cron, &self.timezone) {
-            (Some(Span(period)), ..) => Plan::new().every(period),
-            (None, Some(cron), Some(zone)) => Plan::new().cron(cron, Some(zone))?,
-            // If the variable is not a valid time zone, use the machine's and still run the job.
-            (None, Some(cron), None) => Plan::new()
-                .cron(cron, env.var("CRON_TZ").or(env.var("TZ")))
-                .or_else(|_| Plan::new().cron(cron, None))?,
-            (None, None, _) => Plan::new(),
-        };
-        let plan = self.grace.iter().fold(plan, |plan, span| plan.grace(span.0));
-        Ok(self.timeout.iter().fold(plan, |plan, span| plan.timeout(span.0)))
-    }
-}
 
 pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     validate_name(&args.name)?;
@@ -121,12 +64,13 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     } else if let Some(started) = started {
         let _ = started.finish(&ending, &cx, drop).map(&mut submit).inspect_err(note_unrecorded);
         if ends_an_issue {
-            send(async { note_mishaps(&health.watch_job(&args.name).await) });
+            report_recovery(&args.name, &health);
         }
     }
     Ok(code.into())
 }
 
+#[inline(never)]
 fn report_failure(name: &str, started: Option<Started>, ending: &Ending, health: &AgentHealth) {
     let cx = health.engine().context();
     let log = |error| drop(health.engine().record_error(error));
@@ -147,8 +91,15 @@ fn report_failure(name: &str, started: Option<Started>, ending: &Ending, health:
     });
 }
 
+#[inline(never)]
+fn report_recovery(name: &str, health: &AgentHealth) {
+    send(async { note_mishaps(&health.watch_job(name).await) });
+}
+
 /// Builds the checks and alerts. If the settings are broken, it uses only their `[alerts]`.
+#[inline(never)]
 fn build_health(invocation: &Invocation, settings: Result<Settings, SettingsError>) -> AgentHealth {
+    output::start_logging(&invocation.env);
     let settings = settings.unwrap_or_else(|error| {
         output::note(format_args!("agent-health: {}", error.brief(&invocation.env)));
         Settings::salvage_alerts(&invocation.settings_path()).unwrap_or_default()

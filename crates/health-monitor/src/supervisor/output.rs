@@ -1,5 +1,6 @@
 //! Forwards a child's output, and keeps its end. A thread does this with blocking writes, so a
-//! flood of output backs up in the child's pipe and not in our memory.
+//! flood of output backs up in the child's pipe and not in our memory. The thread starts
+//! with the first output, so a silent child costs none.
 
 use std::{
     collections::VecDeque,
@@ -13,7 +14,7 @@ use std::{
 };
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use tokio::sync::oneshot;
+use tokio::{net::unix::pipe::Receiver, sync::oneshot};
 
 use super::unix;
 
@@ -42,14 +43,11 @@ impl Relay {
         let pump = Pump {
             source,
             target: target.as_fd().try_clone_to_owned()?.into(),
-            buffer: vec![0; KEPT_BYTES],
+            buffer: Vec::new(),
             tail: VecDeque::new(),
             flags: Arc::clone(&flags),
         };
-        std::thread::Builder::new().name("health-relay".into()).spawn(move || {
-            // The child may own the terminal, and a background write could then stop this process.
-            unix::without_sigttou(|| pump.run(&asked, answer));
-        })?;
+        tokio::spawn(pump.start_when_needed(asked, answer));
         Ok((Self { flags, ask: Some(ask), tail }, pipe))
     }
 
@@ -75,7 +73,26 @@ struct Pump {
 }
 
 impl Pump {
+    async fn start_when_needed(self, asked: PipeReader, answer: oneshot::Sender<Vec<u8>>) {
+        tokio::select! {
+            biased;
+            () = readable(&self.source) => {}
+            () = readable(&asked) => {}
+        }
+        if is_closed_and_empty(&self.source) {
+            return;
+        }
+        let started = std::thread::Builder::new().name("health-relay".into()).spawn(move || {
+            // The child may own the terminal, and a background write could then stop this process.
+            unix::without_sigttou(|| self.run(&asked, answer));
+        });
+        if let Err(error) = started {
+            tracing::warn!("the command's output cannot be passed on: {error}");
+        }
+    }
+
     fn run(mut self, asked: &PipeReader, answer: oneshot::Sender<Vec<u8>>) {
+        self.buffer = vec![0; KEPT_BYTES];
         while !is_asked(&self.source, asked) {
             if self.pass().is_none() {
                 let _ = answer.send(self.tail.into());
@@ -110,6 +127,22 @@ impl Pump {
             _ => Some(size),
         }
     }
+}
+
+/// Waits for data or for the pipe's end. It returns at once if the pipe cannot be watched.
+async fn readable(pipe: &PipeReader) {
+    // Unchecked, so that the pipe stays blocking for the thread.
+    if let Ok(watched) =
+        pipe.as_fd().try_clone_to_owned().and_then(Receiver::from_owned_fd_unchecked)
+    {
+        let _ = watched.readable().await;
+    }
+}
+
+fn is_closed_and_empty(pipe: &PipeReader) -> bool {
+    let mut fds = [PollFd::new(pipe, PollFlags::IN)];
+    let _ = poll(&mut fds, Some(&Timespec::default()));
+    fds[0].revents().contains(PollFlags::HUP) && rustix::io::ioctl_fionread(pipe) == Ok(0)
 }
 
 /// Waits until either pipe is ready, and returns whether `asked` is.
