@@ -47,6 +47,8 @@ enum Task {
     Picture,
     /// Measure the release build beside its peers
     Bench(bench::Options),
+    /// List the functions that the release build keeps side by side
+    HotFunctions,
     /// Put the binary through kills, full disks, floods, load and planted secrets
     Soak(soak::Options),
 }
@@ -63,6 +65,7 @@ fn main() -> Result<()> {
         Task::Mutants(options) => mutants::run(&options),
         Task::Picture => picture::take(),
         Task::Bench(options) => bench::run(&options),
+        Task::HotFunctions => bench::hot_functions::write(),
         Task::Soak(options) => soak::run(&options),
     }
 }

@@ -23,12 +23,17 @@ pub(super) struct Bench {
 impl Bench {
     /// The release build of `agent-health`.
     pub(super) fn binary(&self) -> Result<PathBuf> {
-        build("--package health-cli --bin agent-health")
+        build("build --package health-cli --bin agent-health")
+    }
+
+    /// The same, for a profiler.
+    pub(super) fn binary_with_symbols(&self) -> Result<PathBuf> {
+        build("rustc --package health-cli --bin agent-health -- -Cstrip=none")
     }
 
     /// The release build of a program in a crate's `benches/`.
     pub(super) fn driver(&self, package: &str, name: &str) -> Result<PathBuf> {
-        build(&format!("--package {package} --bench {name}"))
+        build(&format!("build --package {package} --bench {name}"))
     }
 
     /// A program of the tool in `tests/tools/<name>.toml`, installed if need be.
@@ -37,13 +42,18 @@ impl Bench {
     }
 }
 
-fn build(target: &str) -> Result<PathBuf> {
+/// Runs a cargo command for a release, and returns the program that it builds.
+fn build(command: &str) -> Result<PathBuf> {
     let build =
-        format!("build --quiet --release --message-format=json-render-diagnostics {target}");
+        command.replacen(' ', " --quiet --release --message-format=json-render-diagnostics ", 1);
     let executable =
         |line| Some(serde_json::from_str::<Value>(line).ok()?["executable"].as_str()?.into());
     let messages = read(&mut cargo(&build))?;
-    messages.lines().rev().find_map(executable).with_context(|| format!("no program in {target}"))
+    messages
+        .lines()
+        .rev()
+        .find_map(executable)
+        .with_context(|| format!("no program from `cargo {command}`"))
 }
 
 /// Measures ours and the peer in turns, after one round to warm up, and returns the two medians.

@@ -6,6 +6,7 @@ mod errors;
 mod fleet;
 mod harness;
 mod hook;
+pub(crate) mod hot_functions;
 mod jobs;
 mod mcp;
 mod monitor;
