@@ -78,7 +78,7 @@ fn crash(event: impl ToString) -> Outcome {
 }
 
 #[test]
-fn an_incident_is_told_at_its_start_hourly_when_worse_and_at_its_end() {
+fn an_incident_is_alerted_at_its_start_hourly_when_worse_and_at_its_end() {
     let mut world = World::new();
     assert_eq!([warning(), ok(), warning()].map(|o| world.see(o)), [None; 3]);
     assert_eq!(world.incidents.suspects().collect::<Vec<_>>(), ["a"]);
@@ -89,6 +89,18 @@ fn an_incident_is_told_at_its_start_hourly_when_worse_and_at_its_end() {
     assert_eq!(world.see(critical()), Some(Escalated));
     assert_eq!([warning(), critical()].map(|o| world.see(o)), [None; 2]);
     assert_eq!([ok(), ok()].map(|o| world.see(o)), [Some(Recovered), None]);
+}
+
+#[test]
+fn an_incident_dates_from_the_first_failure_that_any_observer_saw() {
+    let mut world = World::new();
+    assert_eq!(world.see(critical()), None);
+    let began = world.now;
+    let alerts = ["serve", "serve"].map(|observer| {
+        let report = world.wait(1).report(critical());
+        world.alerts(Round::whole(observer, report))
+    });
+    assert_eq!(Vec::from_iter(alerts.iter().flatten().map(|alert| alert.since)), [began]);
 }
 
 #[test]
