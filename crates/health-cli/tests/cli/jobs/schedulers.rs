@@ -56,6 +56,15 @@ fn hermes_jobs_are_found_in_each_profile() {
 }
 
 #[test]
+fn a_time_without_an_offset_as_old_hermes_wrote_is_read() {
+    let home = Home::new("");
+    // So long ago that the machine's zone does not matter.
+    let job = json!({"name": "a", "next_run_at": in_minutes(-3 * 24 * 60).naive_utc()});
+    home.sandbox.write(".hermes/cron/jobs.json", hermes_jobs(0, &[job]));
+    assert!(results(&home).contains("a run that was due at TIME has not come"));
+}
+
+#[test]
 fn a_scheduler_that_has_stopped_is_one_incident() {
     let home = Home::new("");
     let jobs = [json!({"name": "a"}), json!({"name": "b"})];
