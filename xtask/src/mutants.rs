@@ -72,7 +72,7 @@ const AREAS: [Area; 5] = [
     Area {
         name: "diagnosis",
         package: "health-playbooks",
-        files: &["collection.rs", "matching.rs", "signs.rs", "wording.rs"],
+        files: &["collection.rs", "matching.rs", "error_patterns.rs", "wording.rs"],
         tests: "--test=causes --test=errors --test=playbooks",
     },
 ];
