@@ -11,7 +11,7 @@ use chrono::{DateTime, TimeDelta};
 use health_core::{Check, CheckSource, Context, Environment, ManualClock, Status};
 use health_monitor::{
     Action, Beat, Event, Events, HealthConfig, HealthMonitor, MemberState, MonitorError, Rule,
-    TeamManager, TeamManagerBuilder, TeamsSnapshot, Trigger,
+    TeamManager, TeamManagerBuilder, TeamsSnapshot, TraceSummary, Trigger,
 };
 use tokio::{runtime::Handle, time::Instant};
 
@@ -290,4 +290,16 @@ async fn each_team_is_a_check_with_a_steady_and_bounded_message() {
     sleep(60).await;
     assert_eq!(results().await, first);
     insta::assert_snapshot!(first);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_traced_member_may_be_silent_until_it_sends_a_heartbeat() {
+    let manager = builder().build();
+    let state = || manager.team("t").unwrap().members[0].state;
+    manager.report_traces("t", "a", &TraceSummary::default()).unwrap();
+    sleep(3_600).await;
+    assert_eq!(state(), MemberState::Healthy);
+    manager.beat("t", "a", Beat::new()).unwrap();
+    sleep(120).await;
+    assert_eq!(state(), MemberState::Stale);
 }
