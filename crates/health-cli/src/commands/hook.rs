@@ -96,7 +96,9 @@ fn handle(client: Client, invocation: &Invocation) -> Result<()> {
     let refreshed = if response.refresh { super::refresh::start(invocation) } else { Ok(()) };
     if let Some(failure) = response.failure {
         // The checks hold secrets too, which must not reach the log.
-        invocation.builder(&whole().unwrap_or(settings)).error_log().record(failure)?;
+        let whole =
+            whole().unwrap_or_else(|| settings.with_secrets_of(&invocation.settings_path()));
+        invocation.builder(&whole).error_log().record(failure)?;
     }
     Ok(printed.and(refreshed)?)
 }

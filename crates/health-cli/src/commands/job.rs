@@ -102,7 +102,9 @@ fn build_health(invocation: &Invocation, settings: Result<Settings, SettingsErro
     output::start_logging(&invocation.env);
     let settings = settings.unwrap_or_else(|error| {
         output::note(format_args!("agent-health: {}", error.brief(&invocation.env)));
-        Settings::salvage_alerts(&invocation.settings_path()).unwrap_or_default()
+        let path = invocation.settings_path();
+        Settings::salvage_alerts(&path)
+            .unwrap_or_else(|| Settings::default().with_secrets_of(&path))
     });
     invocation.builder(&settings).build()
 }

@@ -13,6 +13,7 @@ mod mcp;
 mod monitor;
 mod reactions;
 mod recent_errors;
+mod salvage;
 mod server;
 mod traces;
 mod values;
@@ -30,7 +31,6 @@ use agent_health::{
 };
 use health_core::support::files;
 use serde::Deserialize;
-use toml::de::DeTable;
 
 pub(crate) use error::SettingsError;
 pub(crate) use server::{Listen, TOKEN_VARIABLE};
@@ -92,6 +92,9 @@ pub(crate) struct Settings {
     fleet: Option<fleet::Fleet>,
     #[serde(skip)]
     path: PathBuf,
+    /// The strings of a file that did not load, in which to look for secrets.
+    #[serde(skip)]
+    unparsed_words: Vec<String>,
 }
 
 impl Settings {
@@ -118,16 +121,6 @@ impl Settings {
     pub(crate) fn load_without_lists(path: &Path) -> Option<Self> {
         let text = lists::removed_from(&files::read_text(path, MAX_BYTES).ok()?);
         Some(Self { path: path.into(), ..toml::from_str(&text).ok()? })
-    }
-
-    /// The `[alerts]` of a file that is broken elsewhere, so that somebody can be told of that.
-    pub(crate) fn salvage_alerts(path: &Path) -> Option<Self> {
-        let text = files::read_text(path, MAX_BYTES).ok()?;
-        let (mut table, _) = DeTable::parse_recoverable(&text);
-        let others: Vec<_> =
-            table.get_ref().keys().filter(|key| key.get_ref() != "alerts").cloned().collect();
-        others.iter().for_each(|key| drop(table.get_mut().remove(key)));
-        Some(Self { path: path.into(), ..Self::deserialize(toml::Deserializer::from(table)).ok()? })
     }
 
     /// The environment in which the paths of this file are resolved.
@@ -189,6 +182,7 @@ impl Settings {
             builder = fleet.apply(builder, &paths);
         }
         builder = self.server.teach(builder, env);
+        builder = builder.secrets_in(self.unparsed_words.iter().map(String::as_str));
         self.checks.iter().fold(builder, |builder, check| check.apply(builder, &self.path, &paths))
     }
 }

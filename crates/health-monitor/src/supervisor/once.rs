@@ -1,7 +1,11 @@
 //! Runs a job's command once, transparently, and keeps the end of its output.
 
 use std::{
-    ffi::OsString, io, os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration,
+    ffi::OsString,
+    io::{self, Write},
+    os::unix::process::ExitStatusExt,
+    process::ExitStatus,
+    time::Duration,
 };
 
 use health_core::support::process::describe_exit;
@@ -24,6 +28,8 @@ use crate::jobs::Ending;
 
 /// The time between SIGTERM and SIGKILL.
 const TIME_TO_STOP: Duration = Duration::from_secs(5);
+/// How long output may still come after the command's exit, as from `exec > >(tee log)`.
+const LATE_OUTPUT: Duration = Duration::from_secs(1);
 /// A run shorter than this is not recorded as in progress.
 const LONG_RUN: Duration = Duration::from_millis(500);
 
@@ -31,7 +37,7 @@ const LONG_RUN: Duration = Duration::from_millis(500);
 #[derive(Debug)]
 pub struct Finished {
     /// The code to exit with: its own, 128 plus a signal, 124 for a timeout, or 126 or 127 (as in a
-    /// shell) if it could not be started.
+    /// shell) if it could not be started. It is 1 in place of 0 if its stdout could not be written.
     pub code: u8,
     /// What is recorded.
     pub ending: Ending,
@@ -52,7 +58,7 @@ pub async fn run_once(
             let program = command.first().map(|it| it.to_string_lossy()).unwrap_or_default();
             let reason = if code == 127 { "command not found".into() } else { error.to_string() };
             let line = format!("agent-health: {program}: {reason}\n");
-            let _ = io::Write::write_all(&mut io::stderr(), line.as_bytes());
+            let _ = io::stderr().write_all(line.as_bytes());
             let ending = Ending::failed("could not be started").exit_code(code.into());
             Finished { code, ending: ending.output(format!("{program}: {reason}")) }
         });
@@ -122,6 +128,7 @@ async fn run(
         Some(limit) => Finished { code: 124, ending: Ending::timed_out(limit) },
         None => ended(status),
     };
+    let last_output = Instant::now() + LATE_OUTPUT;
     for relay in &mut relays {
         // This can block forever if whatever reads our output has stopped reading.
         let passed_on = async {
@@ -129,7 +136,7 @@ async fn run(
                 Some(time) => {
                     timeout_at(time + TIME_TO_STOP, relay.finish()).await.unwrap_or_default()
                 }
-                None => relay.finish().await,
+                None => relay.finish_after(last_output).await,
             }
         };
         tokio::select! {
@@ -137,7 +144,18 @@ async fn run(
             _ = signals.told_to_stop() => break,
         }
     }
-    Ok(finished)
+    // The last relay is stdout's.
+    Ok(match relays.last().and_then(Relay::loss) {
+        Some(error) if finished.code == 0 => lost_output(error),
+        _ => finished,
+    })
+}
+
+/// The command could not see that its writes failed, so its success proves nothing.
+fn lost_output(error: &io::Error) -> Finished {
+    let line = format!("cannot write the command's output: {error}");
+    let _ = writeln!(io::stderr(), "agent-health: {line}");
+    Finished { code: 1, ending: Ending::failed("lost its output").output(line) }
 }
 
 /// Returns the relays, stderr's first. If both streams go to the same place they share one relay,

@@ -8,13 +8,17 @@ use std::{
     io::{self, PipeReader, PipeWriter, Read, Write},
     os::fd::AsFd,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use tokio::{net::unix::pipe::Receiver, sync::oneshot};
+use tokio::{
+    net::unix::pipe::Receiver,
+    sync::oneshot,
+    time::{Instant, timeout_at},
+};
 
 use super::unix;
 
@@ -32,6 +36,8 @@ pub(super) struct Relay {
 struct Flags {
     wrote: AtomicBool,
     writing: AtomicBool,
+    /// Why some output could not be passed on.
+    lost: OnceLock<io::Error>,
 }
 
 impl Relay {
@@ -54,6 +60,19 @@ impl Relay {
     /// Whether the child has written since the last call, or is blocked on our own output.
     pub(super) fn take_activity(&self) -> bool {
         self.flags.wrote.swap(false, Relaxed) || self.flags.writing.load(Relaxed)
+    }
+
+    /// Why some output could not be passed on, unless it was that its reader had gone.
+    pub(super) fn loss(&self) -> Option<&io::Error> {
+        self.flags.lost.get()
+    }
+
+    /// As [`finish`](Self::finish), but gives the pipe until `deadline` to close by itself.
+    pub(super) async fn finish_after(&mut self, deadline: Instant) -> Vec<u8> {
+        match timeout_at(deadline, &mut self.tail).await {
+            Ok(tail) => tail.unwrap_or_default(),
+            Err(_) => self.finish().await,
+        }
     }
 
     /// Waits until all output so far is forwarded, and returns its end. It does not wait for the
@@ -82,12 +101,14 @@ impl Pump {
         if is_closed_and_empty(&self.source) {
             return;
         }
+        let flags = Arc::clone(&self.flags);
         let started = std::thread::Builder::new().name("health-relay".into()).spawn(move || {
             // The child may own the terminal, and a background write could then stop this process.
             unix::without_sigttou(|| self.run(&asked, answer));
         });
         if let Err(error) = started {
             tracing::warn!("the command's output cannot be passed on: {error}");
+            let _ = flags.lost.set(error);
         }
     }
 
@@ -124,7 +145,11 @@ impl Pump {
             // Close the pipe, so that the child gets SIGPIPE as it would without us.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => None,
             // On other errors, such as a full disk, drop the output and keep the agent running.
-            _ => Some(size),
+            Err(error) => {
+                let _ = self.flags.lost.set(error);
+                Some(size)
+            }
+            Ok(()) => Some(size),
         }
     }
 }

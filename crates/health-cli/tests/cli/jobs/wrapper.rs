@@ -161,3 +161,39 @@ fn the_agents_tools_say_why_a_job_failed() {
         assert!(answer.contains("Job news") && answer.contains("refuses the API key"), "{answer}");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn output_that_cannot_be_written_fails_the_run() {
+    let home = Home::new("");
+    let shell = |script: String| home.sandbox.command("sh").args(["-c", &script]).run();
+    shell(format!("{BINARY} job notes -- sh -c 'echo note >&2' 2>/dev/full")).exits(0);
+    let ran = shell(format!("{BINARY} job dump -- seq 100000 >/dev/full")).exits(1);
+    assert!(ran.stderr.contains("No space left on device"), "{ran:?}");
+    home.has_alerts(&["failing job:dump: The last run lost its output"]);
+}
+
+#[test]
+fn output_that_comes_just_after_the_exit_is_passed_on_and_an_open_pipe_holds_nothing_up() {
+    let home = Home::new("");
+    let late = "(while kill -0 $$ 2>/dev/null; do :; done; echo late) & echo early";
+    assert_eq!(home.job("a", late).run().exits(0).stdout, "early\nlate\n");
+
+    let holder = "(until [ -e go ] || [ ! -d \"$HOME\" ]; do sleep 0.1; done) &";
+    home.job("b", holder).run().exits(0);
+}
+
+#[test]
+fn a_secret_in_broken_settings_is_still_redacted() {
+    let home = Home::new("[[llm]]\nbogus = 1\napi_key = 'Zq8hunterPlain77'");
+    home.job("a", "echo rejected Zq8hunter''Plain77 >&2; exit 1").run().exits(1);
+    home.has_alerts(&["failing job:a: The last run exited with status 1: rejected [REDACTED]"]);
+}
+
+#[test]
+fn status_shows_that_an_alert_of_a_job_was_not_delivered() {
+    let home = Home::new("[[alerts.channels]]\ntype = 'command'\ncommand = ['false']");
+    home.job("a", "false").run().exits(1);
+    let channel = home.result("status", "alert_channel:command");
+    assert!(text(&channel["message"]).contains("not delivered"), "{channel}");
+}
