@@ -1,13 +1,13 @@
 //! The variables that make a child process send its traces to a receiver of ours.
 
-use std::{ffi::OsString, path::Path};
+use std::ffi::OsString;
 
 use health_core::{
     Environment,
     support::dotenv::{self, Dialect},
 };
 
-use crate::MemberName;
+use crate::{MemberName, program};
 
 const ENDPOINTS: [&str; 4] = [
     "OTEL_EXPORTER_OTLP_ENDPOINT",
@@ -34,7 +34,6 @@ const DEFAULTS: [(&str, &str); 8] = [
     // Node's other detectors call the metadata services of cloud providers.
     ("OTEL_NODE_RESOURCE_DETECTORS", "env"),
 ];
-const SCRIPTS: [&str; 7] = ["py", "js", "mjs", "cjs", "ts", "mts", "sh"];
 const PROXIES: [&str; 4] = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
 
 /// The user has already said where the child's telemetry goes.
@@ -91,12 +90,7 @@ impl MemberName {
             let mut pairs = attributes.split(',').filter_map(|pair| pair.split_once('='));
             pairs.rfind(|(name, _)| name.trim() == key).map(|(_, value)| value)
         };
-        let words = || command.iter().map(Path::new);
-        let is_script =
-            |word: &&Path| word.extension().is_some_and(|it| SCRIPTS.iter().any(|end| it == *end));
-        // The last, since an earlier one may only be loaded first, as by `node --import`.
-        let program = words().rfind(is_script).or(words().next()).and_then(Path::file_stem);
-        let program = program.unwrap_or_default().to_string_lossy();
+        let program = program::name(command);
         let id = env.var("OTEL_SERVICE_NAME").or(attribute("service.name")).unwrap_or(&program);
         Self::new(attribute("service.namespace").unwrap_or_default(), id)
     }

@@ -2,17 +2,13 @@
 
 use health_core::support::text::truncate;
 use opentelemetry_proto::tonic::trace::v1::{Span, status::StatusCode};
-use serde_json::Value;
 
-use crate::{attributes::Attributes, dialects::Role, fingerprint::hash};
+use crate::{arguments, attributes::Attributes, dialects::Role, fingerprint::hash};
 
 const TEXT_BYTES: usize = 2_000;
 const NAME_CHARS: usize = 100;
-/// A shorter argument is too likely to be an ordinary word of the error.
-const SHORTEST_HIDDEN_ARGUMENT: usize = 6;
-const MOST_HIDDEN_ARGUMENTS: usize = 64;
-/// Longer arguments are not parsed, and the error's text is left out in their place.
-const LONGEST_PARSED_ARGUMENTS: usize = 256 << 10;
+/// More than is kept, since a tool's error gets shorter as its arguments are taken out.
+const SEARCHED_BYTES: usize = 16 << 10;
 
 /// Exceptions by which a caller cancels, or a framework waits for a person or hands over.
 const NOT_FAILURES: [&str; 9] = [
@@ -87,8 +83,8 @@ impl Failure {
             }
             Some(Role::Tool(call)) => {
                 failure.tool = Some(name(call.name.unwrap_or("tool")));
-                let arguments = call.arguments.as_deref().unwrap_or_default();
-                failure.text = start_of(&without_arguments(text, arguments)).into();
+                let given = call.arguments.as_deref().unwrap_or_default();
+                failure.text = start_of(&arguments::hide(cut(text, SEARCHED_BYTES), given)).into();
             }
             Some(Role::Run) | None => {}
         }
@@ -96,12 +92,16 @@ impl Failure {
     }
 }
 
-/// It cuts between words, since the log cannot recognise half of a secret.
 fn start_of(text: &str) -> &str {
-    if text.len() <= TEXT_BYTES {
+    cut(text, TEXT_BYTES)
+}
+
+/// It cuts between words, since the log cannot recognise half of a secret.
+fn cut(text: &str, bytes: usize) -> &str {
+    if text.len() <= bytes {
         return text;
     }
-    let start = &text[..text.floor_char_boundary(TEXT_BYTES)];
+    let start = &text[..text.floor_char_boundary(bytes)];
     start.trim_end_matches(|c: char| c.is_ascii_graphic()).trim_end()
 }
 
@@ -114,26 +114,4 @@ fn exception_lines(stack: &str) -> String {
     lines.dedup();
     // A single line only repeats the message.
     if lines.len() < 2 { String::new() } else { start_of(&lines.join("\n")).into() }
-}
-
-/// A tool's error often quotes what the tool was given.
-fn without_arguments(text: &str, arguments: &str) -> String {
-    if arguments.len() > LONGEST_PARSED_ARGUMENTS {
-        return text.split([':', ' ', '\n']).next().unwrap_or_default().into();
-    }
-    let parsed = serde_json::from_str(arguments).unwrap_or_else(|_| Value::from(arguments));
-    let (mut pending, mut values) = (vec![&parsed], Vec::new());
-    while let Some(value) = pending.pop() {
-        match value {
-            Value::String(value) if value.len() >= SHORTEST_HIDDEN_ARGUMENT => values.push(value),
-            Value::Array(items) => pending.extend(items),
-            Value::Object(fields) => pending.extend(fields.values()),
-            _ => {}
-        }
-    }
-    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-    let values = values.into_iter().take(MOST_HIDDEN_ARGUMENTS);
-    // Enough to hold an argument that begins within the part that is kept.
-    let text = &text[..text.floor_char_boundary(TEXT_BYTES + arguments.len())];
-    values.fold(text.into(), |text, value| text.replace(value.as_str(), "…"))
 }

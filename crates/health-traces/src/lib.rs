@@ -23,6 +23,7 @@
 //! # Ok(()) }
 //! ```
 
+mod arguments;
 mod attributes;
 mod batch;
 mod dialects;
@@ -31,6 +32,7 @@ mod failure;
 mod fingerprint;
 mod operation;
 mod otlp;
+mod program;
 mod tracker;
 
 pub use batch::{Batch, MemberName};

@@ -66,3 +66,23 @@ fn a_child_is_named_by_its_variables_or_else_by_its_script() {
     assert_eq!(name(&[resource], "sh"), "lab/coder");
     assert_eq!(name(&[resource, ("OTEL_SERVICE_NAME", "tester")], "sh"), "lab/tester");
 }
+
+#[test]
+fn a_child_is_never_named_by_its_arguments() {
+    for (command, name) in [
+        ("./claude|-p|Fix the leak for Jane Doe in payroll.py", "claude"),
+        ("claude|payroll.py", "claude"),
+        ("./agent.py|payroll.py", "agent"),
+        ("/venv/bin/python3.13|-u|-X|dev|agent.py|payroll.py", "agent"),
+        ("python|my agent.py|Fix payroll.py", "my agent"),
+        ("python|-m|agent|payroll.py", "python"),
+        ("python|-|payroll.py", "python"),
+        ("bash|-lc|claude -p Fix src/payroll.py", "bash"),
+        ("npx|-y|claude|-p|payroll.py", "npx"),
+        ("env|A=b c|timeout|5m|uv|run|--with|httpx|agent.py|payroll.py", "agent"),
+        ("opentelemetry-instrument|--logs_exporter|none|python|agent.py", "agent"),
+    ] {
+        let words: Vec<_> = command.split('|').map(Into::into).collect();
+        assert_eq!(&*MemberName::of_child(&Environment::new("/"), &words).id, name, "{command}");
+    }
+}

@@ -113,6 +113,45 @@ fn a_tools_error_does_not_quote_its_arguments() {
     assert_eq!(watch.log(), [format!("error traces.tool: {message}")]);
 }
 
+/// What the log has of a tool's error.
+fn kept(arguments: &str, error: &str) -> String {
+    let mut watch = Watch::new();
+    watch.send([tool(1, 1, arguments, "").failed(error), root(1)]);
+    watch.errors()[0].message.split_once("failed: ").unwrap().1.into()
+}
+
+#[test]
+fn an_argument_is_hidden_however_the_error_spells_it() {
+    let diary =
+        r#"{"note": "my long diary entry about what happened on Monday afternoon in town"}"#;
+    for (arguments, error, expected) in [
+        (
+            r#"["Jane is ill\nand earns 90k"]"#,
+            r"bad int: 'Jane is ill\nand earns 90k'",
+            "bad int: '…'",
+        ),
+        (r#"["it's \"C:\\new\""]"#, r#"no 'it\'s "C:\\new"'"#, "no '…'"),
+        (r#"["Zoë 😀 Li"]"#, r#"no "Zo\u00eb \ud83d\ude00 Li""#, r#"no "…""#),
+        (r#"["Jane\nDoe"]"#, r#"no '"Jane\\nDoe"'"#, r#"no '"…"'"#),
+        (r#"{"card": 4111111111111111, "n": 402}"#, "402 for 4111111111111111", "402 for …"),
+        (r#"["Zoë Li & co"]"#, "404 /Zo%C3%AB%20Li%20%26%20co?q=Zo%c3%ab+Li+%26+co", "404 /…?q=…"),
+        (
+            diary,
+            "input_value='my long diary entry abou...onday afternoon in town'",
+            "input_value='…...…'",
+        ),
+        (diary, "input_value={'note': 'my lo...in town'}", "input_value={'note': '…...…'}"),
+        (diary, "bad int: 'my long diary entry ab", "bad int: '…"),
+        ("{'to': 'Jane Doe'}", "no contact Jane Doe", "no contact …"),
+        (r#"["connection test"]"#, "connection refused...", "connection refused..."),
+    ] {
+        assert_eq!(kept(arguments, error), expected);
+    }
+    let many = |count| serde_json::json!(Vec::from_iter(100_000..100_000 + count)).to_string();
+    assert_eq!(kept(&many(256), "KeyError: 100000, 100255"), "KeyError: …, …");
+    assert_eq!(kept(&many(257), "KeyError: 100000"), "KeyError");
+}
+
 #[test]
 fn a_cancelled_call_and_the_programs_own_requests_are_no_failures() {
     let mut watch = Watch::new();
