@@ -37,7 +37,7 @@ pub use cursor::{Batch, Cursor};
 pub use entry::ErrorEntry;
 pub use error::StoreError;
 pub use group::{ErrorGroup, Grouper, Groups};
-#[doc(hidden)]
-pub use query::parse_time_or_age;
 pub use query::{Page, Query};
+#[doc(hidden)]
+pub use query::{parse_severity, parse_time_or_age};
 pub use store::{ErrorStore, ErrorStoreBuilder};

@@ -79,7 +79,7 @@ impl Query {
         self
     }
 
-    /// Only entries of exactly this source.
+    /// Only entries of this source or of a part of it: `job:a` also finds `job:a/traces.llm`.
     pub fn source(mut self, source: impl Into<String>) -> Self {
         self.source = Some(source.into());
         self
@@ -195,7 +195,7 @@ impl Sieve {
         let Query { since, until, source, severity, .. } = &self.query;
         since.is_none_or(|since| entry.time().is_some_and(|time| time >= since))
             && until.is_none_or(|until| entry.time().is_some_and(|time| time < until))
-            && source.as_ref().is_none_or(|source| entry.source == *source)
+            && source.as_ref().is_none_or(|source| is_within(&entry.source, source))
             && severity.as_ref().is_none_or(|word| entry.severity.eq_ignore_ascii_case(word))
             && self.search.as_ref().is_none_or(|search| search.matches(entry))
     }
@@ -203,4 +203,16 @@ impl Sieve {
     fn is_in_group(&self, entry: &ErrorEntry) -> bool {
         self.query.fingerprint.as_ref().is_none_or(|wanted| entry.fingerprint() == *wanted)
     }
+}
+
+fn is_within(source: &str, whole: &str) -> bool {
+    source.strip_prefix(whole).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// Checks a user's word for [`Query::severity`], where a misspelt one would just find nothing.
+#[doc(hidden)]
+pub fn parse_severity(word: &str) -> Result<String, &'static str> {
+    // Other programs that write to the log use `critical`.
+    let is_known = ["critical", "error", "warning", "info"].contains(&&*word.to_lowercase());
+    is_known.then(|| word.into()).ok_or("it must be critical, error, warning or info")
 }

@@ -4,7 +4,7 @@ use axum::{Json, body::Body, extract::State};
 use chrono::{DateTime, Utc};
 use health_core::{ErrorSeverity, NewError};
 use health_playbooks::{LoggedError, Playbooks};
-use health_store::{ErrorEntry, ErrorStore, Query as LogQuery, StoreError};
+use health_store::{ErrorEntry, ErrorStore, Query as LogQuery, StoreError, parse_severity};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -55,7 +55,10 @@ impl Search {
         query = input::time("since", self.since, now)?.into_iter().fold(query, LogQuery::since);
         query = input::time("until", self.until, now)?.into_iter().fold(query, LogQuery::until);
         query = given(self.source).fold(query, LogQuery::source);
-        query = given(self.severity).fold(query, LogQuery::severity);
+        for word in given(self.severity) {
+            let refusal = |why| Refusal::bad_request(format!("severity: {why}"));
+            query = query.severity(parse_severity(&word).map_err(refusal)?);
+        }
         Ok(given(self.fingerprint).fold(query, LogQuery::fingerprint))
     }
 }

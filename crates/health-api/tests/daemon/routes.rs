@@ -58,7 +58,7 @@ async fn errors_are_filtered_and_paged_and_each_has_its_cause() {
     let rig = Rig::new();
     let daemon = rig.parts().build();
     for (source, message) in
-        [("a", "Job 1 failed"), ("a", "Job 2 failed"), ("b", "Error code: 429")]
+        [("a", "Job 1 failed"), ("a", "Job 2 failed"), ("b/llm", "Error code: 429")]
     {
         let body = json!({ "message": message, "source": source }).to_string();
         call(&daemon, "POST /api/health/errors", &body).await;
@@ -70,7 +70,10 @@ async fn errors_are_filtered_and_paged_and_each_has_its_cause() {
     assert_eq!(get("?search=failed+2+").await[0]["message"], "Job 2 failed");
     let group = get("/groups?offset=1").await[0]["fingerprint"].as_str().unwrap().to_owned();
     assert_eq!(get(&format!("?fingerprint={group}")).await, get("?source=a").await);
-    for nothing in ["?until=1h", "?severity=info", "/groups?since=2999-01-01"] {
+    assert_eq!(get("?source=b&severity=ERROR").await[0]["source"], "b/llm");
+    let refusal = get("?severity=bogus").await.to_string();
+    assert!(refusal.contains("severity: it must be critical, error"), "{refusal}");
+    for nothing in ["?until=1h", "?severity=info", "?source=b/l", "/groups?since=2999-01-01"] {
         assert_eq!(get(nothing).await, json!([]), "{nothing}");
     }
 }

@@ -50,11 +50,11 @@ struct View {
     /// Only entries older than this age or time
     #[arg(long, value_name = "WHEN", value_parser = parse_bound, conflicts_with = "follow")]
     until: Option<DateTime<Utc>>,
-    /// Only entries of exactly this source
+    /// Only entries of this source; job:a also finds job:a/traces.llm
     #[arg(long, value_name = "S")]
     source: Option<String>,
-    /// Only entries of this severity, such as error, warning or info
-    #[arg(long, value_name = "S")]
+    /// Only entries of this severity: critical, error, warning or info
+    #[arg(long, value_name = "S", value_parser = agent_health::store::parse_severity)]
     severity: Option<String>,
     /// Only the entries of one group, as --group names it
     #[arg(long, value_name = "HEX")]

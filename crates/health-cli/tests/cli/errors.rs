@@ -148,6 +148,7 @@ fn bad_usage_exits_3_and_changes_nothing() {
     for (args, cause) in [
         (&["record", "x", "--context", "[1]"][..], "--context is not a JSON object"),
         (&["record", "x", "--severity", "fatal"], "error, warning"),
+        (&["--severity", "bogus"], "critical, error, warning or info"),
         (&["--since", "yesterday"], "--since"),
         (&["--group", "--follow"], "cannot be used with"),
         (&["--search", "old", "clear"], "none of the flags"),
