@@ -50,6 +50,8 @@ pub struct AgentHealthBuilder {
     #[cfg(feature = "llm")]
     provider_timeout: Option<Duration>,
     #[cfg(feature = "llm")]
+    saved_variables: Option<(PathBuf, Vec<String>)>,
+    #[cfg(feature = "llm")]
     inference: bool,
     #[cfg(feature = "mcp")]
     mcp: health_mcp::McpServers,
@@ -80,6 +82,8 @@ impl AgentHealthBuilder {
             alerts: Vec::new(),
             #[cfg(feature = "llm")]
             provider_timeout: None,
+            #[cfg(feature = "llm")]
+            saved_variables: None,
             #[cfg(feature = "llm")]
             inference: false,
             #[cfg(feature = "mcp")]
@@ -143,6 +147,13 @@ impl AgentHealthBuilder {
     #[cfg(feature = "llm")]
     pub fn provider_timeout(self, timeout: Duration) -> Self {
         Self { provider_timeout: Some(timeout), ..self }
+    }
+
+    /// Says which variables have the value that is saved in `file`, so that a fix can name it.
+    #[cfg(feature = "llm")]
+    #[doc(hidden)]
+    pub fn saved_variables(self, file: PathBuf, names: Vec<String>) -> Self {
+        Self { saved_variables: Some((file, names)), ..self }
     }
 
     /// Also sends each provider a request of about one token at every run. The request is billed,
@@ -301,6 +312,9 @@ impl AgentHealthBuilder {
         for check in health_llm::checks(&setup, &env) {
             let timeout = self.provider_timeout.into_iter();
             let check = timeout.fold(check, health_llm::ProviderCheck::timeout);
+            let saved = self.saved_variables.iter().cloned();
+            let check =
+                saved.fold(check, |check, (file, names)| check.saved_variables(file, names));
             engine = engine.check(check.inference(self.inference));
         }
         #[cfg(feature = "llm")]

@@ -56,6 +56,12 @@ impl Invocation {
         Self::new(self.real.clone(), self.global.clone())
     }
 
+    /// The same, as if this shell had not set these variables.
+    pub(crate) fn without<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Self {
+        let unset = |real: Environment, name| real.with_var(name, "");
+        Self::new(names.into_iter().fold(self.real.clone(), unset), self.global.clone())
+    }
+
     /// How a client or a scheduler is to start this program.
     pub(crate) fn installation(&self) -> anyhow::Result<Installation> {
         let (own, home, flags) =
@@ -138,6 +144,8 @@ impl Invocation {
     pub(crate) fn builder_of(&self, settings: &Settings, file: SettingsFile) -> AgentHealthBuilder {
         let builder = AgentHealth::builder(self.env.clone()).observer(self.observer("tools", []));
         let builder = settings.apply(builder, &self.env).source(file);
+        let builder =
+            builder.saved_variables(self.saved.path().into(), self.saved.in_use(&self.env));
         let builder =
             self.saved.fault_check(&self.env).into_iter().fold(builder, AgentHealthBuilder::check);
         let builder = health_setup::home_check(&self.env)

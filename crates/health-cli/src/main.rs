@@ -5,6 +5,7 @@ mod commands;
 mod daemon_client;
 mod invocation;
 mod output;
+mod refused_keys;
 mod report_view;
 mod runtime;
 mod settings;

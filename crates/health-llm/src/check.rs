@@ -1,6 +1,6 @@
 //! A provider as a [`Check`].
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use health_core::{
     ApiKey, BoxError, Category, Check, CheckInfo, CheckSource, Context, Credential, Diagnosis,
@@ -34,6 +34,8 @@ pub struct ProviderCheck {
     target: Target,
     timeout: Duration,
     infers: bool,
+    /// A file, and the variables that have the value saved in it.
+    saved: Option<(PathBuf, Vec<String>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -51,7 +53,7 @@ impl ProviderCheck {
     }
 
     fn of(target: Target) -> Self {
-        Self { target, timeout: DEFAULT_TIMEOUT, infers: false }
+        Self { target, timeout: DEFAULT_TIMEOUT, infers: false, saved: None }
     }
 
     /// Sets how long all its requests together may take. The default is 5 s.
@@ -64,6 +66,13 @@ impl ProviderCheck {
     #[must_use]
     pub fn inference(self, infers: bool) -> Self {
         Self { infers, ..self }
+    }
+
+    /// Has the fix for a refused key name `file`, if the key is one of these variables.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn saved_variables(self, file: PathBuf, names: Vec<String>) -> Self {
+        Self { saved: Some((file, names)), ..self }
     }
 
     fn time_limit(&self) -> Duration {
@@ -134,7 +143,12 @@ impl ProviderCheck {
             _ => None,
         };
         let timeout = self.time_limit();
-        let mut subject = Subject { provider, key, file, env, address: None, timeout };
+        let saved_in = self.saved.as_ref().zip(key).and_then(|((file, names), key)| {
+            let is_saved =
+                |name: &String| env.var(name).map(str::trim) == Some(key.expose().trim());
+            names.iter().any(is_saved).then_some(file.as_path())
+        });
+        let mut subject = Subject { provider, key, file, saved_in, env, address: None, timeout };
         let api = match Api::new(provider, key, env, cx) {
             Ok(api) => api,
             Err(fault) => return (subject, Err(fault.into())),
@@ -229,7 +243,7 @@ impl CheckSource for ClientKeys {
     async fn list(&self, cx: &Context) -> Listing {
         let Self { timeout, infers } = *self;
         let check = |key| {
-            Arc::new(ProviderCheck { target: Target::Client(key), timeout, infers })
+            Arc::new(ProviderCheck { target: Target::Client(key), timeout, infers, saved: None })
                 as Arc<dyn Check>
         };
         let (mut checks, mut read, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());

@@ -27,6 +27,8 @@ pub(crate) struct Subject<'a> {
     pub(crate) key: Option<&'a ApiKey>,
     /// The client's file that has the key.
     pub(crate) file: Option<&'a Path>,
+    /// The file in which `setup` has saved the key.
+    pub(crate) saved_in: Option<&'a Path>,
     pub(crate) env: &'a Environment,
     pub(crate) address: Option<String>,
     pub(crate) timeout: Duration,
@@ -126,6 +128,15 @@ impl Subject<'_> {
 
     fn failure(&self, failed: &Failed, status: Status, message: String, fix: String) -> Outcome {
         let Failed { fault, at } = failed;
+        let needs_new_key =
+            matches!(fault, Fault::BadKey(_) | Fault::UnsendableKey | Fault::ManagementKey);
+        let fix = match self.saved_in.filter(|_| needs_new_key) {
+            Some(file) => format!(
+                "{fix}. This key is saved in {}. To save a new one, export it and run: agent-health setup",
+                self.env.show(file)
+            ),
+            None => fix,
+        };
         let fix = match at {
             Success::Inference => {
                 format!("{}. Then run: agent-health doctor --inference", fix.trim_end_matches('.'))
@@ -136,6 +147,12 @@ impl Subject<'_> {
         let mut outcome = Outcome::new(status, &message).fix(&fix).detail("kind", kind);
         if let Some(Reply { status, message, .. }) = reply {
             outcome = outcome.detail("http_status", *status).detail("reply", message.as_str());
+        }
+        let is_keys_fault = matches!(kind, "bad_key" | "no_credit");
+        if let Some(key) = self.key.filter(|_| is_keys_fault && self.file.is_none())
+            && self.env.var(key.source()).is_some()
+        {
+            outcome = outcome.detail("variable", key.source());
         }
         if status == Status::Skipped {
             // The provider has answered, and has not refused the key.
@@ -153,7 +170,7 @@ impl Subject<'_> {
         }
         // Only a successful inference can show that such a failure is over.
         let is_lasting = *at == Success::Inference && matches!(fault, Fault::Rejected(_));
-        if is_lasting || matches!(kind, "bad_key" | "no_credit") {
+        if is_lasting || is_keys_fault {
             outcome = outcome.until_success(*at);
         }
         self.with_facts(outcome)

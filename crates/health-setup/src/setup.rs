@@ -180,8 +180,16 @@ impl Setup {
         changed.insert("PATH".into(), variables::lasting_path(env, saved.get("PATH")));
         changed.retain(|name, value| saved.get(name) != Some(value));
 
-        let names = changed.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-        let mut summary = format!("Save {names} to {shown}, which only you can read");
+        // `PATH` keeps its saved folders.
+        let is_replaced = |name: &&str| *name != "PATH" && saved.get(name).is_some();
+        let (old, new): (Vec<_>, Vec<_>) =
+            changed.keys().map(String::as_str).partition(is_replaced);
+        let change = match (&*old.join(", "), &*new.join(", ")) {
+            ("", new) => format!("Save {new} to"),
+            (old, "") => format!("Replace {old} in"),
+            (old, new) => format!("Replace {old} and save {new} in"),
+        };
+        let mut summary = format!("{change} {shown}, which only you can read");
         let mode = path.metadata().map_or(0o600, |it| it.permissions().mode() & 0o777);
         let mut edits: Vec<_> =
             (mode & 0o077 != 0).then(|| FileEdit::mode(path, mode, 0o600)).into_iter().collect();

@@ -7,7 +7,10 @@ use anyhow::{Result, bail};
 use health_setup::Watching;
 use serde::Serialize;
 
-use crate::{invocation::Invocation, output, report_view, runtime, settings::Settings, watching};
+use crate::{
+    invocation::Invocation, output, refused_keys, report_view, runtime, settings::Settings,
+    watching,
+};
 
 const SECTIONS: [&str; 11] = [
     "all",
@@ -139,18 +142,19 @@ impl Args {
         if report.issues().into_iter().any(|issue| health.may_repair(issue)) {
             text += "\nTo try edits that may fix this, run: agent-health fix\n";
         }
+        let refused = refused_keys::in_report(report, health, invocation);
+        let advice =
+            if refused.is_empty() { " To save this shell's, run: agent-health setup" } else { "" };
         if !found.differing_variables.is_empty() {
             text += &format!(
-                "\nThis shell has another {} than {}, which scheduled checks use. \
-                 To save this shell's, run: agent-health setup\n",
+                "\nThis shell has another {} than {}, which scheduled checks use.{advice}\n",
                 found.differing_variables.join(" and "),
                 invocation.env.show(invocation.saved.path())
             );
         }
         if !found.unsaved_variables.is_empty() {
             text += &format!(
-                "\nScheduled checks lack {}, which this shell has. \
-                 To save this shell's, run: agent-health setup\n",
+                "\nScheduled checks lack {}, which this shell has.{advice}\n",
                 found.unsaved_variables.join(" and ")
             );
         }

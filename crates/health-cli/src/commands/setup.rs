@@ -14,7 +14,7 @@ use health_setup::{Plan, Scheduler, Setup, Step, Wanted, compare};
 use self::transcript::{Found, Transcript};
 use crate::{
     invocation::Invocation,
-    output, runtime,
+    output, refused_keys, runtime,
     settings::{self, Settings, Span},
     watching,
 };
@@ -61,7 +61,7 @@ enum Choice {
 /// One run of the command.
 struct Session<'a> {
     args: &'a Args,
-    invocation: &'a Invocation,
+    invocation: Invocation,
     setup: Setup,
     transcript: Transcript,
 }
@@ -72,7 +72,7 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let setup = Setup::open(invocation.installation()?)?;
     let env = args.ntfy.iter().fold(invocation.env.clone(), Environment::with_secret);
     let transcript = Transcript::new(env, invocation.global.json);
-    let mut session = Session { args, invocation, setup, transcript };
+    let mut session = Session { args, invocation: invocation.clone(), setup, transcript };
     runtime::run(async move {
         let done = if args.undo { session.undo().await } else { session.set_up().await };
         let is_complete = session.transcript.finish()?;
@@ -93,9 +93,11 @@ fn require_topic(url: &str) -> Result<()> {
 impl Session<'_> {
     async fn set_up(&mut self) -> Result<()> {
         let settings = Settings::load(&self.invocation.settings_path(), false)?;
+        let refusal = self.hold_back_refused_keys(&settings).await?;
         let health = self.invocation.builder(&settings).build();
         let mut wanted = self.wanted(&settings, &health);
         let mut plan = self.setup.plan(&wanted)?;
+        plan.problems.extend(refusal);
         if wanted.scheduler.is_none() && self.args.scheduler.is_none() && !self.setup.chose_none() {
             plan.problems.push(NO_SCHEDULER.into());
         }
@@ -122,6 +124,22 @@ impl Session<'_> {
         }
         self.send_test(&settings).await?;
         self.await_watcher(&health, &settings, wanted.scheduler).await
+    }
+
+    /// Goes on with the saved values in place of those that a provider refuses, and says so.
+    async fn hold_back_refused_keys(&mut self, settings: &Settings) -> Result<Option<String>> {
+        let refused = refused_keys::find(&self.invocation, settings).await;
+        if refused.is_empty() {
+            return Ok(None);
+        }
+        self.invocation = self.invocation.without(&refused);
+        self.setup = Setup::open(self.invocation.installation()?)?;
+        Ok(Some(format!(
+            "The provider refuses this shell's key, so {} keeps what it has for {}, and the \
+             checks here use that. For the reason, run: agent-health doctor",
+            self.invocation.env.show(self.invocation.saved.path()),
+            Vec::from_iter(refused).join(" and "),
+        )))
     }
 
     fn wanted(&self, settings: &Settings, health: &AgentHealth) -> Wanted {
@@ -190,7 +208,7 @@ impl Session<'_> {
         let comparison =
             compare((&shell.env, &in_shell), &self.setup.scheduler_env()?, trial).await;
         wanted.discovered = comparison.needed();
-        self.transcript.comparison(&in_shell, comparison)?;
+        self.transcript.comparison(&in_shell, comparison, shell.current_issues().ok().as_ref())?;
         Ok(health)
     }
 

@@ -76,6 +76,12 @@ impl SavedEnv {
         self.variables.iter().filter(differs).map(|(name, _)| name.as_str()).collect()
     }
 
+    /// The names that have their saved value in `env`.
+    pub fn in_use(&self, env: &Environment) -> Vec<String> {
+        let names = self.variables.keys();
+        names.filter(|name| env.var(name) == self.get(name)).cloned().collect()
+    }
+
     /// Those of the `needed` names that `real` has, and that were not there when `setup` last ran.
     pub fn lacking(
         &self,

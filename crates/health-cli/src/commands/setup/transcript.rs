@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt::Display, io};
 
 use agent_health::{
-    AgentHealth, Environment, Redactor, Report, Status,
+    AgentHealth, CheckResult, Environment, Redactor, Report, Status,
     alert::Delivery,
     hooks::Client,
     mcp::{McpServers, ServerState},
@@ -176,20 +176,45 @@ impl Transcript {
         self.json.applied.iter().any(|it| it.error.is_some() && it.step.summary == step.summary)
     }
 
-    pub(super) fn comparison(&mut self, in_shell: &Report, found: Comparison) -> io::Result<()> {
+    /// `stored` has the issues that `status` shows.
+    pub(super) fn comparison(
+        &mut self,
+        in_shell: &Report,
+        found: Comparison,
+        stored: Option<&Report>,
+    ) -> io::Result<()> {
         let Comparison { issues, differences } = found;
         let issues = Report::new(issues, in_shell.last_check().unwrap_or_default());
         let mut text = report_view::results(&issues, None, &self.env);
         text.extend(differences.iter().map(|difference| self.difference(difference)));
+        // A failure that keeps coming back for the scheduler ends only with a pass of its own.
+        for issue in stored.iter().flat_map(|stored| stored.issues()) {
+            let is_same =
+                |it: &CheckResult| it.check_id == issue.check_id && it.project == issue.project;
+            let passes = in_shell.checks().iter().any(|it| is_same(it) && it.status == Status::Ok);
+            let differs =
+                |it: &Difference| is_same(&it.shell) && !matches!(it.cause, Cause::Variables(_));
+            if passes && !differences.iter().any(differs) {
+                let note = format!(
+                    "{} passes now, but status shows its failure until the next scheduled round",
+                    self.name(issue)
+                );
+                text += &format!("[NOTE] {note}\n");
+                self.json.notes.push(note);
+            }
+        }
         text += &tally(in_shell, differences.len());
         self.is_complete &= !differences.iter().any(Difference::is_false_alarm);
         self.json.differences = differences;
         self.say(text + "\n\n")
     }
 
+    fn name(&self, result: &CheckResult) -> String {
+        one_line(&result.name) + &report_view::project(result.project.as_deref(), &self.env)
+    }
+
     fn difference(&self, difference @ Difference { shell, service, cause }: &Difference) -> String {
-        let name =
-            one_line(&shell.name) + &report_view::project(shell.project.as_deref(), &self.env);
+        let name = self.name(shell);
         let seen =
             service.as_ref().map_or("It has no such check".into(), |it| one_line(&it.message));
         let why = match cause {

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod from_the_wheel;
+mod keys;
 mod plan;
 mod readme;
 mod saved_env;

@@ -60,7 +60,7 @@ fn doctor_names_a_key_that_differs_and_setup_saves_it() {
     let run = |words| machine.cli(words).env("NOTES_KEY", "pear-orchard-88").env("SAME", "1").run();
     says(&run("doctor"), "This shell has another NOTES_KEY than ~/.agent-health/env");
     assert_eq!(run("doctor --json").json()["differing_variables"], json!(["NOTES_KEY"]));
-    says(&run("setup --yes --scheduler none").exits(0), "Save NOTES_KEY, PATH to");
+    says(&run("setup --yes --scheduler none").exits(0), "Replace NOTES_KEY and save PATH in");
     assert!(!run("doctor").stdout.contains("NOTES_KEY"));
     // The choice of no scheduler stands.
     says(&run("setup --yes").exits(0), "Nothing was changed");
