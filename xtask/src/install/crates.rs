@@ -19,6 +19,9 @@ use crate::{
 pub(super) fn install_from_git(workspace: &Workspace, scratch: &Sandbox) -> Result<PathBuf> {
     let mut install = cargo_outside(workspace, scratch, "install --quiet --locked --debug");
     install.args(["health-cli", "--git", &format!("file://{}", workspace_root().display())]);
+    // A wrapper gives the workspace's crates other file names. Without it they would replace the
+    // checkout's own in the shared build folder, and cargo would overlook uncommitted changes.
+    install.env("RUSTC_WORKSPACE_WRAPPER", which::which("env")?);
     run(install.arg("--root").arg(scratch.path("from-git")))?;
     Ok(scratch.path("from-git/bin/agent-health"))
 }
