@@ -24,7 +24,11 @@ const WORKLOADS: [Workload; 3] = [hooks, jobs, idle_daemon];
 
 pub(crate) fn write() -> Result<()> {
     let bench = Bench { scale: 1 };
-    let (binary, valgrind) = (bench.binary_with_symbols()?, bench.tool("valgrind", "valgrind")?);
+    // Valgrind cannot name the functions that the old list would move out of `.text`.
+    fs::write(workspace_root().join(LIST), HEADER)?;
+    let binary = bench.binary_with_symbols()?;
+    // Debian's is a script, which looks for the program beside its own name.
+    let valgrind = bench.tool("valgrind", "valgrind")?.canonicalize()?;
     let mut users = BTreeMap::<_, [bool; WORKLOADS.len()]>::new();
     for (index, workload) in WORKLOADS.iter().enumerate() {
         let (sandbox, profiles) = (Sandbox::new(), Sandbox::new());
@@ -105,6 +109,7 @@ fn without_hash(symbol: &str) -> String {
     let is_hash = |rest: &str| rest.as_bytes().get(16) == Some(&b'E');
     match symbol.rsplit_once("17h") {
         Some((path, rest)) if is_hash(rest) => format!("{path}17h*"),
-        _ => symbol.into(),
+        // The optimiser numbers the copies of a function.
+        _ => symbol.split_once('.').map_or(symbol.into(), |(name, _)| format!("{name}*")),
     }
 }
