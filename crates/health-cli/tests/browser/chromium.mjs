@@ -38,7 +38,9 @@ export async function inChromium(scenario, options = {}) {
     const faults = [];
     page.on("pageerror", (error) => faults.push(`${error.message} ${error.stack}`));
     page.on("console", (line) => {
-      if (/Security Policy|Trusted|TypeError/.test(line.text())) faults.push(line.text());
+      // Scenarios stop their daemons, and the page may log a request that this cuts off.
+      const isFault = /Security Policy|Trusted|TypeError(?!: Failed to fetch)/.test(line.text());
+      if (isFault) faults.push(line.text());
     });
     await scenario(actions(page, device)).catch(async (error) => {
       const shown = await page.locator("body").ariaSnapshot();

@@ -398,7 +398,7 @@ mod needs_nats {
         assert!(!follower.stdout().contains(TOKEN));
         let groups = a.command("errors --fleet --group --search leaked").run().exits(0).stdout;
         assert!(
-            groups.contains("(1 time since") && groups.contains("last on web-1.eu)"),
+            groups.contains(", 1 time since") && groups.contains("last on web-1.eu)"),
             "{groups}"
         );
 

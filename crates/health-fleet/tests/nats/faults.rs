@@ -154,7 +154,8 @@ async fn two_hosts_of_one_name_each_get_a_row_and_a_restart_is_no_clash() {
 
     // The one that had moved comes back alone, and takes its second row away.
     let has_moved =
-        |host: &&Host| host.message("fleet_name").contains("this one goes by web 1.eu.*~");
+        |host: &&Host| host.message("fleet_name").contains("this one reports as web 1.eu.*~");
+    until("one has moved", async || [&first, &twin].iter().any(has_moved)).await;
     let home = Arc::clone(&[&first, &twin].into_iter().find(has_moved).unwrap().sandbox);
     drop((first, twin));
     let again = Host::start_in(home, config(&nats, name), None).await;
