@@ -15,6 +15,7 @@ const CHECKS: usize = 20;
 const JOBS: usize = 10;
 const TOOL_OUTPUT_BYTES: usize = 4_000;
 const ROUNDS: usize = 300;
+const CALLS_UNTIL_LOOP: usize = 20;
 
 pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
     let (sandbox, binary, peer) = (Sandbox::new(), bench.binary()?, which::which("true")?);
@@ -46,6 +47,9 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
     let time = |mut command: Command, event: &Path| wall_ms(command.stdin(File::open(event)?), 0);
     let measure = |daemon: &str| -> Result<Vec<_>> {
         let figures = events.iter().map(|(what, event)| {
+            // The same event again and again becomes a loop, which changes the results once.
+            (0..CALLS_UNTIL_LOOP).try_for_each(|_| time(hook(), event).map(drop))?;
+            saved::settle();
             let (ours, peer) = (|| time(hook(), event), || time(sandbox.command(&peer), event));
             Ok(Figure {
                 what: format!("Hook after {what}, {checks} checks, {jobs} jobs, daemon {daemon}"),
@@ -63,7 +67,6 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
 
     let _daemon = health().args(["serve", "--listen", "127.0.0.1:0"]).start();
     wait_until("the daemon listens", || sandbox.path(".agent-health/state/daemon.json").exists());
-    saved::settle();
     figures.extend(measure("up")?);
     let team = health().args(["team", "claude-code"]).run();
     ensure!(team.stdout.contains("looping"), "the daemon got no beats: {team:?}");

@@ -41,7 +41,7 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
             goal: Goal::AtMostTimes(10.0),
         })
     };
-    let commands = [("status", 2, "report.cache"), ("prompt", 0, "issues.cache")];
+    let commands = [("status", 1, "report.cache"), ("prompt", 0, "issues.cache")];
     commands.into_iter().flat_map(|it| [measure(it, true), measure(it, false)]).collect()
 }
 
