@@ -14,11 +14,7 @@ use std::{
 };
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use tokio::{
-    net::unix::pipe::Receiver,
-    sync::oneshot,
-    time::{Instant, timeout_at},
-};
+use tokio::{net::unix::pipe::Receiver, sync::oneshot};
 
 use super::unix;
 
@@ -63,13 +59,15 @@ impl Relay {
     }
 
     /// Why some output could not be passed on, unless it was that its reader had gone.
+    #[cfg(feature = "jobs")]
     pub(super) fn loss(&self) -> Option<&io::Error> {
         self.flags.lost.get()
     }
 
     /// As [`finish`](Self::finish), but gives the pipe until `deadline` to close by itself.
-    pub(super) async fn finish_after(&mut self, deadline: Instant) -> Vec<u8> {
-        match timeout_at(deadline, &mut self.tail).await {
+    #[cfg(feature = "jobs")]
+    pub(super) async fn finish_after(&mut self, deadline: tokio::time::Instant) -> Vec<u8> {
+        match tokio::time::timeout_at(deadline, &mut self.tail).await {
             Ok(tail) => tail.unwrap_or_default(),
             Err(_) => self.finish().await,
         }
