@@ -58,9 +58,7 @@ pub(crate) fn run_at_once(words: &[OsString]) -> Option<ExitCode> {
             _ => return None,
         }
     }
-    let invocation = Invocation::new(Environment::from_process(), global);
-    output::start_logging_if_asked(&invocation.env);
-    Some(run(&args, &invocation))
+    Some(run(&args, Environment::from_process(), global))
 }
 
 /// Whether `words`, which `cli` has refused, were meant to call a hook.
@@ -68,13 +66,11 @@ pub(crate) fn is_meant(words: &[OsString], cli: &clap::Command) -> bool {
     words.iter().find(|word| cli.find_subcommand(word).is_some()).is_some_and(|word| word == "hook")
 }
 
-pub(crate) fn run(args: &Args, invocation: &Invocation) -> ExitCode {
+pub(crate) fn run(args: &Args, real: Environment, global: GlobalArgs) -> ExitCode {
     panic::set_hook(Box::new(|_| process::exit(0)));
-    let mut invocation = invocation.clone();
-    if let Some(home) = &args.home {
-        invocation =
-            Invocation::new(invocation.real.with_var("AGENT_HEALTH_HOME", home), invocation.global);
-    }
+    let real = args.home.iter().fold(real, |env, home| env.with_var("AGENT_HEALTH_HOME", home));
+    let invocation = Invocation::new(real, global);
+    output::start_logging_if_asked(&invocation.env);
     // Gemini CLI would show stderr to its user at each event.
     if let Err(error) = handle(args.client, &invocation) {
         tracing::debug!("{error:#}");

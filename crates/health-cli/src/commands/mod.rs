@@ -128,7 +128,9 @@ impl Command {
             Self::Jobs(args) => jobs::run(&args, invocation),
             Self::Install(args) => install::install(&args, invocation),
             Self::Uninstall(args) => install::uninstall(&args, invocation),
-            Self::Hook(args) => Ok(hook::run(&args, invocation)),
+            Self::Hook(args) => {
+                Ok(hook::run(&args, invocation.real.clone(), invocation.global.clone()))
+            }
             Self::Refresh => refresh::run(invocation),
             #[cfg(feature = "fleet")]
             Self::Fleet(args) => fleet::run(&args, invocation),
