@@ -21,13 +21,15 @@ const PROTOCOLS: [&str; 3] = [
     "OTEL_EXPORTER_OTLP_LOGS_PROTOCOL",
 ];
 /// These are set unless the user has set them.
-const DEFAULTS: [(&str, &str); 8] = [
+const DEFAULTS: [(&str, &str); 9] = [
     ("OTEL_TRACES_EXPORTER", "otlp"),
     ("OTEL_LOGS_EXPORTER", "otlp"),
     ("OTEL_METRICS_EXPORTER", "none"),
     ("OTEL_BSP_SCHEDULE_DELAY", "500"),
     // Each model span repeats the whole conversation, so the usual 512 can pass the body's limit.
     ("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", "64"),
+    // Some twenty turns fill the usual 128, and then a model span has no room for its token count.
+    ("OTEL_ATTRIBUTE_COUNT_LIMIT", "100000"),
     ("OTEL_BLRP_SCHEDULE_DELAY", "500"),
     // Claude Code's name for the same delay.
     ("OTEL_LOGS_EXPORT_INTERVAL", "500"),

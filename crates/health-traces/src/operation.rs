@@ -28,6 +28,8 @@ pub(crate) struct Operation {
     pub(crate) is_root: bool,
     /// It is an event, so that no root is certain to follow.
     pub(crate) is_event: bool,
+    /// It is a model call whose token count seems to be among the attributes that its SDK dropped.
+    pub(crate) has_lost_tokens: bool,
     pub(crate) kind: Kind,
     pub(crate) failure: Option<Box<Failure>>,
 }
@@ -64,7 +66,22 @@ impl Operation {
             None => Kind::Other { error_status: attributes.error_status() },
         };
         let (start, is_root) = (span.start_time_unix_nano, parent == 0 || has_remote_parent(span));
-        Some(Self { trace, id, parent, start, end, is_root, is_event: false, kind, failure })
+        let has_lost_tokens = span.dropped_attributes_count > 0
+            && failure.is_none()
+            && matches!(kind, Kind::Model { tokens: 0, .. });
+        let is_event = false;
+        Some(Self {
+            trace,
+            id,
+            parent,
+            start,
+            end,
+            is_root,
+            is_event,
+            has_lost_tokens,
+            kind,
+            failure,
+        })
     }
 
     /// `None` if it is no event that tells of an agent's work.
@@ -82,6 +99,7 @@ impl Operation {
             end: time,
             is_root: event.ends_turn,
             is_event: true,
+            has_lost_tokens: false,
             // An event's error is a label such as `ShellError`, and says nothing of the output.
             kind: Kind::of(event.role, None, time),
             failure: failure.map(Box::new),

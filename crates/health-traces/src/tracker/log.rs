@@ -50,6 +50,16 @@ impl Log<'_> {
         self.entries.push(entry.severity(ErrorSeverity::Warning));
     }
 
+    pub(super) fn lost_tokens(&mut self) {
+        let message = format!(
+            "Not all tokens of {} are counted, because its SDK drops attributes from long spans. \
+             Start it with OTEL_ATTRIBUTE_COUNT_LIMIT=100000",
+            self.member.id
+        );
+        let entry = self.entry(message).source(RUN_SOURCE);
+        self.entries.push(entry.severity(ErrorSeverity::Warning));
+    }
+
     fn failure(&self, what: &str, trace: u128, failure: Failure) -> NewError {
         let Failure { text, causes, http_status, provider, model, tool, .. } = failure;
         // Some SDKs leave the status out of their message.

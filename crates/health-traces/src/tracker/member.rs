@@ -11,6 +11,8 @@ use super::{config::TrackerConfig, log::Log, tokens::Tokens, trace::Trace};
 pub(super) struct Member {
     pub(super) traces: HashMap<u128, Trace>,
     pub(super) tokens: Tokens,
+    /// The log already says that some of its tokens cannot be counted.
+    pub(super) has_lost_tokens: bool,
     pub(super) last_heard: Duration,
     pub(super) last_seen: DateTime<Utc>,
     /// When a process that was not known before first sent spans.

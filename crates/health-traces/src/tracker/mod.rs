@@ -112,6 +112,9 @@ impl Tracker {
             if !self.seen.insert(hash((sender, id, operation.id)), ()) {
                 continue;
             }
+            if operation.has_lost_tokens && !std::mem::replace(&mut member.has_lost_tokens, true) {
+                log.lost_tokens();
+            }
             let (is_new, spans) = in_batch.entry(id).or_default();
             let trace = member.traces.entry(id).or_insert_with(|| {
                 *is_new = true;

@@ -182,6 +182,19 @@ fn tokens_are_counted_once_whatever_the_parents_repeat() {
 }
 
 #[test]
+fn token_counts_that_the_sdk_dropped_are_one_warning() {
+    let mut watch = Watch::new();
+    let uncounted = |n| span(1, n, &[("openinference.span.kind", "LLM")]);
+    let cut = |span| Span { dropped_attributes_count: 9, ..span };
+    watch.send([uncounted(1), cut(chat(1, 2)), cut(uncounted(3).failed("Overloaded"))]);
+    assert_eq!(watch.log(), [""; 0]);
+    watch.send([cut(uncounted(4)), cut(uncounted(5))]);
+    let expected = "warning traces.run: Not all tokens of worker are counted, because its SDK \
+        drops attributes from long spans. Start it with OTEL_ATTRIBUTE_COUNT_LIMIT=100000";
+    assert_eq!(watch.log(), [expected]);
+}
+
+#[test]
 fn a_member_is_over_its_limit_for_an_hour() {
     let mut watch = Watch::with(TrackerConfig::default().tokens_per_hour(220));
     watch.send([chat(1, 1), chat(1, 2)]);

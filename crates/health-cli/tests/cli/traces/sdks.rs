@@ -169,6 +169,8 @@ fn watch_it_work_loop_hang_and_be_refused(
     home.member_becomes("stuck looping");
     provider.turns(Mood::Works);
     home.member_becomes("healthy working");
+    // By then, a model span has more attributes than an SDK keeps by default.
+    wait_until("the conversation is long", || provider.server.requests().len() > 30);
     provider.turns(Mood::Hangs);
     home.member_becomes("stuck no_progress");
     // All but the first request and the one that hangs have cost 110 tokens.
