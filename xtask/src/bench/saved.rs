@@ -30,5 +30,5 @@ pub(super) fn fill(bench: &Bench, sandbox: &Sandbox, checks: usize, jobs: usize)
 
 /// Waits until the results are old enough for their issues to be cached.
 pub(super) fn settle() {
-    sleep(Duration::from_secs(6));
+    sleep(Duration::from_secs(3));
 }

@@ -1,5 +1,6 @@
 //! Keeps secrets out of text, by known value and by pattern.
 
+mod cues;
 mod logins;
 mod patterns;
 
@@ -94,7 +95,6 @@ impl Redactor {
 
     /// Learns the secrets on a command line, the program first, as in `--api-key VALUE` or `TOKEN=VALUE`.
     /// A program that fails may print them.
-    #[doc(hidden)]
     pub fn learn_arguments(&self, args: impl IntoIterator<Item = impl AsRef<str>>) {
         let args: Vec<_> = args.into_iter().collect();
         // A shell's script is one argument.
@@ -155,6 +155,28 @@ impl Redactor {
             copied = copied.max(text.ceil_char_boundary(end));
         }
         (clean + &text[copied..]).into()
+    }
+
+    /// Redacts saved text again if it has a secret that was learnt since. This is much quicker than
+    /// [`redact`](Self::redact), as the patterns need no second try.
+    #[doc(hidden)]
+    pub fn hide_known(&self, text: &mut String) {
+        let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
+        let has_secret = known.iter().any(|secret| text.contains(secret.as_str()));
+        drop(known);
+        if has_secret {
+            *text = self.redact(text).into_owned();
+        }
+    }
+
+    /// As [`hide_known`](Self::hide_known), for the strings at any depth.
+    pub(crate) fn hide_known_in(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.hide_known(text),
+            Value::Array(items) => items.iter_mut().for_each(|it| self.hide_known_in(it)),
+            Value::Object(fields) => fields.values_mut().for_each(|it| self.hide_known_in(it)),
+            _ => {}
+        }
     }
 
     /// Redacts keys and strings at any depth, and hides whole what is under a secret's name.

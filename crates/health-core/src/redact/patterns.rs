@@ -1,9 +1,10 @@
 //! Finds secrets by their format, or by the name that precedes them.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::bytes::{Regex, RegexBuilder};
+
+use super::cues::Cues;
 
 /// A pattern whose first matching group is a secret. It is compiled and run only if the text
 /// contains one of its `cues`, which keeps ordinary text and short-lived processes fast.
@@ -106,15 +107,18 @@ const RULES: [Rule; 14] = [
 const NAMED_VALUE: usize = 6;
 
 /// Finds every cue in one pass, and tells which rule each belongs to.
-static CUES: LazyLock<Option<(AhoCorasick, Vec<usize>)>> = LazyLock::new(|| {
-    let (cues, rules): (Vec<&str>, _) = (RULES.iter().enumerate())
-        .flat_map(|(index, rule)| rule.cues.iter().map(move |cue| (*cue, index)))
-        .unzip();
-    let mut builder = AhoCorasick::builder();
-    // Building a DFA would take a tenth of a hook's time.
-    builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::ContiguousNFA));
-    Some((builder.build(cues).ok()?, rules))
-});
+static CUES: Cues = {
+    let (mut cues, mut rule) = (Cues::new(), 0);
+    while rule < RULES.len() {
+        let mut words = RULES[rule].cues;
+        while let [word, rest @ ..] = words {
+            cues.add(word, rule);
+            words = rest;
+        }
+        rule += 1;
+    }
+    cues
+};
 
 static PATTERNS: [OnceLock<Option<Regex>>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
 
@@ -125,18 +129,13 @@ fn pattern(rule: usize) -> Option<&'static Regex> {
 
 /// The start and end of each secret. They may overlap.
 pub(super) fn spans(text: &str) -> Vec<(usize, usize)> {
-    // The patterns are constants under test. Were one broken, hiding all is the safe way to fail.
-    let everything = || vec![(0, text.len())];
-    let Some((cues, rule_of_cue)) = &*CUES else { return everything() };
     let mut cued = [false; RULES.len()];
-    for cue in cues.find_overlapping_iter(text) {
-        let rule = rule_of_cue[cue.pattern()];
-        cued[rule] |= rule != NAMED_VALUE || starts_a_value(&text[cue.end()..]);
-    }
+    CUES.find(text, |rule, end| cued[rule] |= rule != NAMED_VALUE || starts_a_value(&text[end..]));
 
     let mut spans = Vec::new();
     for rule in (0..RULES.len()).filter(|&rule| cued[rule]) {
-        let Some(pattern) = pattern(rule) else { return everything() };
+        // The patterns are constants under test. Were one broken, hiding all is the safe way to fail.
+        let Some(pattern) = pattern(rule) else { return vec![(0, text.len())] };
         for groups in pattern.captures_iter(text.as_bytes()) {
             spans.extend(groups.iter().skip(1).flatten().next().map(|m| (m.start(), m.end())));
         }

@@ -20,9 +20,6 @@ use crate::StateError;
 
 const MAX_BYTES: u64 = 256 << 20;
 
-/// The id of the check that reports state that cannot be saved.
-pub const UNSAVED: &str = "state_writable";
-
 /// Differs once a file has been written, replaced or removed. The default is that of no file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp(Option<(u64, u64, i64, i64)>);
@@ -42,8 +39,11 @@ impl Stamp {
     /// Whether any later write is sure to change it. A file's time is coarse, so one that has just
     /// been written can be written again and keep its stamp.
     pub(crate) fn is_settled(self) -> bool {
-        let Self(Some((_, _, modified, _))) = self else { return true };
-        UNIX_EPOCH.elapsed().is_ok_and(|now| now.as_secs().cast_signed().abs_diff(modified) > 2)
+        let Self(Some((_, _, seconds, nanos))) = self else { return true };
+        // FAT counts in steps of two seconds. A finer time advances at each tick of the kernel.
+        let step = Duration::from_millis(if nanos == 0 { 3_000 } else { 50 });
+        let modified = Duration::new(seconds.max(0).cast_unsigned(), nanos as u32);
+        UNIX_EPOCH.elapsed().is_ok_and(|now| now.abs_diff(modified) > step)
     }
 }
 

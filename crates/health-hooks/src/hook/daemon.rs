@@ -26,22 +26,20 @@ pub(super) struct Daemon {
 }
 
 impl Daemon {
-    /// Forwards an event to the daemon. Returns whether the session is looping, if the daemon
-    /// replies.
-    pub(super) fn tell(&self, client: Client, event: &Event, now: DateTime<Utc>) -> Option<bool> {
+    /// Forwards an event to the daemon, and does not wait for its reply yet.
+    pub(super) fn tell(&self, client: Client, event: &Event, now: DateTime<Utc>) -> Option<Sent> {
         if event.session.is_empty() {
             return None;
         }
         let member = format!("/api/teams/{client}/members/{}", member_id(&event.session));
-        let reply = match event.kind {
+        let sent = match event.kind {
             Kind::Ended => self.request("DELETE", &member, ""),
             _ => self.request("POST", &(member + "/heartbeat"), &beat(event, now)?.to_string()),
         };
-        let reply = reply.inspect_err(|error| tracing::debug!("no beat: {error}")).ok()?;
-        Some(serde_json::from_slice::<Value>(&reply).ok()?["reason"] == "looping")
+        sent.inspect_err(|error| tracing::debug!("no beat: {error}")).ok()
     }
 
-    fn request(&self, method: &str, path: &str, body: &str) -> io::Result<Vec<u8>> {
+    fn request(&self, method: &str, path: &str, body: &str) -> io::Result<Sent> {
         let Self { address, token } = self;
         let token = token.as_deref().map(str::trim).filter(|it| !it.contains(char::is_control));
         let authorization = token.map(|token| format!("Authorization: Bearer {token}\r\n"));
@@ -55,10 +53,29 @@ impl Daemon {
         let mut stream = TcpStream::connect_timeout(address, TIMEOUT)?;
         stream.set_write_timeout(Some(TIMEOUT))?;
         stream.write_all(request.as_bytes())?;
+        Ok(Sent { stream, patience: TIMEOUT.saturating_sub(start.elapsed()) })
+    }
+}
 
+/// A request that the daemon works on while the hook reads its files.
+#[must_use = "the daemon may drop a request whose connection has closed"]
+pub(super) struct Sent {
+    stream: TcpStream,
+    patience: Duration,
+}
+
+impl Sent {
+    /// Waits for the reply, which says whether the session is looping.
+    pub(super) fn reports_loop(self) -> Option<bool> {
+        let reply = self.reply().inspect_err(|error| tracing::debug!("no beat: {error}")).ok()?;
+        Some(serde_json::from_slice::<Value>(&reply).ok()?["reason"] == "looping")
+    }
+
+    fn reply(self) -> io::Result<Vec<u8>> {
+        let (Self { mut stream, patience }, start) = (self, Instant::now());
         let (mut reply, mut chunk) = (Vec::new(), [0; 2048]);
         while reply.len() < MAX_REPLY_BYTES {
-            let left = TIMEOUT.checked_sub(start.elapsed()).ok_or(io::ErrorKind::TimedOut)?;
+            let left = patience.checked_sub(start.elapsed()).ok_or(io::ErrorKind::TimedOut)?;
             stream.set_read_timeout(Some(left))?;
             match stream.read(&mut chunk)? {
                 0 => break,

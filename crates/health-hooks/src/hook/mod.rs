@@ -14,7 +14,7 @@ use health_core::{
 
 use self::{
     briefing::{CurrentIssues, SentNotices},
-    daemon::Daemon,
+    daemon::{Daemon, Sent},
     event::{Event, Kind},
     memory::Memory,
 };
@@ -118,8 +118,9 @@ impl Hook {
         let event = Event::parse(self.client, input.trim_start_matches('\u{feff}'))
             .map_err(|_| EventError::NotAnObject)?;
         let now = self.clock.now();
-        let looping = self.daemon.as_ref().and_then(|it| it.tell(self.client, &event, now));
+        let beat = self.daemon.as_ref().and_then(|it| it.tell(self.client, &event, now));
         if matches!(event.kind, Kind::WaitsForUser | Kind::TurnEnded | Kind::Other) {
+            beat.and_then(Sent::reports_loop);
             return Ok(Response { failure: event.failure, ..Response::default() });
         }
 
@@ -137,6 +138,7 @@ impl Hook {
         let age = last_whole_run.and_then(|time| (now - time).abs().to_std().ok());
         let is_old = age.is_none_or(|age| age > self.max_age) || report.get(CHECKS_FRESH).is_some();
         let wants_refresh = is_old && event.kind != Kind::Ended;
+        let looping = beat.and_then(Sent::reports_loop);
         let ((news, refresh), saved) = Memory::update(&self.state_dir, |memory| {
             let brief =
                 |sent: &mut SentNotices| brief(sent, &event, &current, whole_report, looping);
