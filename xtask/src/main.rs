@@ -28,7 +28,7 @@ enum Task {
     Ci(ci::Options),
     /// Check that each crate depends only on the layers below it
     Layers,
-    /// Check that a crate's modules import each other in no circle
+    /// Check that a crate's modules import each other in no circle, and that hidden items are shared
     Imports,
     /// Compare the public API with the listings in tests/api
     Api(api::Options),

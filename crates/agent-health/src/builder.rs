@@ -45,7 +45,7 @@ pub struct AgentHealthBuilder {
     playbook_file: Option<PathBuf>,
     fsync: bool,
     results_ttl: Option<Duration>,
-    saves_results: bool,
+    results: Option<ResultStore>,
     alerts: Vec<Box<dyn FnOnce(AlerterBuilder) -> AlerterBuilder + Send>>,
     #[cfg(feature = "llm")]
     provider_timeout: Option<Duration>,
@@ -53,6 +53,9 @@ pub struct AgentHealthBuilder {
     saved_variables: Option<(PathBuf, Vec<String>)>,
     #[cfg(feature = "llm")]
     inference: bool,
+    /// Clients' own keys are checked only if no provider was added.
+    #[cfg(feature = "llm")]
+    has_added_provider: bool,
     #[cfg(feature = "mcp")]
     mcp: health_mcp::McpServers,
     #[cfg(feature = "api")]
@@ -78,7 +81,7 @@ impl AgentHealthBuilder {
             playbook_file: None,
             fsync: false,
             results_ttl: None,
-            saves_results: true,
+            results: None,
             alerts: Vec::new(),
             #[cfg(feature = "llm")]
             provider_timeout: None,
@@ -86,6 +89,8 @@ impl AgentHealthBuilder {
             saved_variables: None,
             #[cfg(feature = "llm")]
             inference: false,
+            #[cfg(feature = "llm")]
+            has_added_provider: false,
             #[cfg(feature = "mcp")]
             mcp: health_mcp::McpServers::new(),
             #[cfg(feature = "api")]
@@ -127,10 +132,10 @@ impl AgentHealthBuilder {
         Self { setup: self.setup.with_app(app), ..self }
     }
 
-    /// Keeps results in memory, for a trial run that no other process should see.
-    #[doc(hidden)]
-    pub fn unsaved(self) -> Self {
-        Self { saves_results: false, ..self }
+    /// Sets where results go, in place of [`Home::results`]. With [`ResultStore::in_memory`], no
+    /// other process sees them.
+    pub fn results(self, store: ResultStore) -> Self {
+        Self { results: Some(store), ..self }
     }
 
     /// Names the interpreter of the app, whether that was set or found.
@@ -140,7 +145,12 @@ impl AgentHealthBuilder {
 
     /// Adds a provider. The first is the primary.
     pub fn provider(self, provider: Provider) -> Self {
-        Self { setup: self.setup.with_provider(provider), ..self }
+        Self {
+            setup: self.setup.with_provider(provider),
+            #[cfg(feature = "llm")]
+            has_added_provider: true,
+            ..self
+        }
     }
 
     /// Sets how long each provider may take to answer. The default is 5 s.
@@ -240,7 +250,6 @@ impl AgentHealthBuilder {
     }
 
     /// Redacts the secrets found in a command line or a URL, as [`secret`](Self::secret) does.
-    #[doc(hidden)]
     pub fn secrets_in<'a>(self, words: impl IntoIterator<Item = &'a str>) -> Self {
         self.redactor.learn_arguments(words);
         self
@@ -318,7 +327,7 @@ impl AgentHealthBuilder {
             engine = engine.check(check.inference(self.inference));
         }
         #[cfg(feature = "llm")]
-        if !setup.names_providers() {
+        if !self.has_added_provider {
             let keys = health_llm::ClientKeys::new().inference(self.inference);
             let timeout = self.provider_timeout.into_iter();
             engine = engine.source(timeout.fold(keys, health_llm::ClientKeys::timeout));
@@ -357,7 +366,7 @@ impl AgentHealthBuilder {
             let recent = RecentErrors::new(errors.clone(), playbooks.clone());
             engine.source(self.recent_errors.into_iter().fold(recent, |it, set_up| set_up(it)))
         };
-        let results = if self.saves_results { home.results() } else { ResultStore::in_memory() };
+        let results = self.results.unwrap_or_else(|| home.results());
         let engine = engine
             .checks(self.checks)
             .source(own)

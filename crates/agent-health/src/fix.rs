@@ -22,7 +22,8 @@ impl AgentHealth {
     }
 
     pub(crate) async fn apply_safe_fixes(&self, scope: &Scope) -> io::Result<Vec<String>> {
-        let (mut transaction, mut changes) = (self.journal().begin(), Vec::new());
+        let mut transaction = Journal::in_dir(self.home.state_dir()).begin();
+        let mut changes = Vec::new();
         for issue in self.engine.run(with_safe_repairs(scope)).await.issues() {
             let repair = self.repair(issue).await;
             let Some(repair) = repair.filter(|it| it.fix().safety == Safety::Safe) else {
@@ -67,12 +68,6 @@ impl AgentHealth {
             return self.mcp.may_repair(issue, self.engine.context());
         }
         issue.check_id == PERMISSIONS
-    }
-
-    /// The record of the changes that were made to other programs' files.
-    #[doc(hidden)]
-    pub fn journal(&self) -> Journal {
-        Journal::in_dir(self.home.state_dir())
     }
 
     fn permissions_repair(&self, result: &CheckResult) -> Option<Repair> {

@@ -98,10 +98,8 @@ impl AgentHealth {
     }
 
     /// The providers that are checked, the primary first.
-    #[doc(hidden)]
     pub fn providers(&self) -> Vec<Provider> {
-        let env = self.engine.context().env();
-        self.setup.primary(env).into_iter().chain(self.setup.others(env)).collect()
+        self.setup.providers(self.engine.context().env()).into_iter().flatten().collect()
     }
 
     /// The names of the variables that the providers and the MCP configs refer to, set or not.

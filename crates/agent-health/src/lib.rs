@@ -37,7 +37,6 @@ mod home;
 #[cfg(feature = "monitor")]
 mod jobs;
 mod own_findings;
-mod settings_file;
 
 #[cfg(feature = "api")]
 pub use health_api as api;
@@ -64,5 +63,3 @@ pub use health_traces as traces;
 pub use builder::AgentHealthBuilder;
 pub use health::AgentHealth;
 pub use home::Home;
-#[doc(hidden)]
-pub use settings_file::SettingsFile;

@@ -62,7 +62,6 @@ pub struct Server {
 
 impl Access {
     /// Whether it is safe to listen on this address: any but loopback needs a token.
-    #[doc(hidden)]
     pub fn permits(&self, address: SocketAddr) -> Result<(), ServeError> {
         let is_safe = self.has_token() || address.ip().to_canonical().is_loopback();
         is_safe.then_some(()).ok_or(ServeError::NeedsToken(address))

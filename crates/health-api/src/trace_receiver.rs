@@ -2,9 +2,7 @@
 
 use std::{
     convert::Infallible,
-    fmt,
-    hash::{BuildHasher, RandomState},
-    io,
+    fmt, io,
     net::{Ipv4Addr, TcpListener},
     sync::{Arc, Mutex},
 };
@@ -50,7 +48,10 @@ impl TraceReceiver {
     ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
-        let path = format!("/{:016x}", RandomState::new().hash_one(&member));
+        let path = format!(
+            "/{:016x}",
+            getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?
+        );
         Ok(Self(Arc::new(Shared {
             url: format!("http://{}{path}", listener.local_addr()?),
             listener,

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use agent_health::{
     AgentHealth, AgentHealthBuilder, App, Context, Environment, Home, Report, ResultReader,
-    ResultStore, SettingsFile, StateError,
+    ResultStore, StateError,
 };
 use anyhow::anyhow;
 use chrono::{DateTime, Utc};
 use health_setup::{Installation, SavedEnv};
 
-use crate::settings::{Settings, SettingsError};
+use crate::settings::{Settings, SettingsError, SettingsFile};
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Global options")]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use agent_health::{AgentHealth, Report, Scope};
+use agent_health::{AgentHealth, Report, ResultStore, Scope};
 
 use crate::{invocation::Invocation, runtime, settings::Settings};
 
@@ -31,7 +31,7 @@ pub(crate) fn in_report(
 /// The same, by asking the providers. If this shell would change nothing saved, none is asked.
 pub(crate) async fn find(invocation: &Invocation, settings: &Settings) -> BTreeSet<String> {
     let Invocation { real, saved, .. } = invocation;
-    let health = invocation.builder(settings).unsaved().build();
+    let health = invocation.builder(settings).results(ResultStore::in_memory()).build();
     if saved.differing(real).is_empty() && saved.lacking(real, || health.variables()).is_empty() {
         return BTreeSet::new();
     }

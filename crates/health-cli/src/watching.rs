@@ -18,7 +18,7 @@ const DAEMON_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) async fn find(health: &AgentHealth, settings: &Settings) -> Watching {
     let (home, cx) = (health.home(), health.engine().context());
-    let channels = health.alerter().channels().map(|(name, _)| name);
+    let channels = health.alerter().channel_names().into_iter();
     let channels: Vec<_> = channels.chain(settings.is_in_fleet().then_some("the fleet")).collect();
     let daemon = daemon(health).await;
     Watching::find((home.dir(), &home.state_dir()), daemon.as_deref(), &channels, cx.now())

@@ -44,7 +44,6 @@ impl Environment {
     }
 
     /// Has every redactor that is made for this environment hide `value`.
-    #[doc(hidden)]
     #[must_use]
     pub fn with_secret(mut self, value: impl Into<String>) -> Self {
         Arc::make_mut(&mut self.secrets).push(value.into());

@@ -25,7 +25,7 @@ pub struct Incident {
     #[serde(serialize_with = "time::serialize")]
     pub start: DateTime<Utc>,
     /// When it ended, unless it goes on.
-    #[serde(serialize_with = "serialize_end")]
+    #[serde(serialize_with = "time::serialize_optional")]
     pub end: Option<DateTime<Utc>>,
     /// What the check did then, such as `passed again`.
     pub ending: Option<String>,
@@ -60,11 +60,4 @@ fn ending(end: &Transition) -> String {
         (Some(Status::Warning), _) => "became warning".into(),
         (Some(Status::Critical), _) => "became critical".into(),
     }
-}
-
-fn serialize_end<S: serde::Serializer>(
-    end: &Option<DateTime<Utc>>,
-    to: S,
-) -> Result<S::Ok, S::Error> {
-    end.as_ref().map(time::iso).serialize(to)
 }

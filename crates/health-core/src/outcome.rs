@@ -133,7 +133,6 @@ impl Outcome {
     }
 
     /// Marks a failure whose cause is known, so that no other check's failure is blamed for it.
-    #[doc(hidden)]
     pub fn root_cause(mut self) -> Self {
         self.is_root = true;
         self

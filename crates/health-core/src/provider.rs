@@ -100,8 +100,7 @@ impl ProviderKind {
     }
 
     /// The variables in which providers' keys and addresses are looked for, unless others are named.
-    #[doc(hidden)]
-    pub fn usual_variables() -> impl Iterator<Item = &'static str> {
+    pub(crate) fn usual_variables() -> impl Iterator<Item = &'static str> {
         let facts = Self::WELL_KNOWN.into_iter().map(Self::facts);
         let usual = facts.flat_map(|facts| facts.key_vars.iter().copied().chain(facts.base_var));
         usual.chain([AZURE_ENDPOINT]).chain(AZURE_KEYS).chain(VERTEX_SWITCHES)

@@ -19,6 +19,6 @@ pub use self::{
     document::{Change, Document, Format, Refusal, json_options, yaml_options},
     error::EditError,
     file::{FileEdit, read},
-    journal::{Journal, Transaction, Undo},
+    journal::{Journal, Transaction},
     repair::{EntryEdit, Repair},
 };

@@ -152,13 +152,11 @@ impl Client {
     }
 
     /// Its name for people, such as `Claude Code`.
-    #[doc(hidden)]
     pub fn title(self) -> &'static str {
         self.facts().title
     }
 
     /// Whether the user has it: its settings are there, or its program is on `PATH`.
-    #[doc(hidden)]
     pub fn is_present(self, env: &Environment) -> bool {
         let Facts { hooks, servers, program, .. } = self.facts();
         hooks.folder(env).join(hooks.file).parent().is_some_and(Path::is_dir)

@@ -22,10 +22,10 @@ const INFERENCE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// `llm_reachable` for a setup's primary provider, and `llm:<name>` for each of the others.
 pub fn checks(setup: &Setup, env: &Environment) -> Vec<ProviderCheck> {
-    let primary = setup
-        .has_provider(env)
-        .then(|| ProviderCheck::of(Target::Primary(Arc::new(setup.clone()))));
-    primary.into_iter().chain(setup.others(env).into_iter().map(ProviderCheck::new)).collect()
+    let mut providers = setup.providers(env).into_iter();
+    let primary = providers.next().map(|_| Target::Primary(Arc::new(setup.clone())));
+    let others = providers.flatten().map(Target::Fixed);
+    primary.into_iter().chain(others).map(ProviderCheck::of).collect()
 }
 
 /// Checks that a provider answers, accepts its key and has its model.
@@ -190,9 +190,10 @@ impl Check for ProviderCheck {
                 Outcome::skipped(*skip_reason).clears_failure()
             }
             Target::Client(ClientKey { provider, env, .. }) => self.probe(provider, env, cx).await,
-            Target::Primary(setup) => match setup.primary(cx.env()) {
-                Ok(provider) => self.probe(&provider, cx.env(), cx).await,
-                Err(reason) => Outcome::skipped(reason),
+            Target::Primary(setup) => match setup.providers(cx.env()).into_iter().next() {
+                Some(Ok(provider)) => self.probe(&provider, cx.env(), cx).await,
+                Some(Err(reason)) => Outcome::skipped(reason),
+                None => Outcome::skipped("No provider is configured"),
             },
         })
     }

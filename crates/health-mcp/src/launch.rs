@@ -133,5 +133,5 @@ pub(crate) fn file_name(word: &str) -> &str {
 /// A short digest, from which a secret in `bytes` cannot be read back.
 pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> String {
     let sum = ring::digest::digest(&ring::digest::SHA256, bytes.as_ref());
-    sum.as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    const_hex::encode(&sum.as_ref()[..8])
 }

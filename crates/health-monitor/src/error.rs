@@ -52,7 +52,6 @@ impl MonitorError {
 }
 
 /// Checks that `id` is a valid member id or team name.
-#[doc(hidden)]
 pub fn validate_id(id: &str) -> Result<(), MonitorError> {
     if id.len() > MAX_ID_BYTES {
         return Err(MonitorError::IdTooLong(id.len()));

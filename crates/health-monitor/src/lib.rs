@@ -51,7 +51,7 @@ pub use monitor::HealthMonitor;
 #[cfg(feature = "supervisor")]
 pub use reactions::Performer;
 pub use reactions::{Action, Reaction, Rule, Trigger};
-pub use registry::{Crash, Phase, Registry, RemovalError, Supervision};
+pub use registry::{Crash, Phase, Registry, Supervision};
 pub use snapshot::{Snapshot, TeamsSnapshot};
 pub use state::{MemberState, Reason};
 pub use stream::Events;

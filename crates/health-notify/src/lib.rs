@@ -13,7 +13,7 @@
 //! let alerter = Alerter::builder(Environment::new("/home/agent"), "/home/agent/state")
 //!     .channel(Ntfy::new("http://127.0.0.1:2586/my-agents"))
 //!     .build();
-//! assert_eq!(alerter.channels().next().map(|(name, _)| name), Some("ntfy"));
+//! assert_eq!(alerter.channel_names(), ["ntfy"]);
 //! ```
 
 mod alertmanager;
@@ -23,7 +23,6 @@ mod endpoint;
 mod ntfy;
 mod slack;
 mod telegram;
-mod unusable;
 mod webhook;
 
 pub use alertmanager::Alertmanager;
@@ -32,5 +31,4 @@ pub use discord::Discord;
 pub use ntfy::Ntfy;
 pub use slack::Slack;
 pub use telegram::Telegram;
-pub use unusable::Unusable;
 pub use webhook::Webhook;

@@ -25,6 +25,5 @@ mod wording;
 pub use collection::{Playbooks, diagnoser};
 pub use file::PlaybookError;
 pub use logged::{Diagnosis, LoggedError};
-#[doc(hidden)]
 pub use matching::MAX_EVIDENCE_BYTES;
 pub use playbook::Playbook;

@@ -7,6 +7,7 @@ use std::{
 };
 
 use health_core::{Environment, support::files};
+use tempfile::NamedTempFile;
 
 use crate::SetupError;
 
@@ -43,16 +44,17 @@ impl Program {
 
     /// Replaces the copy atomically, since a hook may start it at any moment.
     pub(crate) fn copy(&self) -> Result<(), SetupError> {
-        let draft = self.path.with_added_extension(format!("new-{}", std::process::id()));
+        let folder = self.path.parent().unwrap_or(&self.path);
         let copy = || -> io::Result<()> {
-            files::create_private_dir(self.path.parent().unwrap_or(&self.path))?;
-            fs::copy(&self.own, &draft)?;
-            fs::set_permissions(&draft, PermissionsExt::from_mode(0o700))?;
-            fs::File::open(&draft)?.sync_data()?;
-            fs::rename(&draft, &self.path)
+            files::create_private_dir(folder)?;
+            let mut draft = NamedTempFile::new_in(folder)?;
+            io::copy(&mut fs::File::open(&self.own)?, draft.as_file_mut())?;
+            draft.as_file().set_permissions(PermissionsExt::from_mode(0o700))?;
+            draft.as_file().sync_data()?;
+            // Close it first: a file that is open for writing cannot be executed.
+            Ok(draft.into_temp_path().persist(&self.path)?)
         };
-        let copied = copy().inspect_err(|_| drop(fs::remove_file(&draft)));
-        copied.map_err(SetupError::file("write", &self.path))
+        copy().map_err(SetupError::file("write", &self.path))
     }
 
     /// A text that changes when the binary at [`Self::path`] is replaced.

@@ -210,7 +210,6 @@ fn is_within(source: &str, whole: &str) -> bool {
 }
 
 /// Checks a user's word for [`Query::severity`], where a misspelt one would just find nothing.
-#[doc(hidden)]
 pub fn parse_severity(word: &str) -> Result<String, &'static str> {
     // Other programs that write to the log use `critical`.
     let is_known = ["critical", "error", "warning", "info"].contains(&&*word.to_lowercase());

@@ -1,15 +1,14 @@
-//! Checks that a crate's modules import each other in no circle.
+//! Checks that a crate's modules import each other in no circle, and that what crates keep for each
+//! other is [in use](shared).
 //!
 //! Modules that have the same parent are compared, each with all that is inside it. An import of
 //! what a module only passes on counts for the module that defines it. A module and its own
 //! children are one unit, and may use each other.
 
+mod shared;
 mod source;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
-    path::Path,
-};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use anyhow::{Result, ensure};
 
@@ -23,22 +22,25 @@ const MAX_REEXPORTS: usize = 8;
 type Graph = BTreeMap<Segments, BTreeMap<Segments, String>>;
 
 pub(crate) fn check() -> Result<()> {
-    let mut found = Vec::new();
+    let (mut found, mut crates) = (Vec::new(), shared::Crates::new());
     for package in Workspace::read()?.packages {
         let root = if package.is_library() { "src/lib.rs" } else { "src/main.rs" };
-        let circles = circles(&package.manifest_path.with_file_name(root))?;
+        let modules = source::read(&package.manifest_path.with_file_name(root))?;
+        let circles = circles(&modules);
         found.extend(circles.iter().map(|circle| format!("{}:\n  {circle}", package.name)));
+        crates.insert(package.name, modules);
     }
     ensure!(found.is_empty(), "modules import each other in a circle\n{}", found.join("\n"));
+    let unshared = shared::unshared(&crates);
+    ensure!(unshared.is_empty(), "{}", unshared.join("\n"));
     Ok(())
 }
 
-fn circles(root_file: &Path) -> Result<Vec<String>> {
-    let modules = source::read(root_file)?;
+fn circles(modules: &BTreeMap<Segments, Module>) -> Vec<String> {
     let mut graph = Graph::new();
-    for (from, module) in &modules {
+    for (from, module) in modules {
         for path in &module.paths {
-            let Some(to) = home_of(&modules, from, path, MAX_REEXPORTS) else { continue };
+            let Some(to) = home_of(modules, from, path, MAX_REEXPORTS) else { continue };
             if let Some(fork) = from.iter().zip(&to).position(|(a, b)| a != b) {
                 let example = || format!("{} uses {}", from.join("::"), path.join("::"));
                 let siblings = graph.entry(from[..=fork].into()).or_default();
@@ -49,7 +51,7 @@ fn circles(root_file: &Path) -> Result<Vec<String>> {
     let circles = graph.keys().filter_map(|start| shortest_circle(&graph, start));
     let mut seen = BTreeSet::new();
     let is_new = |circle: &Vec<_>| seen.insert(BTreeSet::from_iter(circle.clone()));
-    Ok(circles.filter(is_new).map(|circle| circle.join("\n  ")).collect())
+    circles.filter(is_new).map(|circle| circle.join("\n  ")).collect()
 }
 
 /// The module that defines what `path` names in the module `from`. `None` if it is another crate's.
@@ -111,7 +113,7 @@ mod tests {
         sandbox.write("b/inner.rs", code);
         sandbox.write("c.rs", "fn c() -> crate::A {}");
         let root = sandbox.write("lib.rs", "mod a; mod b; mod c; pub use a::{A, A as Renamed};");
-        super::circles(&root).unwrap()
+        super::circles(&super::source::read(&root).unwrap())
     }
 
     #[test]

@@ -1,6 +1,10 @@
 //! Reads which modules a crate has, and which paths each of them names. Tests are left out.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
 
 use anyhow::{Context, Result, anyhow};
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
@@ -14,6 +18,10 @@ pub(super) struct Module {
     pub(super) paths: Vec<Segments>,
     /// The names that its `use` items bring in, which others can import from it in turn.
     pub(super) imported: BTreeMap<String, Segments>,
+    /// The names in its code that are no part of a path, such as those of methods.
+    pub(super) names: BTreeSet<String>,
+    /// The functions, types and modules that it marks `#[doc(hidden)]`.
+    pub(super) hidden: Vec<String>,
 }
 
 pub(super) fn read(root_file: &Path) -> Result<BTreeMap<Segments, Module>> {
@@ -41,6 +49,10 @@ impl Reader<'_> {
         while let [first, after @ ..] = rest {
             rest = match (word(first).as_str(), after) {
                 ("#", [attribute, item @ ..]) if is_for_tests(attribute) => after_item(item),
+                ("#", [attribute, item @ ..]) if text_of(attribute) == "[doc(hidden)]" => {
+                    self.modules.entry(at.into()).or_default().hidden.extend(name_of(item));
+                    item
+                }
                 ("pub", [TokenTree::Group(_), after @ ..]) => after,
                 ("mod", [name, body, after @ ..]) => {
                     self.child(&[at, &[word(name)]].concat(), body)?;
@@ -53,6 +65,8 @@ impl Reader<'_> {
                 _ => {
                     if let TokenTree::Group(group) = first {
                         self.code(group.stream(), at)?;
+                    } else {
+                        self.modules.entry(at.into()).or_default().names.insert(word(first));
                     }
                     after
                 }
@@ -121,7 +135,19 @@ fn after_colons(tokens: &[TokenTree]) -> Option<&[TokenTree]> {
 }
 
 fn is_for_tests(attribute: &TokenTree) -> bool {
-    ["[cfg(test)]", "[test]"].contains(&attribute.to_string().replace(' ', "").as_str())
+    ["[cfg(test)]", "[test]"].contains(&text_of(attribute).as_str())
+}
+
+fn text_of(attribute: &TokenTree) -> String {
+    attribute.to_string().replace(' ', "")
+}
+
+/// The name of the function, type or module that `item` starts with.
+fn name_of(item: &[TokenTree]) -> Option<String> {
+    let words = item.iter().filter(|it| matches!(it, TokenTree::Ident(_))).map(word);
+    let mut words = words.skip_while(|word| word == "pub" || word == "async");
+    words.next().filter(|keyword| ["fn", "struct", "enum", "mod"].contains(&keyword.as_str()))?;
+    words.next()
 }
 
 fn after_item(tokens: &[TokenTree]) -> &[TokenTree] {

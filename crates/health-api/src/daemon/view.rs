@@ -7,9 +7,7 @@ use std::{
 
 use chrono::{DateTime, Utc};
 use health_core::{
-    CheckResult, Outcome, Report, Status, Summary, Transition,
-    support::{lock, state},
-    unsaved_state,
+    CheckResult, Outcome, Report, Status, Summary, Transition, support::lock, unsaved_state,
 };
 
 use super::{Daemon, Topic};
@@ -101,9 +99,9 @@ impl Daemon {
         let known: HashSet<_> = stored.checks().iter().map(CheckResult::key).collect();
         let unchecked =
             parts.engine.listed().into_iter().filter(|info| !known.contains(&info.key()));
-        let unsaved = self.0.disk.failure().filter(|_| !known.contains(state::UNSAVED));
-        let unsaved = unsaved
-            .map(|cause| unsaved_state(&format!("The daemon's state is not saved: {cause}")));
+        let unsaved = (self.0.disk.failure())
+            .map(|cause| unsaved_state(&format!("The daemon's state is not saved: {cause}")))
+            .filter(|(info, _)| !known.contains(&info.key()));
         let added = unchecked.map(|info| (info, Outcome::skipped(NOT_YET))).chain(unsaved);
         let added = added.map(|(info, outcome)| {
             let mut result = outcome.into_result(&info, parts.engine.context());

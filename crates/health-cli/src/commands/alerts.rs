@@ -20,7 +20,7 @@ pub(crate) enum Command {
 pub(crate) fn run(Command::Test: &Command, invocation: &Invocation) -> Result<ExitCode> {
     let health = invocation.health()?;
     ensure!(
-        health.alerter().channels().next().is_some(),
+        !health.alerter().channel_names().is_empty(),
         "there is no channel to test: add [[alerts.channels]] to {}",
         invocation.env.show(invocation.settings_path())
     );

@@ -75,8 +75,13 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let health = builder.observer(invocation.observer("doctor", &args.mcp.mcp_config)).build();
     let json = invocation.global.json;
     let can_ask = !json && output::can_ask();
-    let session =
-        Session { args, health: &health, json, can_ask, transaction: health.journal().begin() };
+    let session = Session {
+        args,
+        health: &health,
+        json,
+        can_ask,
+        transaction: Journal::in_dir(health.home().state_dir()).begin(),
+    };
     runtime::run(session.run(args.scope(&settings, health.engine().context())))
 }
 

@@ -6,7 +6,7 @@ mod systemd;
 use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
 use agent_health::{
-    AgentHealth, Category, Engine, Scope, SettingsFile,
+    AgentHealth, Category, Engine, Scope,
     api::{Daemon, DaemonBuilder, ServeError, Server},
     monitor::{Performer, Registry, TeamManager},
 };
@@ -26,7 +26,7 @@ use self::{
 use crate::{
     invocation::Invocation,
     output, report_view, runtime,
-    settings::{Listen, Settings, SettingsError, Span},
+    settings::{Listen, Settings, SettingsError, SettingsFile, Span},
 };
 
 /// Twice the default limit of connections.

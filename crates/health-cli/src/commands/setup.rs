@@ -7,7 +7,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use agent_health::{AgentHealth, Clock, Environment, Projects, Report, Scope, SystemClock};
+use agent_health::{
+    AgentHealth, Clock, Environment, Projects, Report, ResultStore, Scope, SystemClock,
+};
 use anyhow::{Result, anyhow};
 use health_setup::{Plan, Scheduler, Setup, Step, Wanted, compare};
 
@@ -101,7 +103,7 @@ impl Session<'_> {
         if wanted.scheduler.is_none() && self.args.scheduler.is_none() && !self.setup.chose_none() {
             plan.problems.push(NO_SCHEDULER.into());
         }
-        let has_channel = health.alerter().channels().next().is_some() || settings.is_in_fleet();
+        let has_channel = !health.alerter().channel_names().is_empty() || settings.is_in_fleet();
         plan.notes.extend((!has_channel && wanted.ntfy.is_none()).then(|| NO_CHANNEL.into()));
         let found = Found::new(&health, &settings, &self.setup.clients(), wanted.scheduler);
         self.transcript.found(found)?;
@@ -202,7 +204,10 @@ impl Session<'_> {
         let in_shell = runtime::with_progress(health.engine(), health.check(Scope::all())).await;
 
         let trial = async |env, scope| {
-            let health = Invocation { env, ..shell.clone() }.builder(settings).unsaved().build();
+            let health = Invocation { env, ..shell.clone() }
+                .builder(settings)
+                .results(ResultStore::in_memory())
+                .build();
             Report::clone(&*runtime::with_progress(health.engine(), health.check(scope)).await)
         };
         let comparison =
@@ -217,7 +222,7 @@ impl Session<'_> {
         let scheduler = Invocation { env: self.setup.scheduler_env()?, ..self.invocation.reread() };
         let health = scheduler.builder(settings).build();
         let is_due = self.transcript.has_changed() || !self.setup.is_tested();
-        if is_due && health.alerter().channels().next().is_some() {
+        if is_due && !health.alerter().channel_names().is_empty() {
             let deliveries = health.alerter().test().await;
             self.setup.note_test(deliveries.iter().all(|delivery| delivery.error.is_none()))?;
             self.transcript.deliveries(deliveries)?;

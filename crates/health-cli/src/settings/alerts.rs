@@ -4,8 +4,9 @@ use std::{num::NonZeroU32, sync::Arc};
 
 use agent_health::{
     AgentHealthBuilder, Environment, Severity,
-    alert::{Channel, ChannelError, Policy, Route},
-    notify::{Alertmanager, Command, Discord, Ntfy, Slack, Telegram, Unusable, Webhook},
+    alert::{Channel, ChannelError, Message, Policy, Route},
+    async_trait,
+    notify::{Alertmanager, Command, Discord, Ntfy, Slack, Telegram, Webhook},
 };
 use serde::{Deserialize, Deserializer};
 
@@ -164,12 +165,34 @@ impl TryFrom<Table> for Entry {
     }
 }
 
+/// Replaces a channel whose secret is missing. Its check fails, and its alerts stay queued for a
+/// run that has the secret.
+struct Unusable {
+    kind: &'static str,
+    why: ChannelError,
+}
+
+#[async_trait]
+impl Channel for Unusable {
+    fn kind(&self) -> &str {
+        self.kind
+    }
+
+    async fn send(&self, _: &Message) -> Result<(), ChannelError> {
+        self.ready()
+    }
+
+    fn ready(&self) -> Result<(), ChannelError> {
+        Err(self.why.clone())
+    }
+}
+
 impl Entry {
     fn named(&self, env: &Environment) -> (String, Arc<dyn Channel>, Route) {
         let (kind, ..) = self.kind.facts();
         let channel = self.channel(env).unwrap_or_else(|unset| {
             let fix = format!("Set {} where agent-health runs, in cron or systemd too", unset.0);
-            Arc::new(Unusable::new(kind, ChannelError::new(unset.to_string()).fix(fix)))
+            Arc::new(Unusable { kind, why: ChannelError::new(unset.to_string()).fix(fix) })
         });
         (self.name.as_deref().unwrap_or(kind).into(), channel, self.route.clone())
     }

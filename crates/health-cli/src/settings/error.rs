@@ -5,10 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agent_health::{CheckResult, Context, Environment, SettingsFile};
+use agent_health::{CheckResult, Context, Environment};
 use health_core::support::text::line_of;
 
 use super::TEMPLATE;
+
+use super::file_check::SettingsFile;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SettingsError {

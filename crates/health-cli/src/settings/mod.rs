@@ -4,6 +4,7 @@ mod alerts;
 mod app;
 mod checks;
 mod error;
+mod file_check;
 #[cfg(feature = "fleet")]
 mod fleet;
 mod jobs;
@@ -33,6 +34,7 @@ use health_core::support::files;
 use serde::Deserialize;
 
 pub(crate) use error::SettingsError;
+pub(crate) use file_check::SettingsFile;
 pub(crate) use server::{Listen, TOKEN_VARIABLE};
 pub(crate) use values::{Span, require_web_url};
 

@@ -9,7 +9,7 @@ use std::{
 use tokio::task::spawn_blocking;
 
 use super::{
-    Alert, Channel, Delivery, Dispatch, Message, Round,
+    Alert, Delivery, Dispatch, Message, Round,
     deliver::{self, Named},
     findings::{self, Findings},
     notice::TEST_ID,
@@ -40,7 +40,7 @@ impl Alerter {
     }
 
     /// Sends what has come due between rounds: retries, and what a channel
-    /// [must hear again](Channel::resend). A daemon calls it about twice a minute.
+    /// [must hear again](super::Channel::resend). A daemon calls it about twice a minute.
     pub async fn flush(&self) -> Dispatch {
         self.dispatch(Input::Nothing).await
     }
@@ -75,7 +75,6 @@ impl Alerter {
     }
 
     /// The [keys](crate::CheckResult::key) of the failures that are acknowledged. It blocks.
-    #[doc(hidden)]
     pub fn acknowledged(&self) -> BTreeSet<String> {
         let state = self.0.ledger.read().ok().flatten();
         state.map(|state| state.pipeline.acknowledged()).unwrap_or_default()
@@ -92,10 +91,9 @@ impl Alerter {
         Findings(Arc::clone(&self.0))
     }
 
-    /// Each channel and its name.
-    #[doc(hidden)]
-    pub fn channels(&self) -> impl Iterator<Item = (&str, &Arc<dyn Channel>)> {
-        self.0.channels.iter().map(|named| (named.name.as_str(), &named.channel))
+    /// The name of each channel.
+    pub fn channel_names(&self) -> Vec<&str> {
+        self.0.channels.iter().map(|named| named.name.as_str()).collect()
     }
 
     async fn dispatch(&self, input: Input) -> Dispatch {
@@ -138,7 +136,7 @@ impl Alerter {
 
 impl fmt::Debug for Alerter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let channels: Vec<_> = self.channels().map(|(name, _)| name).collect();
+        let channels = self.channel_names();
         f.debug_struct("Alerter").field("channels", &channels).finish_non_exhaustive()
     }
 }

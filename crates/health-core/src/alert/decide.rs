@@ -45,8 +45,7 @@ impl Policy {
     }
 
     /// The interval between reminders.
-    #[doc(hidden)]
-    pub fn repeat_after(&self) -> Duration {
+    pub(super) fn repeat_after(&self) -> Duration {
         self.repeat
     }
 }

@@ -10,7 +10,7 @@ use chrono::{DateTime, Utc};
 use tokio::task::spawn_blocking;
 
 use super::{
-    Alert, Alerter, Delivery, Incidents, Policy, Route, deliver,
+    Alert, Alerter, Delivery, Incidents, Route, deliver,
     forward::Forwarded,
     outbox::{Claim, Timing},
     outboxes::Outboxes,
@@ -62,9 +62,9 @@ impl Alerter {
         });
     }
 
-    /// The alerter's policy.
-    pub fn policy(&self) -> Policy {
-        self.0.policy
+    /// The interval between reminders.
+    pub fn repeat_after(&self) -> Duration {
+        self.0.policy.repeat_after()
     }
 
     /// The name and route of each channel whose settings are valid.

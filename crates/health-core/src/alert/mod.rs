@@ -71,7 +71,6 @@ pub use shared::Dispatch;
 pub mod fleet {
     pub use super::{
         forward::Forwarded,
-        outbox::{Batch, Claim, Timing},
         outboxes::{Outboxes, Routes},
     };
 }

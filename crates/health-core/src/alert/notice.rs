@@ -74,7 +74,6 @@ pub struct Alert {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub flapping: bool,
     /// The alert is about other hosts in a fleet, so it must be muted on those hosts.
-    #[doc(hidden)]
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub remote: bool,
     /// What to do about it; may be empty.

@@ -42,7 +42,7 @@ pub(super) struct Waiting {
 
 /// Marks the alerts that a process is sending, so that no other sends them too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Claim {
+pub(super) struct Claim {
     pub(super) pid: u32,
     /// Distinguishes the attempts of one process.
     pub(super) serial: u64,
@@ -51,24 +51,24 @@ pub struct Claim {
 
 /// When a channel is to be tried.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Timing {
+pub(super) struct Timing {
     /// The minimum time between attempts on a failing channel. `Retry-After` can lengthen it.
-    pub retry: Duration,
+    pub(super) retry: Duration,
     /// Send at this interval even when the queue is empty.
-    pub resend: Option<Duration>,
+    pub(super) resend: Option<Duration>,
 }
 
 /// The alerts that one attempt delivers.
 #[derive(Debug)]
-pub struct Batch {
+pub(super) struct Batch {
     /// The new alerts.
-    pub alerts: Vec<Alert>,
+    pub(super) alerts: Vec<Alert>,
     pub(super) dropped: usize,
 }
 
 impl Claim {
     /// A claim for outboxes that only one process sends from.
-    pub fn sole(time: DateTime<Utc>) -> Self {
+    pub(super) fn sole(time: DateTime<Utc>) -> Self {
         Self { time, ..Self::default() }
     }
 }

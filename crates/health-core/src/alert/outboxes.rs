@@ -92,12 +92,12 @@ impl Outboxes {
     }
 
     /// Claims the alerts due for a channel. The caller must be the only process that sends them.
-    pub fn take(&mut self, channel: &str, claim: Claim, timing: Timing) -> Option<Batch> {
+    pub(super) fn take(&mut self, channel: &str, claim: Claim, timing: Timing) -> Option<Batch> {
         self.of(channel).take(claim, timing, |_| false)
     }
 
     /// Records the outcome of a channel's attempt under `claim`.
-    pub fn settle(
+    pub(super) fn settle(
         &mut self,
         channel: &str,
         claim: Claim,

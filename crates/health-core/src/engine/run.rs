@@ -21,7 +21,8 @@ use crate::{
     Check, CheckInfo, CheckResult, Context, Outcome, Report, ResultStore, Scope, Status,
     Submission,
     results::Coverage,
-    support::{lock, state, text},
+    support::{lock, text},
+    unsaved,
 };
 
 /// How long a result waits for others in its run, so that they are saved and alerted together.
@@ -181,7 +182,7 @@ impl Run<'_> {
             _ => own.clone(),
         });
         Report::new(shown.collect(), known.last_check().unwrap_or_else(|| self.cx.now()))
-            .with(known.get(state::UNSAVED).cloned())
+            .with(known.get(unsaved::ID).cloned())
     }
 }
 

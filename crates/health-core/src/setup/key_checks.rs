@@ -8,9 +8,10 @@ use crate::{
 pub(super) fn primary(setup: &Setup, cx: &Context) -> Outcome {
     // The app's config may have gained a key since the last run.
     setup.teach(cx.redactor(), cx.env());
-    let provider = match setup.primary(cx.env()) {
-        Ok(provider) => provider,
-        Err(reason) => return Outcome::skipped(reason),
+    let provider = match setup.providers(cx.env()).into_iter().next() {
+        Some(Ok(provider)) => provider,
+        Some(Err(reason)) => return Outcome::skipped(reason),
+        None => return Outcome::skipped("No provider is configured"),
     };
     let kind = provider.kind();
     match provider.credential(cx.env()) {
@@ -32,7 +33,7 @@ pub(super) fn primary(setup: &Setup, cx: &Context) -> Outcome {
 
 pub(super) fn format(setup: &Setup, cx: &Context) -> Outcome {
     let env = cx.env();
-    let mut providers: Vec<_> = setup.primary(env).into_iter().chain(setup.others(env)).collect();
+    let mut providers: Vec<_> = setup.providers(env).into_iter().flatten().collect();
     // The app falls back on its other keys, so a typo in one of them matters too.
     if let Some(Ok(config)) = setup.app().map(|app| app.config(env)) {
         let names = ["anthropic", "openai", "gemini", "openrouter", "openai_compatible"];

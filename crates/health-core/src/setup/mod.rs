@@ -52,33 +52,15 @@ impl Setup {
         self.app.as_ref()
     }
 
-    /// Whether there is a primary provider to check, visible or not.
+    /// The providers to check, the primary first. In place of an app's provider that cannot be known
+    /// is the reason. This reads the app's config afresh, so call it at each run.
     #[doc(hidden)]
-    pub fn has_provider(&self, env: &Environment) -> bool {
-        self.app.is_some() || !self.listed(env).is_empty()
-    }
-
-    /// The primary provider, or the reason why it cannot be known. This reads the app's config
-    /// afresh, so call it at each run.
-    #[doc(hidden)]
-    pub fn primary(&self, env: &Environment) -> Result<Provider, String> {
-        match (self.listed(env).into_iter().next(), &self.app) {
-            (Some(provider), _) => Ok(provider),
-            (None, Some(app)) => backend::provider(app, env),
-            (None, None) => Err("No provider is configured".into()),
+    pub fn providers(&self, env: &Environment) -> Vec<Result<Provider, String>> {
+        match &self.app {
+            _ if !self.providers.is_empty() => self.providers.iter().cloned().map(Ok).collect(),
+            Some(app) => vec![backend::provider(app, env)],
+            None => Provider::named_by(env).into_iter().map(Ok).collect(),
         }
-    }
-
-    /// The providers other than the primary.
-    #[doc(hidden)]
-    pub fn others(&self, env: &Environment) -> Vec<Provider> {
-        self.listed(env).into_iter().skip(1).collect()
-    }
-
-    /// Whether providers were given, so that no others are looked for.
-    #[doc(hidden)]
-    pub fn names_providers(&self) -> bool {
-        !self.providers.is_empty()
     }
 
     /// The names of the variables that decide which providers are checked, and with which keys.
@@ -91,13 +73,6 @@ impl Setup {
             names.extend(all.filter(|name| self.app.is_some() && app::is_provider_variable(name)));
         }
         names.into_iter().map(Into::into).collect()
-    }
-
-    fn listed(&self, env: &Environment) -> Vec<Provider> {
-        if self.app.is_some() || !self.providers.is_empty() {
-            return self.providers.clone();
-        }
-        Provider::named_by(env)
     }
 
     /// Registers the providers' keys and the secrets in the app's config for redaction.
@@ -124,7 +99,7 @@ impl Setup {
         let primary = bind(self, primary, key_checks::primary);
         let format = bind(self, keys("api_key_format", "API Key Format"), key_checks::format);
         let Some(app) = &self.app else {
-            return if self.has_provider(env) { vec![primary, format] } else { Vec::new() };
+            return if self.providers(env).is_empty() { Vec::new() } else { vec![primary, format] };
         };
         let valid = critical(config("config_valid_json", "Config JSON Valid"));
         let private = config("config_permissions", "Config Permissions");

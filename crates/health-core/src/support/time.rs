@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use serde::{Deserialize, Deserializer, Serializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 /// ISO 8601 with `+00:00`, as Python's `isoformat` writes it.
 pub fn iso(time: &DateTime<Utc>) -> String {
@@ -13,6 +13,14 @@ pub fn iso(time: &DateTime<Utc>) -> String {
 /// For `#[serde(serialize_with)]`: writes a time as [`iso`] does.
 pub fn serialize<S: Serializer>(time: &DateTime<Utc>, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&iso(time))
+}
+
+/// As [`serialize`], with `null` for no time.
+pub fn serialize_optional<S: Serializer>(
+    time: &Option<DateTime<Utc>>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    time.as_ref().map(iso).serialize(serializer)
 }
 
 /// For `#[serde(deserialize_with)]`: reads what chrono's own reader does, and RFC 3339 much sooner.

@@ -25,7 +25,7 @@ struct OpenLedger {
 }
 
 pub(super) async fn lead(shared: Arc<Shared>) {
-    let repeat = shared.alerter.policy().repeat_after();
+    let repeat = shared.alerter.repeat_after();
     let settings = LedgerSettings::new(shared.timings, repeat, shared.engine.context());
     let mut open_ledger: Option<OpenLedger> = None;
     loop {

@@ -5,10 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use chrono::{DateTime, TimeDelta, Utc};
 use health_core::{
     Outcome, Redactor, Report,
-    alert::{
-        Alert, ChannelError, Incidents, Message, Policy, Reason, Round, Route,
-        fleet::{Claim, Forwarded, Timing},
-    },
+    alert::{Alert, Incidents, Message, Policy, Reason, Round, Route, fleet::Forwarded},
 };
 use proptest::prelude::*;
 
@@ -16,7 +13,7 @@ use super::{
     handover::Handover,
     ledger::{Ledger, LedgerSettings},
     roster::Roster,
-    testing::{context, failure, result},
+    testing::{Sender, context, failure, result},
 };
 use crate::{FleetConfig, HostStatus, bus::Item, names, report::HostReport, wire};
 
@@ -48,6 +45,7 @@ struct Sim {
     room: usize,
     has_leader: bool,
     channel_works: bool,
+    chat: Sender,
     /// Each message, and whether the leader sent it.
     sent: Vec<(bool, Vec<Alert>)>,
 }
@@ -68,6 +66,7 @@ impl Sim {
             room: 1 << 20,
             has_leader: true,
             channel_works: true,
+            chat: Sender::new("chat"),
             sent: Vec::new(),
             config,
         };
@@ -180,13 +179,9 @@ impl Sim {
     }
 
     fn deliver(&mut self) {
-        let time = self.time();
-        let (claim, timing) =
-            (Claim::sole(time), Timing { retry: self.config.timings.0, resend: None });
-        let Some(due) = self.ledger.outboxes().take("chat", claim, timing) else { return };
-        let error = (!self.channel_works).then(|| ChannelError::new("down"));
-        self.ledger.outboxes().settle("chat", claim, error, time);
-        self.sent.extend(self.channel_works.then_some((true, due.alerts)));
+        let (time, retry) = (self.time(), self.config.timings.0);
+        let sent = self.chat.send(self.ledger.outboxes(), self.channel_works, retry, time);
+        self.sent.extend(sent.map(|alerts| (true, alerts)));
     }
 
     /// What was sent since the last call, such as `leader Failing LLM on h1`.
@@ -277,8 +272,8 @@ fn a_leader_with_other_channels_sends_what_the_last_could_not_and_repeats_nothin
     sim.ledger.take_over(&routes, time);
     let firing = sim.ledger.firing();
     sim.ledger.outboxes().route(&routes, &[], &firing, time);
-    let due = sim.ledger.outboxes().take("mail", Claim::sole(time), Timing::default()).unwrap();
-    assert_eq!(due.alerts.iter().map(|it| &*it.name).collect::<Vec<_>>(), ["Silence on h2"]);
+    let sent = Sender::new("mail").send(sim.ledger.outboxes(), true, Duration::ZERO, time).unwrap();
+    assert_eq!(sent.iter().map(|it| &*it.name).collect::<Vec<_>>(), ["Silence on h2"]);
 }
 
 #[test]

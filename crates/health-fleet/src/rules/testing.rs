@@ -1,9 +1,19 @@
-//! Results, alerts and reports for the tests of the rules.
+//! Results, alerts, reports and a channel for the tests of the rules.
 
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use chrono::{DateTime, Utc};
 use health_core::{
     Category, CheckInfo, CheckResult, Context, Environment, Outcome, Report,
-    alert::{Alert, Reason},
+    alert::{Alert, Alerter, Channel, ChannelError, Message, Reason, fleet::Outboxes},
+    async_trait,
+    support::lock,
 };
+use tempfile::TempDir;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::report::HostReport;
 
@@ -36,5 +46,62 @@ pub(crate) fn failing_report(ids: &[&str], message: &str) -> HostReport {
         issue_count: ids.len(),
         open: ids.iter().map(ToString::to_string).collect(),
         ..HostReport::default()
+    }
+}
+
+/// An alerter with one channel, on a clock that stands still.
+pub(crate) struct Sender {
+    alerter: Alerter,
+    inbox: Arc<Inbox>,
+    runtime: Runtime,
+    _state_dir: TempDir,
+}
+
+/// The alerts that have arrived, or `None` while it is down.
+#[derive(Default)]
+struct Inbox(Mutex<Option<Vec<Alert>>>);
+
+#[async_trait]
+impl Channel for Inbox {
+    fn kind(&self) -> &str {
+        "inbox"
+    }
+
+    async fn send(&self, message: &Message) -> Result<(), ChannelError> {
+        lock(&self.0)
+            .as_mut()
+            .ok_or(ChannelError::new("down"))?
+            .extend_from_slice(message.alerts());
+        Ok(())
+    }
+}
+
+impl Sender {
+    pub(crate) fn new(channel: &str) -> Self {
+        let (inbox, state_dir) = (Arc::new(Inbox::default()), TempDir::new().unwrap());
+        let alerter = Alerter::builder(context().env().clone(), &state_dir);
+        Self {
+            alerter: alerter.named_channel(channel, Arc::clone(&inbox)).build(),
+            inbox,
+            runtime: Builder::new_current_thread()
+                .enable_time()
+                .start_paused(true)
+                .build()
+                .unwrap(),
+            _state_dir: state_dir,
+        }
+    }
+
+    /// Sends what is due, and returns the alerts of the message if one has arrived.
+    pub(crate) fn send(
+        &self,
+        outboxes: &mut Outboxes,
+        is_up: bool,
+        retry: Duration,
+        time: DateTime<Utc>,
+    ) -> Option<Vec<Alert>> {
+        *lock(&self.inbox.0) = is_up.then(Vec::new);
+        self.runtime.block_on(self.alerter.send_from(outboxes, "h0", &[], retry, time));
+        lock(&self.inbox.0).take().filter(|alerts| !alerts.is_empty())
     }
 }

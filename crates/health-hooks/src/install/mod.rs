@@ -11,7 +11,7 @@ use std::{
     sync::Arc,
 };
 
-use health_core::{Environment, ProviderKind, Redactor, support::text};
+use health_core::{Environment, Redactor, Setup, support::text};
 use health_edit::{Document, Journal, Refusal};
 
 pub use self::plan::{Edit, Plan};
@@ -84,8 +84,8 @@ impl Installer {
     /// absolute path of the `agent-health` binary. The providers' standard variables that are set
     /// in `env` are [passed on](Self::pass_variable).
     pub fn new(client: Client, env: Environment, program: impl Into<String>) -> Self {
-        let usual = ProviderKind::usual_variables().filter(|name| env.var(name).is_some());
-        let variables = usual.map(Into::into).collect();
+        let usual = Setup::new().variables(&env).into_iter();
+        let variables = usual.filter(|name| env.var(name).is_some()).collect();
         Self {
             client,
             env,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use health_core::{Category, CheckInfo, Context, Outcome, Severity, support::time};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::{Ending, Run, sleep::Sleep};
 
@@ -49,10 +49,10 @@ pub struct Job {
     /// A description of its schedule.
     pub schedule: Option<String>,
     /// When the run in progress started.
-    #[serde(serialize_with = "optional_time")]
+    #[serde(serialize_with = "time::serialize_optional")]
     pub running_since: Option<DateTime<Utc>>,
     /// When the next run is due, or the missing one was.
-    #[serde(serialize_with = "optional_time")]
+    #[serde(serialize_with = "time::serialize_optional")]
     pub next_due: Option<DateTime<Utc>>,
     /// The last run that is over.
     pub last_run: Option<Run>,
@@ -76,10 +76,6 @@ pub struct Job {
 pub(super) enum Excuse {
     Slept(Sleep),
     SchedulerStopped,
-}
-
-fn optional_time<S: Serializer>(time: &Option<DateTime<Utc>>, to: S) -> Result<S::Ok, S::Error> {
-    time.as_ref().map(time::iso).serialize(to)
 }
 
 impl Job {

@@ -77,7 +77,6 @@ impl Jobs {
     }
 
     /// The same declarations, for another folder.
-    #[doc(hidden)]
     #[must_use]
     pub fn state_dir(self, state_dir: impl AsRef<Path>) -> Self {
         Self { declared: self.declared, ..Self::in_dir(state_dir) }
@@ -144,7 +143,6 @@ impl Jobs {
     }
 
     /// The runs that are kept of one of our own jobs, newest first. `None` if there is no such job.
-    #[doc(hidden)]
     pub fn runs(&self, name: &str, cx: &Context) -> Result<Option<Vec<super::Run>>, JobError> {
         validate_name(name)?;
         let folder = Folder(self.dir.join(name));

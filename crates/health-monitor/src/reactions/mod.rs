@@ -147,7 +147,6 @@ impl Rule {
     }
 
     /// Limits it to members whose process runs under a supervisor.
-    #[doc(hidden)]
     pub fn only_supervised(self) -> Self {
         Self { only_supervised: true, ..self }
     }

@@ -38,7 +38,6 @@ pub struct Registry {
 }
 
 /// Why a member's record was not removed.
-#[doc(hidden)]
 #[derive(Debug, thiserror::Error)]
 pub enum RemovalError {
     /// Its supervisor is alive.

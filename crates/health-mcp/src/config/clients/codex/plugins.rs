@@ -41,8 +41,7 @@ fn of_plugin(files: &mut Files, top: &Path, id: &str, own: &Value) -> Option<Vec
         it.root["$schema"].as_str().is_some_and(|it| it.contains("agent-plugins.org"))
     });
     let data = ring::digest::digest(&ring::digest::SHA256, format!("{market}\0{name}").as_bytes());
-    let data: String = data.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-    let data = top.join("data/agent-plugins").join(data);
+    let data = top.join("data/agent-plugins").join(const_hex::encode(data));
     let (tables, exported) = if is_portable {
         let table = file_table(files, root.join("mcp.json"), Owner::User);
         (Vec::from_iter(table), path_variables([("PLUGIN_ROOT", &root), ("PLUGIN_DATA", &data)]))

@@ -15,8 +15,7 @@ const ID: &str = "settings_valid";
 /// Lists the check `settings_valid` while a settings file is invalid, and once more to report that
 /// it is fixed. Clones share their state.
 #[derive(Clone, Debug)]
-#[doc(hidden)]
-pub struct SettingsFile {
+pub(crate) struct SettingsFile {
     path: PathBuf,
     fault: Arc<Mutex<Option<String>>>,
     results: ResultStore,
@@ -24,17 +23,17 @@ pub struct SettingsFile {
 
 impl SettingsFile {
     /// Watches the file at `path`, which is valid so far.
-    pub fn new(path: &Path, results: ResultStore) -> Self {
+    pub(crate) fn new(path: &Path, results: ResultStore) -> Self {
         Self { path: path.into(), fault: Arc::default(), results }
     }
 
     /// Records why the file is now invalid.
-    pub fn set_fault(&self, fault: String) {
+    pub(crate) fn set_fault(&self, fault: String) {
         *lock(&self.fault) = Some(fault);
     }
 
     /// Builds the failed `settings_valid` result, for a process that cannot start an engine.
-    pub fn failure(path: &Path, fault: &str, cx: &Context) -> CheckResult {
+    pub(crate) fn failure(path: &Path, fault: &str, cx: &Context) -> CheckResult {
         failure(path, fault).into_result(&info(), cx)
     }
 }
