@@ -8,7 +8,7 @@ use std::{
 use health_core::support::lock;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
-    time::Instant,
+    time::{Instant, timeout},
 };
 
 use crate::refusal::Refusal;
@@ -20,6 +20,10 @@ const MAX_SOCKETS: usize = 128;
 const READS_AT_ONCE: usize = 3;
 /// Each takes a thread, and the memory of its unpacked body.
 const EXPORTS_AT_ONCE: usize = 2;
+/// Reading more bodies than can soon be decoded only fills memory, so the others wait unread.
+const BODIES_AT_ONCE: usize = 6;
+/// After this a body is read out of turn, so that slow senders cannot hold up the others.
+const BODY_WAIT: Duration = Duration::from_millis(500);
 /// The most bytes in the bodies of all the exports that are arriving or waiting.
 const EXPORT_BYTES: usize = 64 << 20;
 
@@ -30,6 +34,7 @@ pub(crate) struct Quotas {
     reads: Arc<Semaphore>,
     writes: Arc<Semaphore>,
     exports: Arc<Semaphore>,
+    export_bodies: Arc<Semaphore>,
     export_bytes: Arc<Semaphore>,
 }
 
@@ -41,6 +46,7 @@ impl Default for Quotas {
             reads: Arc::new(Semaphore::new(READS_AT_ONCE)),
             writes: Arc::new(Semaphore::new(1)),
             exports: Arc::new(Semaphore::new(EXPORTS_AT_ONCE)),
+            export_bodies: Arc::new(Semaphore::new(BODIES_AT_ONCE)),
             export_bytes: Arc::new(Semaphore::new(EXPORT_BYTES)),
         }
     }
@@ -91,6 +97,11 @@ impl Quotas {
         work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
         with_permit(&self.exports, work).await
+    }
+
+    /// Waits for a turn to read an export's body. `None` means to read it without one.
+    pub(crate) async fn export_turn(&self) -> Option<OwnedSemaphorePermit> {
+        timeout(BODY_WAIT, Arc::clone(&self.export_bodies).acquire_owned()).await.ok()?.ok()
     }
 
     /// Reserves memory for a part of an export's body.

@@ -76,6 +76,7 @@ async fn receive(
 ) -> Result<Receipt, Refusal> {
     let is_gzipped = is_gzipped(request.headers())?;
     let too_slow = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to come");
+    let turn = to.quotas().export_turn().await;
     let mut pieces = request.into_body().into_data_stream();
     let read = timeout(BODY_TIMEOUT, read(&mut pieces, to.quotas())).await.map_err(too_slow)?;
     let (body, room) = read.inspect_err(|_| discard(pieces))?;
@@ -86,7 +87,7 @@ async fn receive(
     let work = move || {
         let body = if is_gzipped { gunzip(&body)? } else { body };
         let batch = Batch::decode(signal, encoding, &body)?;
-        drop((body, room));
+        drop((body, room, turn));
         destination.ingest(batch)
     };
     to.quotas().export(work).await

@@ -127,3 +127,25 @@ fn replies_are_as_the_specification_asks() {
     let too_long = post(&traces, &format!("{token}{PROTOBUF}"), &vec![0; (20 << 20) + 1]);
     assert_reply(&too_long, 413, PROTOBUF, "BATCH_SIZE");
 }
+
+#[test]
+fn senders_that_stall_do_not_hold_up_the_others() {
+    let home = Home::new("");
+    let (_daemon, url) = home.serve(ANY_PORT);
+    let head = "POST /v1/traces HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n";
+    // The daemon says `100 Continue` when it begins to read a body.
+    let stall = |_| {
+        let mut stream = TcpStream::connect(&url["http://".len()..]).unwrap();
+        write!(stream, "{head}{JSON}Expect: 100-continue\r\n\r\n").unwrap();
+        stream.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
+        stream
+    };
+    let mut stalled: Vec<_> = (0..7).map(stall).collect();
+    send(&url, &[chat(1, 1)]);
+
+    // The first has not been timed out to make room.
+    let mut status = [0; 12];
+    stalled[0].write_all(b"{}       ").unwrap();
+    stalled[0].read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 200");
+}
