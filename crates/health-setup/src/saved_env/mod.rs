@@ -137,7 +137,7 @@ fn lines(variables: &BTreeMap<String, String>) -> String {
 /// The user's lines of a file, and the variables that `setup` has saved in it.
 pub(crate) fn split(text: &str) -> (String, BTreeMap<String, String>) {
     let (mut users, mut ours, mut is_ours) = (String::new(), String::new(), false);
-    for line in text.split_inclusive('\n') {
+    for line in syntax::lines(text) {
         match line.trim_start_matches('\u{feff}').trim_end() {
             mark if mark == FIRST_LINE.trim_end() => is_ours = true,
             mark if mark == LAST_LINE.trim_end() => is_ours = false,

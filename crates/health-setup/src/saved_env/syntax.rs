@@ -27,6 +27,18 @@ pub(super) fn parse(text: &str) -> (BTreeMap<String, String>, Option<String>) {
     (variables, fault)
 }
 
+/// The lines with their ends, which are LF, CRLF or CR. A CR that [`assignment`] wrote is no end.
+pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let is_as_written = |line: &str| {
+        let first = dotenvy::from_read_iter(line.as_bytes()).next().and_then(Result::ok);
+        first.is_some_and(|(name, value)| assignment(&name, &value) == line)
+    };
+    text.split_inclusive('\n').flat_map(move |line| {
+        let has_more = line.trim_end_matches(['\r', '\n']).contains('\r') && !is_as_written(line);
+        line.split_inclusive(move |c| has_more && c == '\r')
+    })
+}
+
 fn describe(error: &dotenvy::Error, text: &str) -> String {
     let dotenvy::Error::LineParse(bad, _) = error else { return "it cannot be read".into() };
     let start = bad.lines().next().unwrap_or_default().trim();
@@ -42,7 +54,7 @@ fn describe(error: &dotenvy::Error, text: &str) -> String {
 fn respell_all(text: &str) -> String {
     let closes = |text: &str, quote: char| text.replace(&format!("\\{quote}"), "").contains(quote);
     let (mut respelt, mut open_quote) = (String::new(), None);
-    for line in text.lines() {
+    for line in lines(text).map(|line| line.trim_end_matches(['\r', '\n'])) {
         if let Some(quote) = open_quote {
             respelt += line;
             open_quote = Some(quote).filter(|_| !closes(line, quote));

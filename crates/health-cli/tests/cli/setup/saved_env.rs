@@ -32,7 +32,10 @@ fn a_file_is_read_the_same_however_it_was_saved() {
     let text = fs::read_to_string(stored_sample("v1/env")).unwrap();
     let utf_16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    for bytes in [text.into_bytes(), windows.into_bytes(), utf_16] {
+    let only_cr = text.replace('\n', "\r");
+    let mixed = format!("{only_cr}\nADDED=later\n");
+    for bytes in [text, windows, only_cr, mixed].map(String::into_bytes).into_iter().chain([utf_16])
+    {
         machine.sandbox.write(".agent-health/env", bytes);
         assert_eq!(seen(&machine, "TELEGRAM_BOT_TOKEN", &[]), "123456:ABC-def");
         assert_eq!(seen(&machine, "HOOK_URL", &[]), "http://127.0.0.1/a?b=1&c=2");
