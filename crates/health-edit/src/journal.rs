@@ -118,6 +118,16 @@ impl Journal {
         Ok(Some(Undo { journal: self.clone(), id, what, edits }))
     }
 
+    /// Drops the changes that have such a description, so that they can no longer be undone.
+    pub fn forget(&self, is_meant: impl Fn(&str) -> bool) -> Result<(), EditError> {
+        let _lock = self.0.lock(LOCK_TIMEOUT);
+        let (mut entries, is_meant) = (self.entries()?, |what: &String| is_meant(what));
+        if entries.extract_if(.., |entry| entry.what.iter().all(is_meant)).count() > 0 {
+            self.0.save(&entries)?;
+        }
+        Ok(())
+    }
+
     /// Loads the entries. A damaged journal counts as empty, so that it cannot block a fix.
     fn entries(&self) -> Result<Vec<Entry>, StateError> {
         match self.0.load() {

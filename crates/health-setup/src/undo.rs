@@ -80,6 +80,12 @@ impl Setup {
         Ok(self.installation.installer(client, &BTreeSet::new())?.uninstall()?)
     }
 
+    /// `fix --undo` must not bring back hooks whose program and variables are gone.
+    fn forget_changes(&self, client: Client) -> Result<(), SetupError> {
+        self.installation.installer(client, &BTreeSet::new())?.forget_changes();
+        Ok(())
+    }
+
     fn client_removal(&self, client: Client) -> Result<Option<Step>, SetupError> {
         let plan = self.uninstall_plan(client)?;
         let summary = format!("Remove the hooks and tools from {}", client.title());
@@ -132,13 +138,15 @@ impl Setup {
             &Action::Uninstall(client) => {
                 let plan = self.uninstall_plan(client)?;
                 plan.apply()?;
-                // The journal has the way back, and a backup is one more copy of the user's keys.
+                self.forget_changes(client)?;
+                // A backup is one more copy of the user's keys.
                 plan.edits().iter().filter_map(|edit| edit.backup()).try_for_each(|backup| {
                     let removed = files::optional(fs::remove_file(&backup));
                     removed.map(drop).map_err(SetupError::file("remove", backup))
                 })
             }
             Action::RemoveProgram(path) => {
+                Client::ALL.iter().try_for_each(|client| self.forget_changes(*client))?;
                 fs::remove_file(path).map_err(SetupError::file("remove", path))?;
                 path.parent().iter().for_each(|folder| drop(fs::remove_dir(folder)));
                 Ok(())

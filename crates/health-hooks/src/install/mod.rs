@@ -177,8 +177,23 @@ impl Installer {
                 edits.push(Edit { path, before, after: text, backup, removed, added });
             }
         }
-        let what = format!("{verb} the hooks and tools for {}", self.client);
+        let what = format!("{verb} {}", self.subject());
         Ok(Plan(Steps { edits, what, journal: self.journal.clone() }))
+    }
+
+    /// Takes this client's installs and uninstalls out of the journal, so that no undo brings its
+    /// hooks back.
+    #[doc(hidden)]
+    pub fn forget_changes(&self) {
+        let subject = self.subject();
+        let forgotten = self.journal.as_ref().map(|it| it.forget(|what| what.ends_with(&subject)));
+        if let Some(Err(error)) = forgotten {
+            tracing::warn!("{error}");
+        }
+    }
+
+    fn subject(&self) -> String {
+        format!("the hooks and tools for {}", self.client)
     }
 
     /// Each file, with the entries that belong in it.

@@ -227,6 +227,21 @@ fn a_binary_in_a_cache_is_copied_and_a_newer_one_replaces_the_copy() {
 }
 
 #[test]
+fn fix_undo_does_not_bring_back_what_setup_undo_removed() {
+    for steps in [&["setup --undo --yes"][..], &["uninstall claude-code", "setup --undo --yes"]] {
+        let machine = Machine::new();
+        machine.servers(&[]);
+        let before = machine.files();
+        // Cargo's build does not last, so it is copied.
+        let run = |words| machine.cli(words).env("CARGO_MANIFEST_DIR", "/src").run().exits(0);
+        says(&run("setup --yes --scheduler none"), "Copy this program");
+        steps.iter().for_each(|words| drop(run(words)));
+        says(&run("fix --undo"), "Nothing to undo");
+        machine.has_files(&before);
+    }
+}
+
+#[test]
 #[ignore = "needs script"]
 fn needs_script_it_asks_once_in_a_terminal() {
     let machine = Machine::new();
