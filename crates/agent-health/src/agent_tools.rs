@@ -28,7 +28,8 @@ impl Checker for Saving {
     }
 
     fn latest(&self) -> Arc<Report> {
-        Arc::new(self.0.current().for_folder(self.context().env().cwd()))
+        let cx = self.context();
+        Arc::new(self.0.current().for_folder(cx.env().cwd()).hiding_known(cx.redactor()))
     }
 
     fn context(&self) -> &Context {

@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use health_core::{
-    CheckInfo, Engine, Outcome, Provider, Report, Scope, Setup,
-    alert::{Alerter, Dispatch, Round},
+    ANONYMOUS_OBSERVER, Category, CheckInfo, Engine, Outcome, Provider, Report, Scope, Setup,
+    alert::{Alerter, Delivery, Dispatch, Round},
 };
 use health_playbooks::Playbooks;
 use health_store::ErrorStore;
@@ -53,7 +53,9 @@ impl AgentHealth {
         dispatch
     }
 
-    pub(crate) async fn watch_in(&self, scope: Scope, observer: &str) -> Dispatch {
+    /// As [`watch`](Self::watch), for the checks in `scope`.
+    #[doc(hidden)]
+    pub async fn watch_in(&self, scope: Scope, observer: &str) -> Dispatch {
         let mut running = self.engine.start(scope.unattended().observer(observer));
         let path = self.engine.context().env().var("PATH").unwrap_or_default();
         let mut dispatch = Dispatch::default();
@@ -68,18 +70,39 @@ impl AgentHealth {
     pub async fn observe(&self, round: Round) -> Dispatch {
         #[cfg(feature = "fleet")]
         if let Some(member) = self.fleet_member() {
-            return member.observe(round).await;
+            return self.dispatched(member.observe(round).await).await;
         }
-        self.alerter.observe(round).await
+        self.dispatched(self.alerter.observe(round).await).await
     }
 
     /// Sends a one-off alert that does not come from a check.
     pub async fn raise(&self, about: &CheckInfo, outcome: Outcome) -> Dispatch {
         #[cfg(feature = "fleet")]
         if let Some(member) = self.fleet_member() {
-            return member.raise(about, outcome).await;
+            return self.dispatched(member.raise(about, outcome).await).await;
         }
-        self.alerter.raise(about, outcome).await
+        self.dispatched(self.alerter.raise(about, outcome).await).await
+    }
+
+    /// Sends a test message to each channel, as [`Alerter::test`] does, and saves how that went.
+    #[doc(hidden)]
+    pub async fn test_channels(&self) -> Vec<Delivery> {
+        let deliveries = self.alerter.test().await;
+        self.check_channels_after(&deliveries).await;
+        deliveries
+    }
+
+    async fn dispatched(&self, dispatch: Dispatch) -> Dispatch {
+        self.check_channels_after(&dispatch.deliveries).await;
+        dispatch
+    }
+
+    /// There may be no daemon or timer that would notice a channel's failure or recovery.
+    async fn check_channels_after(&self, deliveries: &[Delivery]) {
+        if !deliveries.is_empty() {
+            let channels = Scope::all().category(Category::new("alerts"));
+            self.check(channels.unattended().observer(ANONYMOUS_OBSERVER)).await;
+        }
     }
 
     /// The engine, for the cached report, changes and [`Engine::record_error`].

@@ -14,13 +14,7 @@ impl AgentHealth {
     /// Checks one job, and sends the alert that is due. Call it when a run has ended.
     pub async fn watch_job(&self, name: &str) -> Dispatch {
         let scope = Scope::all().category(Category::JOB).ids([Job::check_id(name)]);
-        let dispatch = self.watch_in(scope, OBSERVER).await;
-        // There may be no daemon or timer that would notice a channel's failure or recovery.
-        if !dispatch.deliveries.is_empty() {
-            let channels = Scope::all().category(Category::new("alerts"));
-            self.check(channels.unattended().observer(OBSERVER)).await;
-        }
-        dispatch
+        self.watch_in(scope, OBSERVER).await
     }
 
     /// Sends one alert that lists the runs missed while the machine last slept, unless already

@@ -109,7 +109,7 @@ impl Invocation {
         let reader = ResultReader::in_dir(self.home().state_dir());
         let reader = settings.iter().map(Settings::results_ttl).fold(reader, ResultReader::ttl);
         let report = match read(&reader, cx.now()) {
-            Ok(report) => report,
+            Ok(report) => report.hiding_known(cx.redactor()),
             Err(error @ StateError::Read { .. }) => return Err(error.into()),
             Err(error) => return Err(anyhow!("{error}. To replace it, run: agent-health doctor")),
         };

@@ -187,6 +187,14 @@ impl Diagnosis {
         self.fixes.iter().map(Fix::to_string).collect::<Vec<_>>().join(" ")
     }
 
+    /// Hides the secrets that `redactor` has learnt since this was [cleaned](Self::cleaned).
+    pub(crate) fn hide_known(&mut self, redactor: &Redactor) {
+        let fixes = self.fixes.iter_mut();
+        let fixes = fixes.flat_map(|fix| fix.command.iter_mut().chain([&mut fix.description]));
+        let texts = [&mut self.cause, &mut self.evidence].into_iter().chain(fixes);
+        texts.chain(self.captures.values_mut()).for_each(|text| redactor.hide_known(text));
+    }
+
     /// Redacts and truncates every text field, and puts each on one line.
     #[doc(hidden)]
     #[must_use]

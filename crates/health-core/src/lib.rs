@@ -71,7 +71,7 @@ pub use report::{HealthStatus, Report, Summary};
 pub use report_file::ReportFile;
 pub use result::{Category, CheckResult, Severity, Status, Success};
 #[doc(hidden)]
-pub use results::DAEMON_OBSERVER;
+pub use results::{ANONYMOUS_OBSERVER, DAEMON_OBSERVER};
 pub use results::{
     CHECKS_FRESH, Issues, Projects, ResultReader, ResultStore, Submission, Transition,
 };

@@ -1,13 +1,13 @@
 //! What a check returns, and its conversion to a redacted result.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
 
 use crate::{
     Category, CheckInfo, CheckResult, Context, Diagnosis, Environment, Severity, Status, Success,
-    result::{AlertHints, Deadline},
+    result::{AlertHints, Deadline, Liveness, path_text},
     support::text,
 };
 
@@ -37,6 +37,7 @@ pub struct Outcome {
     clears_failure: bool,
     hints: AlertHints,
     deadline: Option<Box<Deadline>>,
+    liveness: Option<Box<Liveness>>,
 }
 
 impl Outcome {
@@ -59,6 +60,7 @@ impl Outcome {
             clears_failure: false,
             hints: AlertHints::default(),
             deadline: None,
+            liveness: None,
         }
     }
 
@@ -188,6 +190,23 @@ impl Outcome {
         self
     }
 
+    /// Makes the result store report this failure once one of these lock files is left behind with
+    /// no process holding it. This lets a command that runs no checks see that a process was killed.
+    #[doc(hidden)]
+    pub fn fails_if_abandoned(
+        mut self,
+        locks: &[impl AsRef<Path>],
+        severity: Severity,
+        message: &str,
+        fix: &str,
+    ) -> Self {
+        self.liveness = (!locks.is_empty()).then(|| {
+            let locks = locks.iter().map(path_text).collect();
+            Box::new(Liveness { locks, severity, message: message.into(), fix_hint: fix.into() })
+        });
+        self
+    }
+
     /// Marks an outcome that was read from a shared record, so observers cannot disagree about it.
     #[doc(hidden)]
     pub fn recorded(mut self) -> Self {
@@ -217,6 +236,9 @@ impl Outcome {
         if let Some(Deadline { message, fix_hint, .. }) = self.deadline.as_deref_mut() {
             [message, fix_hint].into_iter().for_each(|text| *text = line(text, MAX_MESSAGE_CHARS));
         }
+        if let Some(Liveness { message, fix_hint, .. }) = self.liveness.as_deref_mut() {
+            [message, fix_hint].into_iter().for_each(|text| *text = line(text, MAX_MESSAGE_CHARS));
+        }
         CheckResult {
             check_id: text::truncate(&text::one_line(&info.id), MAX_NAME_CHARS).into_owned(),
             name: line(&info.name, MAX_NAME_CHARS),
@@ -243,6 +265,7 @@ impl Outcome {
             clears_failure: self.clears_failure,
             hints: self.hints,
             deadline: self.deadline,
+            liveness: self.liveness,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::HashMap, fmt, path::Path};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{CheckResult, Severity, Status, support::time};
+use crate::{CheckResult, Redactor, Severity, Status, support::time};
 
 /// The health of the whole system. Worse sorts higher.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -100,6 +100,14 @@ impl Report {
             self.last_check.get_or_insert(new.timestamp);
             self.checks.push(new);
         }
+        self
+    }
+
+    /// This report without the secrets that `redactor` has learnt since its results were saved.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn hiding_known(mut self, redactor: &Redactor) -> Self {
+        self.checks.iter_mut().for_each(|result| result.hide_known(redactor));
         self
     }
 

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Diagnosis, support::time};
+use crate::{Diagnosis, Redactor, support::time};
 
 /// The status of a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -199,6 +199,9 @@ pub struct CheckResult {
     /// Only carried to the store, which saves it separately.
     #[serde(skip)]
     pub(crate) deadline: Option<Box<Deadline>>,
+    /// Only carried to the store, as `deadline` is.
+    #[serde(skip)]
+    pub(crate) liveness: Option<Box<Liveness>>,
     /// The wording that the prompt keeps while only the numbers in `message` change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) first_message: Option<String>,
@@ -226,6 +229,17 @@ pub(crate) struct AlertHints {
 pub(crate) struct Deadline {
     #[serde(deserialize_with = "time::deserialize")]
     pub(crate) time: DateTime<Utc>,
+    pub(crate) severity: Severity,
+    pub(crate) message: String,
+    pub(crate) fix_hint: String,
+}
+
+/// The failure that replaces a result if a process dies. The process holds a lock file while it
+/// lives, and removes that file when it ends normally.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Liveness {
+    /// One for each process.
+    pub(crate) locks: Vec<String>,
     pub(crate) severity: Severity,
     pub(crate) message: String,
     pub(crate) fix_hint: String,
@@ -275,6 +289,16 @@ impl CheckResult {
     /// not explain another member's death.
     pub(crate) fn reaches(&self, effect: &Self) -> bool {
         self.members.is_empty() || effect.members.iter().all(|it| self.members.contains(it))
+    }
+
+    /// Hides the secrets that `redactor` has learnt since this result was made.
+    pub(crate) fn hide_known(&mut self, redactor: &Redactor) {
+        let optional = [&mut self.first_message, &mut self.headline].into_iter().flatten();
+        for text in [&mut self.message, &mut self.fix_hint].into_iter().chain(optional) {
+            redactor.hide_known(text);
+        }
+        self.details.values_mut().for_each(|value| redactor.hide_known_in(value));
+        self.diagnosis.iter_mut().for_each(|diagnosis| diagnosis.hide_known(redactor));
     }
 
     /// The message without changes in drifting numbers, so that it stays the same between runs.

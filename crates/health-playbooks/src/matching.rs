@@ -20,9 +20,6 @@ pub const MAX_EVIDENCE_BYTES: usize = 1 << 20;
 /// Only an abort is explained by the program's output. Other signals come from outside.
 const SIGABRT: i32 = 6;
 
-/// The most lines of normal output that may follow a fatal error.
-const MAX_LINES_AFTER_ERROR: usize = 5;
-
 /// A playbook that has error patterns.
 #[derive(Clone, Copy)]
 pub(crate) struct Candidate<'p> {
@@ -74,9 +71,7 @@ pub(crate) fn builtin<'p>(known: &[Candidate<'p>], evidence: &Evidence<'_>) -> O
     }
     let errors = stderr::last_failure(evidence.text);
     // If the process exited, the cause is neither a warning nor an error that it continued after.
-    let counts = |error: &&PrintedError<'_>| {
-        evidence.exit.is_none() || !error.is_mild && error.later_work <= MAX_LINES_AFTER_ERROR
-    };
+    let counts = |error: &&PrintedError<'_>| evidence.exit.is_none() || error.may_be_fatal();
     errors.iter().filter(counts).find_map(|error| {
         let PrintedError { words, frames, offset, .. } = error;
         let from_provider = is_from_provider(evidence, || provider::was_called(error));

@@ -25,7 +25,7 @@ pub(crate) fn run(Command::Test: &Command, invocation: &Invocation) -> Result<Ex
         invocation.env.show(invocation.settings_path())
     );
     runtime::run(async {
-        let deliveries = health.alerter().test().await;
+        let deliveries = health.test_channels().await;
         if invocation.global.json {
             output::print_json(&deliveries)?;
         } else {

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use agent_health::{Clock, Environment, SystemClock};
+use agent_health::{Clock, Environment, Redactor, SystemClock};
 use anyhow::Result;
 use chrono::{DateTime, TimeDelta, Utc};
 use health_core::{
@@ -25,6 +25,8 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let now = SystemClock.now();
     let store = invocation.results(invocation.settings().ok().as_ref());
     let mut transitions = store.history(args.check.as_deref(), usize::MAX, now)?;
+    let redactor = Redactor::for_environment(&invocation.env);
+    transitions.iter_mut().flat_map(|it| &mut it.message).for_each(|it| redactor.hide_known(it));
     let since =
         args.since.and_then(|Span(span)| now.checked_sub_signed(TimeDelta::from_std(span).ok()?));
     if invocation.global.json {

@@ -13,7 +13,7 @@ use std::{
 };
 
 use agent_health::{
-    Environment, api,
+    Environment, Redactor, api,
     hooks::{Client, Hook, MAX_EVENT_BYTES},
 };
 use anyhow::Result;
@@ -87,7 +87,11 @@ fn handle(client: Client, invocation: &Invocation) -> Result<()> {
     let settings = settings.unwrap_or_default();
 
     let hook = results_ttl.into_iter().fold(hook(client, invocation, &settings), Hook::results_ttl);
-    let response = hook.handle(&event)?;
+    let mut response = hook.handle(&event)?;
+    if !response.output.is_empty() {
+        // A secret may have been saved since the results were.
+        Redactor::for_environment(&invocation.env).hide_known(&mut response.output);
+    }
     let printed = output::print(response.output);
     let refreshed = if response.refresh { super::refresh::start(invocation) } else { Ok(()) };
     if let Some(failure) = response.failure {

@@ -6,7 +6,6 @@ use std::{ffi::OsString, process::ExitCode, time::Duration};
 
 use agent_health::{
     AgentHealth, Category, Environment, Scope,
-    alert::Round,
     monitor::supervisor::{Heartbeats, Notice, Supervisor},
     traces::MemberName,
 };
@@ -17,7 +16,7 @@ use self::traces::RunTraces;
 use super::watchdog::note_mishaps;
 use crate::{daemon_client, invocation::Invocation, output, runtime, settings::Span};
 
-/// All `run` processes with the same home read the same records, so they count as one observer.
+/// All `run` processes with the same home read the same records and log, so they are one observer.
 const OBSERVER: &str = "run";
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -170,10 +169,5 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
 
 /// Checks the members in the registry, saves the results and sends the alerts that are due.
 pub(super) async fn report_members(health: &AgentHealth) {
-    let engine = health.engine();
-    let scope = Scope::all().category(Category::TEAM).unattended().observer(OBSERVER);
-    let mut running = engine.start(scope);
-    while let Some(run) = running.next().await {
-        note_mishaps(&health.observe(Round::of_run(OBSERVER, &run, engine.report())).await);
-    }
+    note_mishaps(&health.watch_in(Scope::all().category(Category::TEAM), OBSERVER).await);
 }

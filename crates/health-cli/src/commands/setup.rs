@@ -223,7 +223,7 @@ impl Session<'_> {
         let health = scheduler.builder(settings).build();
         let is_due = self.transcript.has_changed() || !self.setup.is_tested();
         if is_due && !health.alerter().channel_names().is_empty() {
-            let deliveries = health.alerter().test().await;
+            let deliveries = health.test_channels().await;
             self.setup.note_test(deliveries.iter().all(|delivery| delivery.error.is_none()))?;
             self.transcript.deliveries(deliveries)?;
         }

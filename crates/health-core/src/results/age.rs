@@ -1,14 +1,18 @@
 //! Decides when a result is stale or expired. No I/O and no clock.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use chrono::{DateTime, Utc};
 
 use super::{
     Transition,
-    entry::{Entry, Results, Run},
+    entry::{Entry, Results, Run, Source},
 };
-use crate::{Category, CheckInfo, CheckResult, Mute, Outcome, Report, Status, support::time};
+use crate::{
+    Category, CheckInfo, CheckResult, Mute, Outcome, Report, Status,
+    result::{Deadline, Liveness},
+    support::time,
+};
 
 /// The id of the warning that the newest run of all checks has expired.
 pub const CHECKS_FRESH: &str = "checks_fresh";
@@ -23,11 +27,15 @@ impl Results {
     /// Drops the results that are older than `ttl`, and marks the passes that have outlived their
     /// observer's own. A check's status ends when it was last seen, and not when it expires.
     pub(super) fn expire(&mut self, ttl: Duration, now: DateTime<Utc>) -> Vec<Transition> {
-        let mut transitions: Vec<_> =
-            self.entries.iter_mut().filter_map(|entry| entry.apply_deadline(now)).collect();
+        let mut transitions = Vec::new();
+        for entry in &mut self.entries {
+            transitions.extend(entry.apply_kill(&self.abandoned, now));
+            transitions.extend(entry.apply_deadline(now));
+        }
         self.entries.retain_mut(|entry| {
-            // A result with its own deadline, such as a weekly job's, does not expire by age.
-            if entry.source.deadline.is_some() && entry.source.ttl.is_none() {
+            // A result that shows by itself when it ends, as a weekly job's does, has no age limit.
+            let Source { deadline, liveness, .. } = &entry.source;
+            if (deadline.is_some() || liveness.is_some()) && entry.source.ttl.is_none() {
                 return true;
             }
             let (own_ttl, seen) = (entry.source.ttl.unwrap_or(ttl), entry.last_seen().1);
@@ -107,6 +115,25 @@ impl Results {
 }
 
 impl Entry {
+    /// Once its process has been killed, replaces a result with the failure that it announced. The
+    /// timestamp stays, so that a check which began a moment ago still replaces this.
+    fn apply_kill(
+        &mut self,
+        abandoned: &BTreeSet<String>,
+        now: DateTime<Utc>,
+    ) -> Option<Transition> {
+        let is_killed = |it: &mut Box<Liveness>| it.locks.iter().any(|it| abandoned.contains(it));
+        let Liveness { severity, message, fix_hint, .. } =
+            *self.source.liveness.take_if(is_killed)?;
+        let failure = Deadline { time: self.result.timestamp, severity, message, fix_hint };
+        let before = self.status();
+        // As a deadline that has passed, it stays until a check replaces it.
+        self.source.deadline = Some(Box::new(failure.clone()));
+        (self.source.ttl, self.source.expired) = (None, false);
+        self.fail(failure);
+        (self.status() != before).then(|| Transition::to(&self.result, before, now))
+    }
+
     /// Once its deadline has passed, replaces a result with the failure that it announced. Not if
     /// its observer had stopped by then.
     fn apply_deadline(&mut self, now: DateTime<Utc>) -> Option<Transition> {
@@ -120,12 +147,17 @@ impl Entry {
             // Keep it, so that a late job does not expire while it is still late.
             self.source.deadline = Some(deadline.clone());
         }
+        let time = deadline.time;
+        self.fail(*deadline);
+        (self.result.status != before).then(|| Transition::to(&self.result, Some(before), time))
+    }
+
+    fn fail(&mut self, deadline: Deadline) {
         let result = &mut self.result;
         (result.status, result.timestamp) = (deadline.severity.into(), deadline.time);
         (result.message, result.fix_hint) = (deadline.message, deadline.fix_hint);
         (result.diagnosis, result.first_message, result.clears_failure) = (None, None, false);
         result.details.clear();
-        (result.status != before).then(|| Transition::to(result, Some(before), deadline.time))
     }
 }
 

@@ -1,11 +1,14 @@
 //! The store's files, and which version of each this process has seen.
 
-use std::path::Path;
+use std::{collections::BTreeSet, fs::File, path::Path};
 
 use super::{entry::Results, history::History};
 use crate::{
     Mutes,
-    support::state::{Stamp, StateFile},
+    support::{
+        files,
+        state::{Stamp, StateFile},
+    },
 };
 
 pub(crate) fn report_file(state_dir: &Path) -> StateFile<Results> {
@@ -14,6 +17,15 @@ pub(crate) fn report_file(state_dir: &Path) -> StateFile<Results> {
 
 pub(super) fn history_file(state_dir: &Path) -> StateFile<History> {
     StateFile::new(state_dir.join("history.json"), 1)
+}
+
+/// Those of the lock files whose processes were killed.
+pub(super) fn abandoned(locks: &[String]) -> BTreeSet<String> {
+    let is_abandoned = |lock: &&String| {
+        let file = files::open(Path::new(lock), File::options().read(true));
+        file.and_then(|file| files::is_abandoned(&file)).unwrap_or(false)
+    };
+    locks.iter().filter(is_abandoned).cloned().collect()
 }
 
 pub(super) struct Disk {

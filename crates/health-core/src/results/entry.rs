@@ -8,7 +8,11 @@ use std::{
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{CheckInfo, CheckResult, Report, Status, result::Deadline, support::time};
+use crate::{
+    CheckInfo, CheckResult, Report, Status,
+    result::{Deadline, Liveness},
+    support::time,
+};
 
 /// The latest result of each check.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -22,6 +26,8 @@ pub(crate) struct Results {
     pub(super) removed: BTreeMap<String, DateTime<Utc>>,
     /// The `results_ttl` of the last writer, for readers that do not load the settings.
     pub(super) ttl: Option<Duration>,
+    /// Those of the [`locks`](Self::locks) whose processes were killed. It is not saved.
+    pub(super) abandoned: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,6 +66,8 @@ pub(super) struct Source {
     pub(super) causes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) deadline: Option<Box<Deadline>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) liveness: Option<Box<Liveness>>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -119,7 +127,7 @@ impl From<Saved<CheckResult, Source>> for Results {
         let [last_run, last_whole_run] =
             runs.unwrap_or([last_check.map(|ended| Run { ended, ttl: None }); 2]);
         let entries = entries.map(|(result, source)| Entry { result, source }).collect();
-        Self { entries, last_run, last_whole_run, removed, ttl }
+        Self { entries, last_run, last_whole_run, removed, ttl, abandoned: BTreeSet::new() }
     }
 }
 
@@ -148,6 +156,12 @@ impl Results {
             removed: BTreeMap::new(),
             ttl: None,
         })
+    }
+
+    /// The lock files of the processes that the results say are running.
+    pub(super) fn locks(&self) -> Vec<String> {
+        let running = self.entries.iter().filter_map(|entry| entry.source.liveness.as_ref());
+        running.flat_map(|liveness| &liveness.locks).cloned().collect()
     }
 
     /// The results as they are stored, whatever their age.

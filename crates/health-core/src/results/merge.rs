@@ -8,7 +8,7 @@ use std::{
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{
-    Coverage, Submission, Transition,
+    ANONYMOUS_OBSERVER, Coverage, Submission, Transition,
     entry::{Entry, Results, Run, Source},
 };
 use crate::{CheckInfo, CheckResult, Status};
@@ -57,7 +57,9 @@ impl Results {
             }
             let info = listed.get(&key).map(|(_, info)| *info);
             let mut new = Entry::new(result, info, scope.as_deref());
-            new.source.observers.insert(observer.clone(), now);
+            if observer != ANONYMOUS_OBSERVER {
+                new.source.observers.insert(observer.clone(), now);
+            }
             new.source.ttl = own_ttl;
             let slot = *slots.entry(key).or_insert(self.entries.len());
             let before = self.entries.get(slot).and_then(Entry::status);
@@ -110,6 +112,7 @@ impl Entry {
             file: info.and_then(|info| info.file.clone()),
             causes: causes.map(Into::into).collect(),
             deadline: result.deadline.take(),
+            liveness: result.liveness.take(),
             ..Source::default()
         };
         Self { result, source }

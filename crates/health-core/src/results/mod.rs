@@ -21,5 +21,5 @@ pub use projects::Projects;
 pub use reader::{Issues, ResultReader};
 pub use store::ResultStore;
 pub(crate) use submission::Coverage;
-pub use submission::{DAEMON_OBSERVER, Submission};
+pub use submission::{ANONYMOUS_OBSERVER, DAEMON_OBSERVER, Submission};
 pub use transition::Transition;

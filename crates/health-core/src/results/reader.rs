@@ -1,6 +1,7 @@
 //! Reads the saved results once, for a process that shows them and exits.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -8,7 +9,10 @@ use std::{
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{age::USUAL_TTL, disk::Disk};
+use super::{
+    age::USUAL_TTL,
+    disk::{Disk, abandoned},
+};
 use crate::{
     Report, StateError,
     support::state::{Stamp, StateFile},
@@ -41,6 +45,9 @@ pub struct Issues {
 #[derive(Serialize, Deserialize)]
 struct Cache {
     inputs: Inputs,
+    /// The lock files of running processes, and those of them that were found abandoned.
+    locks: Vec<String>,
+    abandoned: BTreeSet<String>,
     derived_at: DateTime<Utc>,
     holds_for: Duration,
     content: Issues,
@@ -75,8 +82,8 @@ impl ResultReader {
         self.cached("issues.cache", Report::into_issues, now)
     }
 
-    /// The `part` of the report. It is kept in the file `name` until the results, the mutes or the
-    /// time change it.
+    /// The `part` of the report. It is kept in the file `name` until the results, the mutes, the
+    /// time or the death of a process change it.
     fn cached(
         &self,
         name: &str,
@@ -92,18 +99,28 @@ impl ResultReader {
             && let Ok(Some(cache)) = file.load()
             && cache.inputs == inputs
             && (now - cache.derived_at).to_std().is_ok_and(|age| age < cache.holds_for)
+            && abandoned(&cache.locks) == cache.abandoned
         {
             return Ok(cache.content);
         }
 
         let may_cache = report.is_settled() && mutes.is_settled();
-        let Some(results) = disk.report.load()? else { return Ok(Issues::default()) };
+        let Some(mut results) = disk.report.load()? else { return Ok(Issues::default()) };
+        let locks = results.locks();
+        let abandoned = abandoned(&locks);
+        results.abandoned.clone_from(&abandoned);
         let last_whole_run = results.last_whole_run.map(|run| run.ended);
         let (ttl, mutes) = (self.ttl.or(results.ttl).unwrap_or(USUAL_TTL), disk.mutes.list(now));
         let (report, holds_for) = results.derive(None, &mutes.unwrap_or_default(), ttl, now);
         let content = Issues { report: part(report), last_whole_run };
-        let cache =
-            Cache { inputs, derived_at: now, holds_for: holds_for.min(CACHED_FOR), content };
+        let cache = Cache {
+            inputs,
+            locks,
+            abandoned,
+            derived_at: now,
+            holds_for: holds_for.min(CACHED_FOR),
+            content,
+        };
         if may_cache && holds_for > Duration::from_secs(1) {
             let _ = file.save(&cache).inspect_err(|error| tracing::debug!("{error}"));
         }

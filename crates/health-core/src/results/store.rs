@@ -13,7 +13,7 @@ use chrono::{DateTime, Utc};
 use super::{
     Submission, Transition,
     age::USUAL_TTL,
-    disk::{Disk, history_file},
+    disk::{Disk, abandoned, history_file},
     entry::{Entry, Results},
     history::History,
 };
@@ -289,6 +289,12 @@ impl ResultStore {
             }
         }
         disk.report_seen = stamp;
+
+        let locks = lock(&self.shared.memory).results.locks();
+        let (abandoned, mut memory) = (abandoned(&locks), lock(&self.shared.memory));
+        if memory.results.abandoned != abandoned {
+            (memory.results.abandoned, memory.derived) = (abandoned, None);
+        }
         Ok(())
     }
 

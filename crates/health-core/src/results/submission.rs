@@ -9,6 +9,9 @@ use crate::{Category, CheckInfo, CheckResult, Scope, causes::Causes, check::File
 /// The name under which a daemon submits.
 pub const DAEMON_OBSERVER: &str = "serve";
 
+/// The name for a run that will not be repeated. Any run that lacks its checks removes its results.
+pub const ANONYMOUS_OBSERVER: &str = "";
+
 /// Results for a [`ResultStore`](super::ResultStore).
 #[derive(Clone, Debug)]
 #[must_use]

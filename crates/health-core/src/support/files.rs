@@ -2,9 +2,9 @@
 //! by other users.
 
 use std::{
-    fs::{self, DirBuilder, File, OpenOptions},
+    fs::{self, DirBuilder, File, OpenOptions, TryLockError},
     io::{self, Read, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
     path::Path,
     time::Duration,
 };
@@ -29,6 +29,18 @@ pub fn open_lock(path: &Path) -> io::Result<File> {
         let _ = fs::remove_file(path);
     }
     open(path, File::options().create(true).append(true))
+}
+
+/// Whether a lock file is still there with no process holding it. The system drops a lock however
+/// its process ends, so this shows that one was killed, if it would otherwise remove the file.
+pub fn is_abandoned(lock: &File) -> io::Result<bool> {
+    match lock.try_lock_shared() {
+        // Its holder may have ended normally, and removed it since we opened it.
+        Ok(()) if lock.metadata()?.nlink() == 0 => Err(io::ErrorKind::NotFound.into()),
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
 }
 
 /// Reads a regular file of at most `limit` bytes.

@@ -4,9 +4,9 @@
 //! killed outright. A job has a folder of its own so that a write costs the same among thousands.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io::{self, Read},
-    os::unix::fs::{FileExt, MetadataExt},
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -36,6 +36,8 @@ pub(super) struct Content {
     pub(super) running: Option<DateTime<Utc>>,
     /// The traces of such a run, if they show a problem.
     pub(super) traces: Option<TraceSummary>,
+    /// The markers of the runs in progress that would count as failed if they were killed.
+    pub(super) markers: Vec<PathBuf>,
 }
 
 /// A locked file that marks a run in progress. It is empty, or has a summary of the run's traces.
@@ -48,7 +50,7 @@ pub(super) struct Marker {
 /// The markers in a folder, by when their runs began.
 #[derive(Default)]
 struct Markers {
-    running: Option<DateTime<Utc>>,
+    held: Vec<(DateTime<Utc>, PathBuf)>,
     traces: Option<TraceSummary>,
     abandoned: Vec<(DateTime<Utc>, PathBuf)>,
 }
@@ -63,7 +65,7 @@ impl Folder {
         let markers = self.markers();
         let mut record = self.file().load()?.unwrap_or_default();
         markers.add_to(&mut record, now);
-        Ok(Content { record, running: markers.running, traces: markers.traces })
+        Ok(markers.into_content(record, now))
     }
 
     /// Changes the record, and replaces one that is damaged.
@@ -105,9 +107,8 @@ impl Folder {
     }
 
     /// Adds the runs in progress to a record that was just read.
-    pub(super) fn content(&self, record: Record) -> Content {
-        let Markers { running, traces, .. } = self.markers();
-        Content { record, running, traces }
+    pub(super) fn content(&self, record: Record, now: DateTime<Utc>) -> Content {
+        self.markers().into_content(record, now)
     }
 
     fn markers(&self) -> Markers {
@@ -116,13 +117,14 @@ impl Folder {
             let Some(started) = start_of(&path) else { continue };
             match open_if_held(&path) {
                 Ok(Some(file)) => {
-                    markers.running = markers.running.into_iter().chain([started]).min();
+                    markers.held.push((started, path));
                     markers.traces = markers.traces.or_else(|| traces_with_problem(file));
                 }
                 Ok(None) => markers.abandoned.push((started, path)),
                 Err(_) => {}
             }
         }
+        markers.held.sort();
         markers.abandoned.sort();
         markers
     }
@@ -132,14 +134,26 @@ impl Markers {
     /// Adds each killed run, unless a run has ended since it began.
     fn add_to(&self, record: &mut Record, now: DateTime<Utc>) {
         for &(started, _) in &self.abandoned {
-            // An end in the future was noted before the clock was set back.
-            let is_earlier =
-                |last: &Run| last.time < started || last.time > now.max(started) + CLOCK_MARGIN;
-            if record.runs.last().is_none_or(is_earlier) {
+            if is_latest(started, record, now) {
                 record.add(Run::killed(started));
             }
         }
     }
+
+    fn into_content(self, record: Record, now: DateTime<Utc>) -> Content {
+        let running = self.held.first().map(|(started, _)| *started);
+        let latest = self.held.into_iter().filter(|(started, _)| is_latest(*started, &record, now));
+        let markers = latest.map(|(_, path)| path).collect();
+        Content { record, running, traces: self.traces, markers }
+    }
+}
+
+/// Whether no run has ended since `started`.
+fn is_latest(started: DateTime<Utc>, record: &Record, now: DateTime<Utc>) -> bool {
+    // An end in the future was noted before the clock was set back.
+    let is_earlier =
+        |last: &Run| last.time < started || last.time > now.max(started) + CLOCK_MARGIN;
+    record.runs.last().is_none_or(is_earlier)
 }
 
 impl Marker {
@@ -167,11 +181,5 @@ fn traces_with_problem(mut marker: File) -> Option<TraceSummary> {
 
 fn open_if_held(marker: &Path) -> io::Result<Option<File>> {
     let file = files::open(marker, File::options().read(true))?;
-    match file.try_lock_shared() {
-        // Its run has ended normally and removed the file since we opened it.
-        Ok(()) if file.metadata()?.nlink() == 0 => Err(io::ErrorKind::NotFound.into()),
-        Ok(()) => Ok(None),
-        Err(TryLockError::WouldBlock) => Ok(Some(file)),
-        Err(TryLockError::Error(error)) => Err(error),
-    }
+    Ok((!files::is_abandoned(&file)?).then_some(file))
 }

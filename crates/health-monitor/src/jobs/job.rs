@@ -1,12 +1,12 @@
 //! A job's state at one time, and its conversion to a check result.
 
-use std::fmt;
+use std::{fmt, path::PathBuf};
 
 use chrono::{DateTime, Utc};
 use health_core::{Category, CheckInfo, Context, Outcome, Severity, support::time};
 use serde::Serialize;
 
-use super::{Ending, Run, sleep::Sleep};
+use super::{Ending, Run, run::KILLED, sleep::Sleep};
 
 /// The state of a job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -64,6 +64,9 @@ pub struct Job {
     /// When it becomes late or overrunning if nothing happens, with the message for then.
     #[serde(skip)]
     pub(super) deadline: Option<(DateTime<Utc>, JobState, String)>,
+    /// The locked files of its runs in progress. One that is left behind shows a kill.
+    #[serde(skip)]
+    pub(super) markers: Vec<PathBuf>,
     /// Why a missed run is not the job's fault.
     #[serde(skip)]
     pub(super) excuse: Option<Excuse>,
@@ -95,6 +98,7 @@ impl Job {
         let failure = || match failed.and_then(|run| run.diagnosis.clone()) {
             Some(known) if self.fix.is_none() => issue().diagnosis(known),
             Some(known) => issue().diagnosis(known).fix(self.fix_for(JobState::Failed)),
+            None if failed.is_some_and(Run::was_killed) => issue().fix(self.fix_for_kill()),
             None => issue().fix(self.fix_for(JobState::Failed)),
         };
         let outcome = match self.state {
@@ -119,6 +123,13 @@ impl Job {
             JobState::Ok | JobState::Running => Outcome::ok(&self.message),
             JobState::New | JobState::Paused => Outcome::skipped(&self.message).clears_failure(),
         };
+        let outcome = match &self.markers[..] {
+            [] => outcome,
+            markers => {
+                let (killed, fix) = (format!("The last run {KILLED}"), self.fix_for_kill());
+                outcome.fails_if_abandoned(markers, self.severity, &killed, &fix)
+            }
+        };
         self.deadline.iter().fold(outcome, |outcome, (time, state, message)| {
             outcome.fails_at(*time, self.severity, message, &self.fix_for(*state))
         })
@@ -137,6 +148,15 @@ impl Job {
             }
             _ => format!("Read its output. Run: agent-health errors --search job:{name}"),
         })
+    }
+
+    /// A run that was killed outright has left no output to read.
+    fn fix_for_kill(&self) -> String {
+        format!(
+            "See whether the machine restarted or ran out of memory, and run it again. \
+             If it is retired, run: agent-health jobs forget {}",
+            self.name
+        )
     }
 
     /// Sets the state and the message that follow from its runs alone.

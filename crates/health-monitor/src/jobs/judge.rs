@@ -16,13 +16,14 @@ use crate::TraceSummary;
 const TIME_TO_END: TimeDelta = TimeDelta::seconds(15);
 
 pub(super) fn judge(name: &str, content: &Content, sleeps: &[Sleep], now: DateTime<Utc>) -> Job {
-    let Content { record, running, traces } = content;
+    let Content { record, running, traces, markers } = content;
     let plan = record.plan();
     let mut job = Job {
         name: name.into(),
         schedule: plan.schedule.as_ref().map(|schedule| schedule.describe()),
         running_since: running.or(record.announced),
         last_run: record.runs.last().cloned(),
+        markers: markers.clone(),
         severity: plan.severity.unwrap_or_default(),
         ..Job::default()
     };
@@ -106,7 +107,7 @@ mod tests {
 
     fn ran(given: Plan, time: DateTime<Utc>, failure: Option<&str>) -> Content {
         let record = Record { given, runs: vec![Run::new(time, failure)], ..Record::default() };
-        Content { record, running: None, traces: None }
+        Content { record, running: None, traces: None, markers: Vec::new() }
     }
 
     fn cron(expression: &str) -> Plan {

@@ -5,13 +5,17 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use health_core::{
     Context, Diagnosis, Evidence, Exit, NewError, Redactor,
-    support::{stderr::main_error_line, text, time},
+    support::{
+        stderr::{has_own_failure, main_error_line},
+        text, time,
+    },
 };
 use serde::{Deserialize, Serialize};
 
 const KEPT_BYTES: usize = 16_000;
 const LINE_CHARS: usize = 300;
 const TIMED_OUT: i32 = 124;
+pub(super) const KILLED: &str = "was killed, or the machine went down, before it ended";
 
 /// A run that is over. Its text is redacted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +57,15 @@ struct LoggedFailure {
     cause: Option<Diagnosis>,
 }
 
+/// The end of a failed run's output, for the error log.
+#[derive(Default)]
+pub(super) struct Output {
+    /// The streams that may show the cause.
+    relevant: String,
+    /// The rest, which is kept apart so that a reader of the log finds no cause in it either.
+    other: String,
+}
+
 impl Ending {
     /// It succeeded.
     pub fn succeeded() -> Self {
@@ -81,7 +94,8 @@ impl Ending {
         Self { exit_code: Some(code), ..self }
     }
 
-    /// Adds the end of what it wrote to one stream. A cause is looked for in each, in this order.
+    /// Adds the end of what it wrote to one stream. A cause is looked for in each, in this order,
+    /// but not past a stream that ends with an error of its own.
     pub fn output(mut self, text: impl AsRef<[u8]>) -> Self {
         self.outputs.push(String::from_utf8_lossy(text.as_ref()).into_owned());
         self
@@ -104,10 +118,10 @@ impl Ending {
     }
 
     /// Builds the run, and returns it with the end of its output if it failed.
-    pub(super) fn explain(&self, time: DateTime<Utc>, cx: &Context) -> (Run, String) {
+    pub(super) fn explain(&self, time: DateTime<Utc>, cx: &Context) -> (Run, Output) {
         let mut run = Run { exit_code: self.exit_code, ..Run::new(time, None) };
         if !self.is_failure() {
-            return (run, String::new());
+            return (run, Output::default());
         }
         cx.redactor().learn_arguments(&self.command);
         let how = self.failure.as_deref().unwrap_or("exited with status 0 after a failure");
@@ -115,6 +129,9 @@ impl Ending {
         let outputs: Vec<_> = self.outputs.iter().map(clean).collect();
         let outputs: Vec<_> =
             outputs.iter().map(|it| it.trim_end()).filter(|it| !it.is_empty()).collect();
+        // After a real error on stderr, a cause on stdout is likely just quoted, as in a report.
+        let last_relevant = outputs.iter().position(|output| has_own_failure(output));
+        let (outputs, others) = outputs.split_at(last_relevant.map_or(outputs.len(), |at| at + 1));
 
         // Prefer a cause found in the output to one inferred from the exit code alone.
         let mut causes = outputs.iter().filter_map(|output| self.diagnose(output, cx));
@@ -134,10 +151,7 @@ impl Ending {
             Some(line) => format!("{how}: {}", text::safe_line(line, LINE_CHARS, cx.redactor())),
             None => how.into(),
         });
-        let ends = outputs.iter().rev().map(|output| {
-            &output[output.ceil_char_boundary(output.len().saturating_sub(KEPT_BYTES))..]
-        });
-        (run.cleaned(cx.redactor()), ends.collect::<Vec<_>>().join("\n"))
+        (run.cleaned(cx.redactor()), Output { relevant: ends(outputs), other: ends(others) })
     }
 
     fn diagnose(&self, output: &str, cx: &Context) -> Option<Diagnosis> {
@@ -157,13 +171,23 @@ impl Ending {
     }
 
     /// The error log entry of a failed run. Its source is `job:<name>`.
-    pub(super) fn error_of(&self, name: &str, run: &Run, output: String) -> Option<NewError> {
+    pub(super) fn error_of(&self, name: &str, run: &Run, output: Output) -> Option<NewError> {
         // A run that only has a logged failure needs no second entry.
         let message = format!("Job {name} {}", self.failure.as_ref().and(run.failure.as_ref())?);
-        let error = NewError::new(message).source(format!("job:{name}")).traceback(output);
+        let error = NewError::new(message).source(format!("job:{name}")).traceback(output.relevant);
+        let other = Some(output.other).filter(|it| !it.is_empty());
+        let error = other.into_iter().fold(error, |it, text| it.context("stdout", text));
         let error = self.exit_code.iter().fold(error, |it, code| it.context("exit_code", *code));
         Some(if self.is_hang { error.context("hung", true) } else { error })
     }
+}
+
+/// The end of each stream, the first stream last.
+fn ends(outputs: &[&str]) -> String {
+    let ends = outputs.iter().rev().map(|output| {
+        &output[output.ceil_char_boundary(output.len().saturating_sub(KEPT_BYTES))..]
+    });
+    ends.collect::<Vec<_>>().join("\n")
 }
 
 impl Run {
@@ -174,7 +198,11 @@ impl Run {
 
     /// A run whose process is gone without recording how it ended.
     pub(super) fn killed(started: DateTime<Utc>) -> Self {
-        Self::new(started, Some("was killed, or the machine went down, before it ended"))
+        Self::new(started, Some(KILLED))
+    }
+
+    pub(super) fn was_killed(&self) -> bool {
+        self.failure.as_deref() == Some(KILLED)
     }
 
     pub(super) fn cleaned(self, redactor: &Redactor) -> Self {

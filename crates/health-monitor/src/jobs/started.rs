@@ -74,7 +74,7 @@ impl Started {
 }
 
 fn submission(name: &str, folder: &Folder, record: Record, cx: &Context) -> Submission {
-    let job = judge(name, &folder.content(record), &[], cx.now());
+    let job = judge(name, &folder.content(record, cx.now()), &[], cx.now());
     let info = job.info().defined_in(folder.0.parent().unwrap_or(Path::new("/")));
     let result = job.outcome().into_result(&info, cx);
     Submission::of_check(OBSERVER, info, result)

@@ -149,7 +149,8 @@ impl Jobs {
         if !folder.0.is_dir() {
             return Ok(None);
         }
-        Ok(Some(folder.read(cx.now())?.record.runs.into_iter().rev().collect()))
+        let runs = folder.read(cx.now())?.record.runs.into_iter().rev();
+        Ok(Some(runs.map(|run| run.cleaned(cx.redactor())).collect()))
     }
 
     /// The check ids of our own jobs that have come, gone or changed since the last call.
@@ -246,7 +247,12 @@ impl Jobs {
         let is_steady = content.as_ref().is_ok_and(|it| it.running.is_none());
         let job = match content {
             Ok(content) if content.record.is_empty() && content.running.is_none() => None,
-            Ok(content) => Some(judge(name, &content, sleeps, now)),
+            Ok(mut content) => {
+                // A secret may have been learnt since the run was recorded.
+                let last = content.record.runs.pop().map(|run| run.cleaned(cx.redactor()));
+                content.record.runs.extend(last);
+                Some(judge(name, &content, sleeps, now))
+            }
             Err(error) => Some(Job {
                 name: name.into(),
                 state: JobState::Failed,

@@ -36,16 +36,16 @@ pub(crate) fn failure(crash: &Crash, severity: Severity, then: &str) -> Outcome 
     outcome.confirmed()
 }
 
-fn judge(Record { team, member_id, run }: &Record) -> Outcome {
+fn judge(Record { team, member_id, run }: &Record, slot: &Slot) -> Outcome {
     let remove = removal_command(team, member_id);
+    let lost = format!(
+        "{member_id} no longer runs: its `agent-health run` was killed, or the machine went down"
+    );
+    let start_again = format!("Start it again. If it has left for good, run: {remove}");
     let until = format!("This ends when it runs again. If it has left for good, run: {remove}");
     let outcome = match (run.phase, &run.last_crash) {
         (Phase::GaveUp | Phase::Stopped, Some(crash)) => failure(crash, Severity::Critical, &until),
-        (phase, _) if phase.is_over() => Outcome::critical(format!(
-            "{member_id} no longer runs: its `agent-health run` was killed, or the machine went down"
-        ))
-        .fix(format!("Start it again. If it has left for good, run: {remove}"))
-        .confirmed(),
+        (phase, _) if phase.is_over() => Outcome::critical(&lost).fix(&start_again).confirmed(),
         (_, Some(crash)) if run.long_wait => {
             let crash = Crash { response: "Waiting for that to pass".into(), ..crash.clone() };
             failure(&crash, Severity::Warning, "It is started again by itself.").drifting()
@@ -65,11 +65,12 @@ fn judge(Record { team, member_id, run }: &Record) -> Outcome {
     };
     let outcome =
         outcome.recorded().detail("team", &**team).detail("restart_count", run.restart_count);
-    match (run.phase.is_over(), &run.next_start) {
-        (true, _) => outcome.detail("event", time::iso(&run.started)),
-        (_, Some(next)) => outcome.detail("next_start", time::iso(next)),
-        _ => outcome,
+    if run.phase.is_over() {
+        return outcome.detail("event", time::iso(&run.started));
     }
+    (run.next_start.iter())
+        .fold(outcome, |outcome, next| outcome.detail("next_start", time::iso(next)))
+        .fails_if_abandoned(&[slot.lock_path()], Severity::Critical, &lost, &start_again)
 }
 
 fn unreadable(slot: Option<&Slot>, cause: String) -> (CheckInfo, Outcome) {
@@ -91,7 +92,7 @@ impl Registry {
         };
         let finding = |slot: &Slot| {
             let (info, outcome) = match slot.read().transpose()? {
-                Ok(record) => (info(&record.team, &record.member_id), judge(&record)),
+                Ok(record) => (info(&record.team, &record.member_id), judge(&record, slot)),
                 Err(error) => unreadable(Some(slot), error.to_string()),
             };
             Some((info.defined_in(slot.path()), outcome))

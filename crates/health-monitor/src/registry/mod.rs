@@ -117,8 +117,7 @@ impl Slot {
     pub(crate) fn read(&self) -> Result<Option<Record>, StateError> {
         // While we hold the lock, no supervisor can begin and write a record.
         let lock = files::open(&self.lock_path(), File::options().read(true));
-        let held = lock.ok().filter(|file| file.try_lock_shared().is_ok());
-        let is_unattended = held.as_ref().is_some_and(is_linked);
+        let is_unattended = lock.as_ref().is_ok_and(|it| files::is_abandoned(it).unwrap_or(false));
         let mut record = self.0.load()?;
         if let Some(Record { run, .. }) = &mut record
             && is_unattended
@@ -145,6 +144,11 @@ impl Slot {
     pub(crate) fn clear(&self) -> io::Result<()> {
         files::optional(fs::remove_file(self.path()))?;
         Message::ALL.into_iter().for_each(|message| drop(self.take(message)));
+        self.remove_lock()
+    }
+
+    /// A lock file that is left behind means a kill. The caller holds the lock.
+    pub(crate) fn remove_lock(&self) -> io::Result<()> {
         files::optional(fs::remove_file(self.lock_path())).map(drop)
     }
 

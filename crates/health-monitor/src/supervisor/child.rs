@@ -160,7 +160,7 @@ impl<'a> Child<'a> {
             _ = signals.told_to_stop() => return Ok(End::Wanted { code }),
             () = sleep(patience.unwrap_or(super::YEAR)) => Vec::new(),
         };
-        if wanted {
+        if wanted || (self.hang.is_none() && output::was_cut_off(code, &stderr)) {
             return Ok(End::Wanted { code });
         }
         let is_hang = self.hang.is_some();
@@ -178,9 +178,7 @@ impl<'a> Child<'a> {
         // While the child has the terminal, Ctrl-C goes to it alone.
         let may_be_interrupted = had_terminal || self.interrupted_at.is_some();
         self.hang.is_none()
-            && (code == 0
-                || (code == signals::exit_code(Signal::INT) && may_be_interrupted)
-                || (code == signals::exit_code(Signal::PIPE) && output::reader_is_gone()))
+            && (code == 0 || (code == signals::exit_code(Signal::INT) && may_be_interrupted))
     }
 
     fn beat(&self, monitor: &HealthMonitor, beat: Beat) {

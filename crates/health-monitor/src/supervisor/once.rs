@@ -15,11 +15,11 @@ use rustix::{
 };
 use tokio::{
     process::Command,
-    time::{Instant, sleep, sleep_until, timeout_at},
+    time::{Instant, sleep, sleep_until},
 };
 
 use super::{
-    output::Relay,
+    output::{Relay, was_cut_off},
     signals::Signals,
     terminal::{self, Terminal},
     unix,
@@ -124,38 +124,44 @@ async fn run(
         _ = send(Signal::KILL);
     }
 
-    let mut finished = match timeout.filter(|_| kill_at.is_some()) {
+    // Whatever reads our output may have stopped reading, so the timeout covers this too.
+    let last_output = Instant::now() + LATE_OUTPUT;
+    let give_up_at = match kill_at {
+        Some(_) => Some(last_output + LATE_OUTPUT),
+        None => alarm.map(|alarm| alarm.max(last_output + LATE_OUTPUT)),
+    };
+    let mut tails = Vec::new();
+    let passed_on = async {
+        for relay in &mut relays {
+            tails.push(relay.finish_after(last_output).await);
+        }
+    };
+    let is_stalled = tokio::select! {
+        biased;
+        () = passed_on => false,
+        () = sleep_until(give_up_at.unwrap_or(start)), if give_up_at.is_some() => true,
+        _ = signals.told_to_stop() => false,
+    };
+
+    let has_timed_out = kill_at.is_some() || (is_stalled && status.success());
+    let Finished { code, ending } = match timeout.filter(|_| has_timed_out) {
         Some(limit) => Finished { code: 124, ending: Ending::timed_out(limit) },
         None => ended(status),
     };
-    let last_output = Instant::now() + LATE_OUTPUT;
-    for relay in &mut relays {
-        // This can block forever if whatever reads our output has stopped reading.
-        let passed_on = async {
-            match kill_at {
-                Some(time) => {
-                    timeout_at(time + TIME_TO_STOP, relay.finish()).await.unwrap_or_default()
-                }
-                None => relay.finish_after(last_output).await,
-            }
-        };
-        tokio::select! {
-            tail = passed_on => finished.ending = finished.ending.output(tail),
-            _ = signals.told_to_stop() => break,
+    // The first relay is stderr's, and the last is stdout's.
+    if let Some(error) = relays.last().and_then(Relay::loss) {
+        let line = format!("cannot write the command's output: {error}");
+        let _ = writeln!(io::stderr(), "agent-health: {line}");
+        // The command could not see that its writes failed, so its success proves nothing.
+        if code == 0 {
+            let ending = Ending::failed("lost its output").exit_code(1).output(line);
+            return Ok(Finished { code: 1, ending });
         }
     }
-    // The last relay is stdout's.
-    Ok(match relays.last().and_then(Relay::loss) {
-        Some(error) if finished.code == 0 => lost_output(error),
-        _ => finished,
-    })
-}
-
-/// The command could not see that its writes failed, so its success proves nothing.
-fn lost_output(error: &io::Error) -> Finished {
-    let line = format!("cannot write the command's output: {error}");
-    let _ = writeln!(io::stderr(), "agent-health: {line}");
-    Finished { code: 1, ending: Ending::failed("lost its output").output(line) }
+    if !has_timed_out && was_cut_off(code, tails.first().map_or(&[], Vec::as_slice)) {
+        return Ok(Finished { code, ending: Ending::succeeded().exit_code(code.into()) });
+    }
+    Ok(Finished { code, ending: tails.into_iter().fold(ending, Ending::output) })
 }
 
 /// Returns the relays, stderr's first. If both streams go to the same place they share one relay,

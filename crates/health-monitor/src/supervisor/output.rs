@@ -13,13 +13,19 @@ use std::{
     },
 };
 
+use health_core::support::{
+    process::Signal,
+    stderr::{has_own_failure, main_error_line},
+};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::{net::unix::pipe::Receiver, sync::oneshot};
 
-use super::unix;
+use super::{signals, unix};
 
 /// Far more than is shown, so that a secret that is cut in half here is never displayed.
 const KEPT_BYTES: usize = 64 << 10;
+/// An exit code, which is the only sign if stderr went to the closed pipe too.
+const PYTHON_COULD_NOT_FLUSH: u8 = 120;
 
 pub(super) struct Relay {
     flags: Arc<Flags>,
@@ -191,8 +197,19 @@ fn write_all(mut target: &File, mut bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// Whether our stdout has lost its reader, as in `agent-health run ... | head`.
-pub(super) fn reader_is_gone() -> bool {
+/// Whether a child ended only because our stdout lost its reader, as in `agent-health ... | head`.
+pub(super) fn was_cut_off(code: u8, stderr: &[u8]) -> bool {
+    // Python and Node ignore SIGPIPE, and fail on the write instead.
+    let failed_to_write = || {
+        let stderr = String::from_utf8_lossy(stderr);
+        let line = main_error_line(&stderr).unwrap_or_default().to_lowercase();
+        let says_so = line.contains("broken pipe") || line.contains("epipe");
+        (says_so || code == PYTHON_COULD_NOT_FLUSH) && !has_own_failure(&stderr)
+    };
+    code != 0 && reader_is_gone() && (code == signals::exit_code(Signal::PIPE) || failed_to_write())
+}
+
+fn reader_is_gone() -> bool {
     let stdout = io::stdout();
     let mut fds = [PollFd::new(&stdout, PollFlags::OUT)];
     let _ = poll(&mut fds, Some(&Timespec::default()));

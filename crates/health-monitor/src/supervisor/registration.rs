@@ -64,6 +64,8 @@ impl Drop for Registration {
     fn drop(&mut self) {
         if !self.slot.path().exists() {
             let _ = self.slot.clear();
+        } else if self.is_saved && self.record.run.phase.is_over() {
+            let _ = self.slot.remove_lock();
         }
     }
 }

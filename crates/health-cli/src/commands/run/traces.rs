@@ -8,12 +8,12 @@ use std::{
 
 use agent_health::{
     AgentHealth, Category, Environment, ErrorSeverity, NewError, Scope,
-    alert::Round,
     monitor::supervisor::{Failure, Supervisor},
     traces::{MemberName, TrackerConfig},
 };
 use tokio::sync::watch;
 
+use super::OBSERVER;
 use crate::{
     child_traces::{ChildTraces, diagnose},
     commands::watchdog::note_mishaps,
@@ -22,8 +22,6 @@ use crate::{
 
 /// How long an error waits for a crash of the same cause, which would be logged as well.
 const CRASH_WAIT: Duration = Duration::from_secs(2);
-/// Every `run` on a home reads the same log, so they are one observer.
-const OBSERVER: &str = "run";
 
 pub(super) struct RunTraces<'a> {
     health: &'a AgentHealth,
@@ -104,19 +102,12 @@ impl<'a> RunTraces<'a> {
         if !self.has_unchecked_failure.take() {
             return;
         }
-        let engine = self.health.engine();
         let scope = Scope::all().category(Category::CONNECTIVITY).ids(["recent_errors"]);
         // A first failure is only a suspect, and nobody may come to look a second time.
         for _ in 0..2 {
-            let mut running = engine.start(scope.clone().unattended().observer(OBSERVER));
-            let mut has_suspect = false;
-            while let Some(run) = running.next().await {
-                let dispatch =
-                    self.health.observe(Round::of_run(OBSERVER, &run, engine.report())).await;
-                has_suspect |= !dispatch.suspects.is_empty();
-                note_mishaps(&dispatch);
-            }
-            if !has_suspect {
+            let dispatch = self.health.watch_in(scope.clone(), OBSERVER).await;
+            note_mishaps(&dispatch);
+            if dispatch.suspects.is_empty() {
                 break;
             }
         }

@@ -48,6 +48,13 @@ impl Home {
         command
     }
 
+    /// Runs a line of shell, in which `$0` is the binary.
+    fn shell(&self, line: &str) -> Command {
+        let mut command = self.sandbox.command("sh");
+        command.args(["-c", line, BINARY]);
+        command
+    }
+
     fn jobs(&self) -> Value {
         self.cli("jobs --json").run().exits(0).json()
     }

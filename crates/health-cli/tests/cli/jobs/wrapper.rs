@@ -166,11 +166,115 @@ fn the_agents_tools_say_why_a_job_failed() {
 #[cfg(target_os = "linux")]
 fn output_that_cannot_be_written_fails_the_run() {
     let home = Home::new("");
-    let shell = |script: String| home.sandbox.command("sh").args(["-c", &script]).run();
-    shell(format!("{BINARY} job notes -- sh -c 'echo note >&2' 2>/dev/full")).exits(0);
-    let ran = shell(format!("{BINARY} job dump -- seq 100000 >/dev/full")).exits(1);
-    assert!(ran.stderr.contains("No space left on device"), "{ran:?}");
-    home.has_alerts(&["failing job:dump: The last run lost its output"]);
+    home.shell("$0 job notes -- sh -c 'echo note >&2' 2>/dev/full").run().exits(0);
+    for (command, code) in [("dump -- seq 100000", 1), ("own -- sh -c 'echo a; exit 7'", 7)] {
+        let ran = home.shell(&format!("$0 job {command} >/dev/full")).run().exits(code);
+        assert!(ran.stderr.contains("No space left on device"), "{ran:?}");
+    }
+    home.has_alerts(&[
+        "failing job:dump: The last run lost its output. The disk is full",
+        "failing job:own: The last run exited with status 7",
+    ]);
+    assert_eq!(home.jobs()[0]["last_run"]["exit_code"], 1);
+}
+
+#[test]
+fn a_reader_that_has_seen_enough_is_no_failure() {
+    let home = Home::new("");
+    let cut_off = |name: &str, script: &str| {
+        let line = format!(r#"($0 job {name} -- sh -c "$S"; echo $? > ~/code) | head -1"#);
+        assert_eq!(home.shell(&line).env("S", script).run().stdout, "y\n");
+        home.sandbox.read("code").trim().parse::<i32>().unwrap()
+    };
+    assert_eq!(cut_off("a", "exec yes"), 141);
+    assert_eq!(cut_off("b", "trap '' PIPE; exec yes"), 1);
+    assert_eq!(cut_off("c", "yes; echo 'BrokenPipeError: [Errno 32] Broken pipe' >&2; exit 1"), 1);
+    assert_eq!(home.cli("status").run().code, Some(0));
+
+    assert_eq!(cut_off("d", "yes; echo 'Error: no title' >&2; exit 2"), 2);
+    home.job("e", "kill -PIPE $$").run().exits(141);
+    home.has_alerts(&["failing job:d", "failing job:e"]);
+}
+
+#[test]
+fn a_cause_on_stdout_does_not_beat_an_error_on_stderr() {
+    let home = Home::new("");
+    for (name, stderr, kind) in [
+        ("own", "Error: the report has no title", Value::Null),
+        ("childs", "Error: Command failed: claude -p", "bad_key".into()),
+    ] {
+        home.job(name, &format!("echo '{REFUSED}'; echo '{stderr}' >&2; exit 1")).run().exits(1);
+        assert_eq!(home.result("status", &format!("job:{name}"))["diagnosis"]["kind"], kind);
+    }
+    assert_eq!(
+        home.alerts()[0],
+        "failing job:own: The last run exited with status 1: Error: the report has no title"
+    );
+    let logged = home.cli("errors --full --search job:own").run().stdout;
+    assert!(logged.contains("invalid x-api-key") && !logged.contains("Likely cause"), "{logged}");
+}
+
+#[test]
+fn a_reader_that_stalls_does_not_hold_up_a_timeout() {
+    let home = Home::new("");
+    // The second command's output fits in the pipes, so it exits before anything is read.
+    let jobs = [("a", "exec yes"), ("b", "head -c 100000 /dev/zero")].map(|(name, script)| {
+        let mut job = home.job(&format!("{name} --timeout 1"), script);
+        job.stdout(std::process::Stdio::piped()).spawn().unwrap()
+    });
+    for mut job in jobs {
+        wait_until("it ends", || job.try_wait().unwrap().is_some());
+        assert_eq!(job.wait().unwrap().code(), Some(124));
+    }
+    for job in home.jobs().as_array().unwrap() {
+        assert_eq!(job["last_run"]["failure"], "timed out after 1s");
+    }
+}
+
+#[test]
+fn what_runs_no_check_still_shows_a_job_or_an_agent_that_was_killed() {
+    for (words, id, status, message) in [
+        ("job a", "job:a", "warning", "The last run was killed"),
+        ("run --member a", "run:default:a", "critical", "a no longer runs"),
+    ] {
+        let home = Home::new("");
+        let mut wrapper = home.cli(&format!("{words} -- sleep 300")).start();
+        wait_until("it runs", || home.result("status", id)["status"] == "ok");
+        let hook = || {
+            let event = r#"{"hook_event_name": "UserPromptSubmit", "session_id": "1"}"#;
+            home.cli("hook claude-code").run_with_input(event).exits(0).stdout
+        };
+        wait_until("the pass is cached", || {
+            assert_eq!(home.cli("prompt").run().stdout, "");
+            home.sandbox.path(".agent-health/state/issues.cache").exists()
+        });
+        wrapper.signal(Signal::KILL);
+        wrapper.wait();
+
+        wait_until("its lock is free", || home.cli("prompt").run().stdout.contains(message));
+        let seen = home.result("status", id);
+        assert_eq!(seen["status"], status);
+        assert!(home.cli("history").run().stdout.contains(message));
+        assert!(hook().contains(message));
+        let checked = home.result("doctor", id);
+        assert_eq!(
+            (&seen["message"], &seen["fix_hint"]),
+            (&checked["message"], &checked["fix_hint"])
+        );
+    }
+}
+
+#[test]
+fn a_secret_that_is_saved_later_is_hidden_in_what_was_recorded_before() {
+    let home = Home::new("");
+    home.job("a", &format!("echo '{REFUSED} plum-orchard-77'; exit 1")).run().exits(1);
+    home.sandbox.write(".agent-health/env", "NOTES=plum-orchard-77\n");
+    let event = r#"{"hook_event_name": "UserPromptSubmit", "session_id": "1"}"#;
+    for words in ["status", "status --json", "prompt", "history", "jobs --json", "hook claude-code"]
+    {
+        let shown = home.cli(words).run_with_input(event).stdout;
+        assert!(shown.contains("[REDACTED]") && !shown.contains("plum"), "{words}: {shown}");
+    }
 }
 
 #[test]
@@ -191,9 +295,23 @@ fn a_secret_in_broken_settings_is_still_redacted() {
 }
 
 #[test]
-fn status_shows_that_an_alert_of_a_job_was_not_delivered() {
-    let home = Home::new("[[alerts.channels]]\ntype = 'command'\ncommand = ['false']");
-    home.job("a", "false").run().exits(1);
-    let channel = home.result("status", "alert_channel:command");
-    assert!(text(&channel["message"]).contains("not delivered"), "{channel}");
+fn status_follows_each_delivery_whoever_made_it() {
+    let home = Home::new("");
+    let channel = "[[alerts.channels]]\ntype = 'command'\ncommand = ['sh', '-c', 'test -e ~/up']";
+    home.settings(&format!("[monitor]\nmax_restart_attempts = 0\n{channel}"));
+    // This job cannot be recorded, so its alert is a one-off.
+    home.sandbox.write(".agent-health/state/jobs/lost", "a file in place of the folder");
+    let said = || home.result("status", "alert_channel:command")["message"].clone();
+    for words in ["job a -- false", "run --member a -- false", "job lost -- false"] {
+        home.sandbox.write("up", "");
+        home.cli("alerts test").run().exits(0);
+        assert_eq!(said(), "The last message was delivered");
+        std::fs::remove_file(home.sandbox.path("up")).unwrap();
+        home.cli(words).run().exits(1);
+        assert!(text(&said()).contains("not delivered"), "{words}: {}", said());
+    }
+
+    home.settings("");
+    home.cli("doctor").run();
+    assert!(said().is_null());
 }

@@ -4,6 +4,8 @@ use super::lines::{self, Line, Role, is_bug, is_match, pattern};
 
 /// An error followed by this many lines of normal output counts as recovered from.
 const MAX_LATER_WORK: usize = 20;
+/// The most lines of normal output that may follow a fatal error.
+const MAX_LINES_AFTER_ERROR: usize = 5;
 const MAX_RECORDS: usize = 200;
 const MAX_MESSAGE_LINES: usize = 30;
 
@@ -20,6 +22,8 @@ pub struct PrintedError<'a> {
     pub is_mild: bool,
     /// How many lines of normal output follow it.
     pub later_work: usize,
+    /// It is a crash or an error message, and not just a line beside one or about one.
+    is_error: bool,
 }
 
 impl<'a> PrintedError<'a> {
@@ -31,7 +35,13 @@ impl<'a> PrintedError<'a> {
             frames: frames.map(|line| line.words).collect(),
             is_mild,
             later_work,
+            is_error: false,
         }
+    }
+
+    /// Whether a program that then exited may have ended for this reason.
+    pub fn may_be_fatal(&self) -> bool {
+        !self.is_mild && self.later_work <= MAX_LINES_AFTER_ERROR
     }
 }
 
@@ -51,10 +61,10 @@ pub fn last_failure(output: &str) -> Vec<PrintedError<'_>> {
     for (index, &record) in records.iter().enumerate().rev().take(MAX_RECORDS) {
         let Some(first) = record.iter().find(|line| line.is_message()) else { continue };
         if is_crash(record) {
-            errors.extend(chain(record, work));
             let is_ignored = index.checked_sub(1).is_some_and(|before| {
                 records[before].iter().any(|line| line.words.starts_with("Exception ignored "))
             });
+            errors.extend(chain(record, work, is_ignored));
             let last = record.iter().rfind(|line| line.role == Role::Exception).unwrap_or(first);
             if is_ignored || is_secondary_error(last.words) {
                 continue;
@@ -69,7 +79,10 @@ pub fn last_failure(output: &str) -> Vec<PrintedError<'_>> {
             && !has_error
             && is_match!(first.words, r"\b(INFO|DEBUG)\b.*\wError: ");
         if only_follow_ups || quotes_exception || !(is_mild || kind == LineKind::Retry) {
-            errors.push(PrintedError::of(record, is_mild, work));
+            // Tools such as curl and ssh end with an error that has no level.
+            let is_error = kind == LineKind::Error
+                || kind == LineKind::Normal && work == 0 && has_error_words(first.words);
+            errors.push(PrintedError { is_error, ..PrintedError::of(record, is_mild, work) });
         }
         match kind {
             LineKind::FollowUp | LineKind::LowLevelFollowUp => continue,
@@ -84,6 +97,18 @@ pub fn last_failure(output: &str) -> Vec<PrintedError<'_>> {
         only_follow_ups = false;
     }
     errors
+}
+
+/// Whether the output ends with an error that says what went wrong, known to us or not. It is not
+/// enough that it says that a child failed, that a pipe closed or that the program gives up.
+pub fn has_own_failure(output: &str) -> bool {
+    // As Node, npm and make report a child's exit.
+    let is_childs = |words: &str| is_match!(words, r"\bcommand failed\b|\*\*\* .* error \d+");
+    last_failure(output).iter().any(|it| it.is_error && it.may_be_fatal() && !is_childs(&it.words))
+}
+
+fn has_error_words(line: &str) -> bool {
+    is_match!(line, r"\b(not found|denied|refused|no such|cannot|could not|unable to|failed to)\b")
 }
 
 /// The kind of a log line that is not part of a crash.
@@ -167,11 +192,13 @@ fn is_panic(line: &Line<'_>) -> bool {
 
 /// Splits a crash into its exceptions, the last first. An exception raised in a handler often just
 /// wraps the previous one, so that one is included too, unless the handler itself had a bug.
-fn chain<'a>(record: &[Line<'a>], later_work: usize) -> Vec<PrintedError<'a>> {
+fn chain<'a>(record: &[Line<'a>], later_work: usize, is_ignored: bool) -> Vec<PrintedError<'a>> {
     let mut errors = Vec::new();
     for part in record.rsplit(|line| line.role == Role::During && !line.in_group) {
-        errors.push(PrintedError::of(part, false, later_work));
         let last = part.iter().rfind(|line| line.role == Role::Exception);
+        let error = PrintedError::of(part, false, later_work);
+        let is_error = !is_ignored && !is_secondary_error(last.map_or(&error.words, |it| it.words));
+        errors.push(PrintedError { is_error, ..error });
         if last.is_some_and(|last| is_bug(last.words)) {
             break;
         }

@@ -5,7 +5,7 @@ mod lines;
 
 use std::{borrow::Cow, collections::HashSet};
 
-pub use failure::{PrintedError, last_failure};
+pub use failure::{PrintedError, has_own_failure, last_failure};
 pub use lines::is_bug;
 use lines::{Role, is_exception};
 
@@ -131,6 +131,33 @@ mod tests {
             assert_eq!(main_error_line(&format!("{before}{cause}{after}")), Some(cause));
         }
         assert_eq!(main_error_line("\n---\n"), None);
+    }
+
+    #[test]
+    fn only_an_error_that_says_what_went_wrong_is_a_failure_of_its_own() {
+        let python =
+            |last: &str| format!("Traceback (most recent call last):\n  File \"a.py\"\n{last}");
+        for output in [
+            "Error: no title",
+            "cp: cannot stat 'a'\nbye",
+            "curl: (7) Failed to connect to db port 80",
+            &python("KeyError: 'title'"),
+        ] {
+            assert!(has_own_failure(output), "{output}");
+        }
+        for output in [
+            "",
+            "Fetching the news\nLoaded 3 files, 0 errors",
+            "WARNING: cannot read the cache",
+            "Error: timeout\nRetrying\nfetched",
+            "ERROR: the digest failed",
+            "make: *** [Makefile:2: digest] Error 1",
+            "Error: write EPIPE\n    at write (node:net:1:1)",
+            "thread 'main' panicked at a.rs:1:1:\nfailed printing to stdout: Broken pipe",
+            &python("subprocess.CalledProcessError: Command 'a' returned non-zero exit status 1."),
+        ] {
+            assert!(!has_own_failure(output), "{output}");
+        }
     }
 
     proptest! {
