@@ -5,7 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use super::source::{Module, Segments};
+use super::{
+    MAX_REEXPORTS, home_of,
+    source::{Module, Segments},
+};
 
 const CORE: &str = "health-core";
 const SUPPORT: &str = "support";
@@ -31,18 +34,23 @@ pub(super) fn unshared(crates: &Crates) -> Vec<String> {
     }
 
     let Some(core) = crates.get(CORE) else { return found };
-    let reexports = core.get(&[SUPPORT.to_owned()][..]).map(|support| &support.imported);
-    for path in core.keys().filter(|path| path.len() == 2 && path[0] == SUPPORT) {
-        let is_from_it = |name: &String| {
-            let origin = reexports.and_then(|all| all.get(name)?.first());
-            origin.unwrap_or(name) == &path[1]
+    for shared in core.keys().filter(|path| path.len() == 2 && path[0] == SUPPORT) {
+        let leads_to_it = |from: &[String], path: &[String]| {
+            home_of(core, from, path, MAX_REEXPORTS).is_some_and(|home| home.starts_with(shared))
         };
-        let uses_it = |module: &Module| {
-            let mut pairs = module.paths.iter().flat_map(|path| path.windows(2));
-            pairs.any(|pair| pair[0] == SUPPORT && is_from_it(&pair[1]))
+        let uses_it = |(name, modules): &(&String, &BTreeMap<Segments, Module>)| {
+            // Neither its own code nor `support`'s re-export of it is a use.
+            let users =
+                modules.iter().filter(|(at, _)| !at.starts_with(shared) && **at != [SUPPORT]);
+            let mut paths = users.flat_map(|(at, it)| it.paths.iter().map(move |path| (at, path)));
+            paths.any(|(at, path)| match &path[..] {
+                _ if *name == CORE => leads_to_it(at, path),
+                [_core, inside @ ..] => leads_to_it(&[], inside),
+                [] => false,
+            })
         };
-        if crates.values().filter(|modules| modules.values().any(uses_it)).count() < 2 {
-            found.push(format!("fewer than two crates use {}: move it out", path.join("::")));
+        if crates.iter().filter(uses_it).count() < 2 {
+            found.push(format!("fewer than two crates use {}: move it out", shared.join("::")));
         }
     }
     found
@@ -56,8 +64,9 @@ mod tests {
 
     /// What is found if the core uses all that it has, and another crate has this code.
     fn unshared(other: &str) -> Vec<String> {
-        let core = "mod support { pub mod text {} mod host {} pub use host::name; }
-            use crate::support::{name, text};
+        let core =
+            "mod support { pub mod text {} mod host { use super::text; } pub use host::name; }
+            use crate::support::name;
             impl A { #[doc(hidden)] #[must_use] pub async fn sync(&self) { self.sync() } }";
         let sandbox = Sandbox::new();
         let read = |code| source::read(&sandbox.write("lib.rs", code)).unwrap();
