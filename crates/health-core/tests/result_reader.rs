@@ -68,6 +68,35 @@ fn unchanged_results_are_not_read_again() {
     assert!(matches!(home.issues(), Err(StateError::Damaged { .. })));
 }
 
+#[test]
+fn a_pass_lasts_while_its_process_lives_and_a_kill_until_the_next_result() {
+    let mut home = Home::new();
+    let path = home.sandbox.path("worker.lock");
+    let lock = File::create(&path).unwrap();
+    lock.lock().unwrap();
+    let running =
+        Outcome::ok("Runs").fails_if_abandoned(&[&path], Severity::Critical, "Killed", "");
+    home.submit("worker", running.clone());
+    let message = |home: &Home| {
+        let read = ResultReader::in_dir(home.sandbox.home()).report(home.clock.now()).unwrap();
+        assert_eq!(read, *home.store().current(home.clock.now()).unwrap());
+        read.get("worker").unwrap().message.clone()
+    };
+    home.clock.advance(TimeDelta::days(4));
+    assert_eq!(message(&home), "Runs");
+
+    lock.unlock().unwrap();
+    assert_eq!(message(&home), "Killed");
+    home.submit("other", Outcome::ok("Fine"));
+    home.clock.advance(TimeDelta::days(4));
+    assert_eq!(message(&home), "Killed");
+
+    // A process that ends normally takes its file away.
+    fs::remove_file(&path).unwrap();
+    home.submit("worker", running);
+    assert_eq!(message(&home), "Runs");
+}
+
 #[derive(Clone, Debug)]
 enum Step {
     Fail(String),

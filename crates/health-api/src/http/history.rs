@@ -22,7 +22,11 @@ pub(super) struct Wanted {
 }
 
 fn read(engine: &Engine, check_id: Option<&str>, limit: usize) -> Result<Vec<Transition>, Refusal> {
-    engine.results().history(check_id, limit, engine.context().now()).map_err(Refusal::internal)
+    let cx = engine.context();
+    let history = engine.results().history(check_id, limit, cx.now());
+    let mut history = history.map_err(Refusal::internal)?;
+    history.iter_mut().flat_map(|it| &mut it.message).for_each(|it| cx.redactor().hide_known(it));
+    Ok(history)
 }
 
 pub(super) async fn changes(

@@ -85,7 +85,7 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     runtime::run(async {
         let fixed = if args.fix { Some(fix(&health, &scope).await) } else { None };
         let report = runtime::with_progress(health.engine(), health.check(scope.clone())).await;
-        let report = store.complete(&report, &scope, cx.now());
+        let report = store.complete(&report, &scope, cx.now()).hiding_known(cx.redactor());
         let found = Findings {
             report: &report,
             fixed: fixed.as_deref(),

@@ -135,7 +135,10 @@ impl Redactor {
     }
 
     fn redact_as_is<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut spans = patterns::spans(text);
+        self.hide_known_and(patterns::spans(text), text)
+    }
+
+    fn hide_known_and<'a>(&self, mut spans: Vec<(usize, usize)>, text: &'a str) -> Cow<'a, str> {
         for secret in self.known.read().unwrap_or_else(PoisonError::into_inner).iter() {
             if text.contains(secret.as_str()) {
                 spans.extend(text.match_indices(secret.as_str()).map(|(at, s)| (at, at + s.len())));
@@ -157,15 +160,11 @@ impl Redactor {
         (clean + &text[copied..]).into()
     }
 
-    /// Redacts saved text again if it has a secret that was learnt since. This is much quicker than
-    /// [`redact`](Self::redact), as the patterns need no second try.
+    /// Hides the known values alone, in text that was redacted before they were learnt.
     #[doc(hidden)]
     pub fn hide_known(&self, text: &mut String) {
-        let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
-        let has_secret = known.iter().any(|secret| text.contains(secret.as_str()));
-        drop(known);
-        if has_secret {
-            *text = self.redact(text).into_owned();
+        if let Cow::Owned(clean) = self.hide_known_and(Vec::new(), text) {
+            *text = clean;
         }
     }
 

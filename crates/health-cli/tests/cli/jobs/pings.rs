@@ -10,7 +10,7 @@ use health_testkit::{offline, tool};
 use super::*;
 
 /// `line` is a method and a path, and each header ends its line. Returns the status and the body.
-fn call(url: &str, line: &str, headers: &str, body: &str) -> (u16, String) {
+pub(super) fn call(url: &str, line: &str, headers: &str, body: &str) -> (u16, String) {
     let mut stream = TcpStream::connect(&url["http://".len()..]).unwrap();
     let length = body.len();
     let request = format!(

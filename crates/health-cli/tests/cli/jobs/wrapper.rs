@@ -189,6 +189,8 @@ fn a_reader_that_has_seen_enough_is_no_failure() {
     assert_eq!(cut_off("a", "exec yes"), 141);
     assert_eq!(cut_off("b", "trap '' PIPE; exec yes"), 1);
     assert_eq!(cut_off("c", "yes; echo 'BrokenPipeError: [Errno 32] Broken pipe' >&2; exit 1"), 1);
+    let agent = r#"$0 run --member a -- sh -c "trap '' PIPE; exec yes" | head -1"#;
+    assert!(!home.shell(agent).run().stderr.contains("Restart"));
     assert_eq!(home.cli("status").run().code, Some(0));
 
     assert_eq!(cut_off("d", "yes; echo 'Error: no title' >&2; exit 2"), 2);
@@ -275,6 +277,9 @@ fn a_secret_that_is_saved_later_is_hidden_in_what_was_recorded_before() {
         let shown = home.cli(words).run_with_input(event).stdout;
         assert!(shown.contains("[REDACTED]") && !shown.contains("plum"), "{words}: {shown}");
     }
+    let (_daemon, url) = home.serve();
+    let served = pings::call(&url, "GET /api/health/history", "", "").1;
+    assert!(served.contains("[REDACTED]") && !served.contains("plum"), "{served}");
 }
 
 #[test]
