@@ -87,9 +87,11 @@ impl Receiver {
 
     /// Sends whole traces for one round. Returns how many spans, and their number a second.
     fn load(&self, senders: usize) -> Result<(usize, f64)> {
+        // Made before the clock starts, since that takes a good part of a round.
+        let export = |member| Export::whole_traces(&format!("m{member}"), TRACES_IN_AN_EXPORT);
+        let exports: Vec<_> = (0..senders).map(export).collect();
         let began = Instant::now();
-        let send = |member: usize| {
-            let mut export = Export::whole_traces(&format!("m{member}"), TRACES_IN_AN_EXPORT);
+        let send = |mut export: Export| {
             let (mut connection, mut spans) = (Connection::to(&self.address)?, 0);
             while began.elapsed() < ROUND {
                 let reply = connection.post(export.with_new_ids())?;
@@ -103,7 +105,8 @@ impl Receiver {
             Ok(spans)
         };
         let spans: Result<usize> = thread::scope(|scope| {
-            let threads: Vec<_> = (0..senders).map(|it| scope.spawn(move || send(it))).collect();
+            let threads: Vec<_> =
+                exports.into_iter().map(|it| scope.spawn(move || send(it))).collect();
             threads.into_iter().map(|it| it.join().map_err(|_| anyhow!("a sender panicked"))?).sum()
         });
         spans.map(|spans| (spans, spans as f64 / began.elapsed().as_secs_f64()))

@@ -49,11 +49,10 @@ fn decode<'a, R: Record>(
     attributes.clear();
     let mut room = NESTED_BYTES;
     while !bytes.is_empty() {
-        let field = Field::take(&mut bytes)?;
+        let field = Field::take(&mut bytes).ok_or_else(malformed)?;
         if field.number == R::ATTRIBUTES {
-            let pair = field.message.ok_or_else(malformed)?;
             if attributes.len() < MAX_ATTRIBUTES {
-                attributes.push((first(pair, KEY)?, first(pair, VALUE)?));
+                attributes.push(field.message.and_then(attribute).ok_or_else(malformed)?);
             }
             continue;
         }
@@ -66,6 +65,20 @@ fn decode<'a, R: Record>(
     Ok(())
 }
 
+/// `None` if it is malformed.
+fn attribute(mut bytes: &[u8]) -> Option<EncodedAttribute<'_>> {
+    let (mut key, mut value): EncodedAttribute<'_> = (&[], &[]);
+    while !bytes.is_empty() {
+        let field = Field::take(&mut bytes)?;
+        match field.number {
+            KEY => key = field.message?,
+            VALUE => value = field.message?,
+            _ => {}
+        }
+    }
+    Some((key, value))
+}
+
 /// Empty if there is none, as protobuf leaves out what is empty.
 fn first(bytes: &[u8], number: u64) -> Result<&[u8], DecodeError> {
     messages(bytes, number).next().unwrap_or(Ok(&[]))
@@ -76,8 +89,8 @@ fn messages(mut bytes: &[u8], number: u64) -> impl Iterator<Item = Result<&[u8],
     std::iter::from_fn(move || {
         while !bytes.is_empty() {
             match Field::take(&mut bytes) {
-                Ok(field) if field.number != number => {}
-                field => return Some(field.and_then(|it| it.message.ok_or_else(malformed))),
+                Some(field) if field.number != number => {}
+                field => return Some(field.and_then(|it| it.message).ok_or_else(malformed)),
             }
         }
         None
@@ -93,24 +106,24 @@ struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    #[inline]
-    fn take(bytes: &mut &'a [u8]) -> Result<Self, DecodeError> {
+    /// `None` if it is malformed.
+    #[inline(always)]
+    fn take(bytes: &mut &'a [u8]) -> Option<Self> {
         let all = *bytes;
-        let mut varint = || decode_varint(bytes).map_err(|_| malformed());
+        let mut varint = || decode_varint(bytes).ok();
         let key = varint()?;
         let (number, wire_type) = (key >> 3, key & 7);
         let length = match wire_type {
-            _ if number == 0 => return Err(malformed()),
+            _ if number == 0 => return None,
             0 => varint().map(|_| 0)?,
             1 => 8,
             2 => varint()?,
             5 => 4,
-            _ => return Err(malformed()),
+            _ => return None,
         };
-        let length = usize::try_from(length).map_err(|_| malformed())?;
-        let content = bytes.split_off(..length).ok_or_else(malformed)?;
+        let content = bytes.split_off(..usize::try_from(length).ok()?)?;
         let whole = &all[..all.len() - bytes.len()];
-        Ok(Self { number, whole, message: (wire_type == 2).then_some(content) })
+        Some(Self { number, whole, message: (wire_type == 2).then_some(content) })
     }
 }
 
