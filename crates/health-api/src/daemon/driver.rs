@@ -147,9 +147,13 @@ impl Daemon {
     }
 
     async fn flush_alerts(self) {
-        if let Some(alerter) = &self.parts().alerter {
-            let dispatch = alerter.flush().await;
-            lock(&self.0.schedule).flush_after(dispatch.flush_after);
+        let parts = self.parts();
+        let Some(alerter) = &parts.alerter else { return };
+        let dispatch = alerter.flush().await;
+        lock(&self.0.schedule).flush_after(dispatch.flush_after);
+        // A channel's result is that of its last delivery, and the next round may be far off.
+        if !dispatch.deliveries.is_empty() {
+            parts.engine.run(Scope::all().category(Category::new("alerts")).unattended()).await;
         }
     }
 

@@ -1,12 +1,15 @@
 //! When checks run, and what is shown and alerted meanwhile.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicBool, Ordering::SeqCst},
+};
 
 use chrono::{TimeDelta, Utc};
 use health_core::{
-    Clock,
+    Category, Check, Clock,
     HealthStatus::*,
-    ManualClock, ReportFile, ResultStore, Scope, Severity, Status, SystemClock,
+    ManualClock, Outcome, ReportFile, ResultStore, Scope, Severity, Status, SystemClock,
     alert::{Alert, Alerter, Channel, ChannelError, Dispatch, Message},
     async_trait,
 };
@@ -81,6 +84,38 @@ async fn a_first_failure_is_confirmed_within_seconds_and_a_blip_is_not_alerted()
     rig.probe.set(Status::Ok, 0);
     pass(300).await;
     assert_eq!(inbox.take(), ["probe Recovered"]);
+}
+
+/// Refuses its first message.
+#[derive(Default)]
+struct Outage(AtomicBool);
+
+#[async_trait]
+impl Channel for Outage {
+    fn kind(&self) -> &str {
+        "outage"
+    }
+
+    async fn send(&self, _: &Message) -> Result<(), ChannelError> {
+        if self.0.swap(true, SeqCst) { Ok(()) } else { Err(ChannelError::new("HTTP 500")) }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_between_rounds_refreshes_the_result_of_its_channel() {
+    let rig = Rig::new();
+    let alerter = Alerter::builder(rig.env(), rig.sandbox.path("state")).clock(rig.clock.clone());
+    let alerter = alerter.channel(Outage::default()).build();
+    let daemon =
+        started(rig.around(rig.engine().source(alerter.checks())).alerter(alerter.clone()));
+    pass(5).await;
+    alerter.raise(&rig.probe.info(), Outcome::critical("Failed")).await;
+    daemon.check(Scope::all().category(Category::new("alerts"))).await;
+    let channel = || daemon.report().get("alert_channel:outage").unwrap().message.clone();
+    assert_eq!(channel(), "The last message was not delivered: HTTP 500");
+
+    pass(120).await;
+    assert_eq!((channel().as_str(), rig.probe.runs()), ("The last message was delivered", 1));
 }
 
 #[tokio::test(start_paused = true)]
