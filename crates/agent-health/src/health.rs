@@ -84,10 +84,20 @@ impl AgentHealth {
         self.dispatched(self.alerter.raise(about, outcome).await).await
     }
 
-    /// Sends a test message to each channel, as [`Alerter::test`] does, and saves how that went.
+    /// Sends a test message to each channel, as [`Alerter::test`] does, and then the alerts that
+    /// waited for it. A channel fails if it refuses either. Saves how that went.
     #[doc(hidden)]
     pub async fn test_channels(&self) -> Vec<Delivery> {
-        let deliveries = self.alerter.test().await;
+        let mut deliveries = self.alerter.test().await;
+        if deliveries.iter().any(|test| test.error.is_none()) {
+            for later in self.alerter.flush().await.deliveries {
+                let passed = |test: &&mut Delivery| test.error.is_none();
+                let mut passed = deliveries.iter_mut().filter(passed);
+                if let Some(test) = passed.find(|test| test.channel == later.channel) {
+                    *test = later;
+                }
+            }
+        }
         self.check_channels_after(&deliveries).await;
         deliveries
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
+use health_core::Redactor;
 use serde::{Deserialize, Serialize};
 
 use crate::{Activity, MemberState, Reason, Supervision, TokenCount};
@@ -60,6 +61,17 @@ pub struct TeamHealth {
     pub team: Arc<str>,
     /// Its members, in the order of their ids.
     pub members: Vec<MemberHealth>,
+}
+
+impl TeamHealth {
+    /// Redacts its members' crashes again, since a secret may have become known after a crash.
+    pub fn redact(&mut self, redactor: &Redactor) {
+        let runs = self.members.iter_mut().flat_map(|member| &mut member.run);
+        for crash in runs.flat_map(|run| &mut run.last_crash) {
+            redactor.hide_known(&mut crash.message);
+            crash.diagnosis = crash.diagnosis.take().map(|known| known.cleaned(redactor));
+        }
+    }
 }
 
 /// How many members are in each state.

@@ -68,17 +68,25 @@ pub(super) async fn leave(
 }
 
 pub(super) async fn all(State(daemon): State<Daemon>) -> Result<Response, Refusal> {
-    let teams = manager(&daemon)?;
-    daemon.0.quotas.read(move || Ok(Json(teams.teams()).into_response())).await
+    let (teams, parts) = (manager(&daemon)?, daemon.parts());
+    let show = move || {
+        let mut teams = teams.teams();
+        teams.iter_mut().for_each(|team| team.redact(parts.engine.context().redactor()));
+        Ok(Json(teams).into_response())
+    };
+    daemon.0.quotas.read(show).await
 }
 
 pub(super) async fn one(
     State(daemon): State<Daemon>,
     name: Path<String>,
 ) -> Result<Response, Refusal> {
-    let (teams, name) = (manager(&daemon)?, name?.0);
+    let (teams, name, parts) = (manager(&daemon)?, name?.0, daemon.parts());
     validate_id(&name)?;
-    let show =
-        move || Ok(Json(teams.team(&name).ok_or(MonitorError::UnknownTeam(name))?).into_response());
+    let show = move || {
+        let mut team = teams.team(&name).ok_or(MonitorError::UnknownTeam(name))?;
+        team.redact(parts.engine.context().redactor());
+        Ok(Json(team).into_response())
+    };
     daemon.0.quotas.read(show).await
 }

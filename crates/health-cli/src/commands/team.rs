@@ -8,9 +8,12 @@ use agent_health::monitor::{
     MemberHealth, MemberState, MonitorError, Phase, Registry, TeamHealth, TeamManager, TokenCount,
 };
 use anyhow::Result;
-use health_core::support::{
-    text::{count, one_line},
-    time::span,
+use health_core::{
+    Redactor,
+    support::{
+        text::{count, one_line},
+        time::span,
+    },
 };
 
 use crate::{
@@ -59,7 +62,7 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
     let needs_no_daemon = daemon_client::running_at(invocation).is_none()
         && on_record.follow(&Registry::in_dir(invocation.home().state_dir()));
     runtime::run(async {
-        let teams = match name {
+        let mut teams = match name {
             Some(name) if needs_no_daemon => {
                 vec![on_record.team(name).ok_or(MonitorError::UnknownTeam(name.into()))?]
             }
@@ -67,6 +70,8 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
             Some(name) => vec![client.team(name).await.map_err(explain)?],
             None => client.teams().await.map_err(explain)?,
         };
+        let redactor = Redactor::for_environment(&invocation.env);
+        teams.iter_mut().for_each(|team| team.redact(&redactor));
         match (invocation.global.json, &teams[..]) {
             (true, [team]) if name.is_some() => output::print_json(team)?,
             (true, _) => output::print_json(&teams)?,

@@ -65,6 +65,33 @@ fn a_channel_that_fails_is_named_with_its_fix_and_stops_no_other() {
 }
 
 #[test]
+fn what_waited_follows_a_test_that_passes_without_a_secret_that_was_saved_meanwhile() {
+    let sandbox = Sandbox::new();
+    let refused = sandbox.write("refused", "agent-health");
+    let mock = MockServer::start(move |request| {
+        let is_refused = request.body.contains(&std::fs::read_to_string(&refused).unwrap());
+        Reply::text(if is_refused { 500 } else { 200 }, "")
+    });
+    sandbox.settings(format!("[[alerts.channels]]\ntype = 'webhook'\nurl = '{}'", mock.url()));
+    let cli = |args: &[&str]| sandbox.command(env!("CARGO_BIN_EXE_agent-health")).args(args).run();
+    cli(&["job", "news", "--", "sh", "-c", "echo 'Error: plum-orchard-77' >&2; exit 1"]).exits(1);
+    assert!(mock.requests()[0].body.contains("plum-orchard-77"));
+    sandbox.write(".agent-health/env", "NOTES=plum-orchard-77\n");
+
+    sandbox.write("refused", "job:news");
+    assert!(alerts_test(&sandbox, &[]).exits(1).stdout.contains("HTTP 500"));
+    assert!(cli(&["status"]).stdout.contains("The last message was not delivered"));
+
+    sandbox.write("refused", "no such words");
+    let before = mock.requests().len();
+    alerts_test(&sandbox, &[]).exits(0);
+    let [test, alert] = &mock.requests()[before..] else { panic!("{:#?}", mock.requests()) };
+    assert!(test.body.contains("This channel works"));
+    assert!(alert.body.contains("Error: [REDACTED]") && !alert.body.contains("plum"), "{alert:?}");
+    assert!(!cli(&["status"]).stdout.contains("not delivered"));
+}
+
+#[test]
 fn settings_that_cannot_work_are_refused() {
     let sandbox = Sandbox::new();
     for (settings, reason) in [

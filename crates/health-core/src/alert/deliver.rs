@@ -31,7 +31,8 @@ pub struct Delivery {
 
 impl Named {
     /// Makes one attempt to send. A hang or a panic in the channel becomes an error.
-    pub(super) async fn attempt(&self, message: Message, redactor: &Redactor) -> Delivery {
+    pub(super) async fn attempt(&self, mut message: Message, redactor: &Redactor) -> Delivery {
+        message.hide_known(redactor);
         // A separate task catches panics, and dropping the `JoinSet` aborts it.
         let (mut task, channel) = (JoinSet::new(), Arc::clone(&self.channel));
         task.spawn(async move {

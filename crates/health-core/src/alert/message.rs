@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 
 use super::{Alert, Reason};
 use crate::{
-    Severity,
+    Redactor, Severity,
     support::{text, time},
 };
 
@@ -45,6 +45,15 @@ impl Message {
 
     pub(super) fn with_dropped(self, dropped: usize) -> Self {
         Self { dropped, ..self }
+    }
+
+    /// Hides the secrets that `redactor` has learnt while these alerts were stored.
+    pub(super) fn hide_known(&mut self, redactor: &Redactor) {
+        for alert in self.alerts.iter_mut().chain(&mut self.firing) {
+            let optional = [&mut alert.cause, &mut alert.headline].into_iter().flatten();
+            let texts = [&mut alert.message, &mut alert.fix_hint].into_iter().chain(optional);
+            texts.for_each(|text| redactor.hide_known(text));
+        }
     }
 
     /// The machine that it is about.

@@ -2,11 +2,11 @@
 
 use std::fs::File;
 
-use health_testkit::{Run, Sandbox, seeded};
+use health_testkit::{Run, Sandbox, seeded, wait_until};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::cli;
+use super::{Served, cli};
 
 /// Ways to hand a password to a program. `PW` stands for it.
 const ARGUMENTS: [&[&str]; 9] = [
@@ -89,5 +89,23 @@ proptest! {
         for half in [&secret[..5], &secret[secret.len() - 6..]] {
             prop_assert!(!seen.contains(half), "{half} in {seen}");
         }
+    }
+}
+
+#[test]
+fn a_secret_that_is_saved_after_a_crash_is_hidden_in_the_team() {
+    let sandbox = Sandbox::new();
+    let crash = "echo \"ModuleNotFoundError: No module named 'plum_orchard_77'\" >&2; exit 1";
+    cli(&sandbox, "run --member coder -- sh -c").arg(crash).run().exits(1);
+    let team = || cli(&sandbox, "team --json").run().exits(0).stdout;
+    assert!(team().contains("plum"));
+
+    sandbox.write(".agent-health/env", "NOTES=plum_orchard_77\n");
+    let mut shown = vec![team()];
+    let daemon = Served::start(&sandbox);
+    wait_until("it has the member", || daemon.call("GET /api/teams", "").1.contains("coder"));
+    shown.extend(["GET /api/teams", "GET /api/teams/default"].map(|it| daemon.call(it, "").1));
+    for shown in shown {
+        assert!(shown.contains("[REDACTED]") && !shown.contains("plum"), "{shown}");
     }
 }
