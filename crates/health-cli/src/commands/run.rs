@@ -141,7 +141,10 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
         }
     };
     // Not `runtime::run`, since signals are for the child.
-    let (ending, ()) = runtime::block_on(async { tokio::join!(supervising, reporting) })?;
+    let (ending, ()) = runtime::block_on(async {
+        save_earlier_kill(health).await;
+        tokio::join!(supervising, reporting)
+    })?;
     let ending = ending?;
     traces.iter().filter(|_| ending.gave_up.is_none()).for_each(|traces| traces.note_if_silent());
 
@@ -165,6 +168,14 @@ pub(crate) fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
         }
         Ok(ending.code.into())
     })
+}
+
+/// A killed `run` shows only in its free lock, so the history must get it before that is taken
+/// again. Nothing is sent, since the failure is about to end.
+async fn save_earlier_kill(health: &AgentHealth) {
+    if health.current().issues().iter().any(|issue| issue.category == Category::TEAM) {
+        health.check(Scope::all().category(Category::TEAM).unattended().observer(OBSERVER)).await;
+    }
 }
 
 /// Checks the members in the registry, saves the results and sends the alerts that are due.

@@ -219,6 +219,22 @@ fn the_agent_does_not_outlive_a_killed_supervisor() {
 }
 
 #[test]
+fn a_kill_of_the_supervisor_stays_in_the_history_after_its_next_start() {
+    let sandbox = Sandbox::new();
+    let shown = |command| sandbox.command(BINARY).arg(command).run().stdout;
+    let mut first = run(&sandbox, "", "exec sleep 300").start();
+    wait_until("it runs", || shown("status").contains("Its process runs"));
+    first.signal(Signal::KILL);
+    first.wait();
+    wait_until("its lock is free", || shown("history").contains("not over"));
+
+    let _second = run(&sandbox, "", "exec sleep 300").start();
+    wait_until("it runs again", || shown("status").contains("Its process runs"));
+    let history = shown("history");
+    assert!(history.contains("coder no longer runs") && !history.contains("not over"), "{history}");
+}
+
+#[test]
 fn under_nohup_a_hangup_stays_ignored() {
     let sandbox = Sandbox::new();
     let args = [BINARY, "run", "--member", "coder", "--", "sh", "-c", CHATTY];
