@@ -63,6 +63,8 @@ pub(crate) struct Files {
     pub(crate) projects: HashSet<String>,
     /// The keys of checks that exist but that this process cannot run.
     pub(crate) unseen: HashSet<String>,
+    /// The keys of checks that no longer exist for any observer.
+    pub(crate) removed: HashSet<String>,
 }
 
 impl Listing {
@@ -108,5 +110,6 @@ impl Files {
         self.unreadable.extend(other.unreadable);
         self.projects.extend(other.projects);
         self.unseen.extend(other.unseen);
+        self.removed.extend(other.removed);
     }
 }

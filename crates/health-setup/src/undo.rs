@@ -157,6 +157,9 @@ impl Setup {
 
     /// After the last step: removes the record, and the folders that were made and are now empty.
     pub fn finish_undo(&mut self) -> Result<(), SetupError> {
+        // A client that `uninstall` has already cleared had no step.
+        let mut ours = Client::ALL.iter().filter(|it| self.record.clients.contains(it.as_str()));
+        ours.try_for_each(|client| self.forget_changes(*client))?;
         self.record.folders.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
         crate::Watching::forget_rounds(&self.installation.state_dir);
         self.note(|record| *record = Record::default())

@@ -8,9 +8,10 @@ use std::{
 };
 
 use agent_health::{
-    AgentHealth, Clock, Environment, Projects, Report, ResultStore, Scope, SystemClock,
+    AgentHealth, Category, Clock, Environment, Projects, Report, ResultStore, Scope, SystemClock,
 };
 use anyhow::{Result, anyhow};
+use health_core::{ANONYMOUS_OBSERVER, Submission};
 use health_setup::{Plan, Scheduler, Setup, Step, Wanted, compare};
 
 use self::transcript::{Found, Transcript};
@@ -248,7 +249,7 @@ impl Session<'_> {
         }
     }
 
-    /// It loads no settings, which may be what is broken.
+    /// It needs no valid settings, which may be what is broken.
     async fn undo(&mut self) -> Result<()> {
         let plan = self.setup.undo_plan(settings::TEMPLATE);
         self.transcript.plan(&plan)?;
@@ -274,9 +275,29 @@ impl Session<'_> {
         if plan.problems.is_empty() {
             self.setup.finish_undo()?;
         }
+        self.drop_results_of_removed_checks().await;
         let home = self.invocation.env.show(self.invocation.home().dir());
         Ok(self
             .transcript
             .say(format!("\nYour results, history and error log stay in {home}.\n"))?)
+    }
+
+    /// No round will follow that could notice that our MCP server and the channel are gone.
+    async fn drop_results_of_removed_checks(&self) {
+        let shell = self.invocation.reread();
+        let Ok(settings) = Settings::load(&shell.settings_path(), false) else { return };
+        let health = shell.builder(&settings).observer(ANONYMOUS_OBSERVER).build();
+        let known = health.current();
+        if known.checks().is_empty() {
+            return;
+        }
+        // This reads the clients' files, and starts no server.
+        health.check(Scope::all().category(Category::MCP).ids([""; 0])).await;
+
+        let alerts = Category::new("alerts");
+        let left = health.check(Scope::all().category(alerts.clone())).await;
+        let channels = known.checks().iter().filter(|result| result.category == alerts);
+        let gone = channels.filter(|it| left.get(&it.check_id).is_none()).map(|it| it.key());
+        health.engine().results().submit(Submission::removal(gone, SystemClock.now()));
     }
 }

@@ -128,7 +128,9 @@ impl Entry {
         now: DateTime<Utc>,
     ) -> bool {
         let (result, file) = (&self.result, self.source.file.as_ref());
-        if file.iter().copied().chain(&result.project).any(|path| deleted.contains(path)) {
+        if file.iter().copied().chain(&result.project).any(|path| deleted.contains(path))
+            || run.files.removed.contains(&result.key())
+        {
             return true;
         }
         if run.unlisted.contains(&result.category)

@@ -74,6 +74,14 @@ impl Submission {
         Self { observer: observer.into(), scope: None, results, ttl: None, is_last: true }
     }
 
+    /// Says that the checks with these [keys](CheckResult::key) were removed at `time`. Their
+    /// results go, whichever observers saved them.
+    pub fn removal(keys: impl IntoIterator<Item = String>, time: DateTime<Utc>) -> Self {
+        let mut coverage = Coverage::of(Vec::new(), Scope::all().ids([""; 0]), time);
+        coverage.files.removed.extend(keys);
+        Self { scope: Some(Arc::new(coverage)), ..Self::partial(ANONYMOUS_OBSERVER, Vec::new()) }
+    }
+
     /// Sets how long the passes stay valid, instead of the store's TTL. A scheduled observer should
     /// give a few of its intervals, so that its results go stale if it stops.
     pub fn ttl(self, ttl: Duration) -> Self {

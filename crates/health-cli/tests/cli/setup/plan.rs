@@ -227,14 +227,42 @@ fn a_binary_in_a_cache_is_copied_and_a_newer_one_replaces_the_copy() {
 }
 
 #[test]
+fn status_forgets_the_server_and_the_channel_that_undo_removed() {
+    let mut machine = Machine::new();
+    machine.phone = MockServer::start(|_| Reply::text(500, ""));
+    machine.servers(&[("notes", "echo started >> ~/starts")]);
+    machine.setup("--yes").run().exits(1);
+    machine.cron_round();
+    machine.cli("doctor").run().exits(1);
+    let ids = |code| {
+        let report = machine.cli("status --json").run().exits(code).json();
+        let ids = report["checks"].as_array().unwrap().iter().map(|it| it["check_id"].as_str());
+        let ids =
+            ids.flatten().filter(|id| id.starts_with("mcp") || id.starts_with("alert_channel"));
+        ids.map(String::from).collect::<Vec<_>>()
+    };
+    let (before, starts) = (ids(1), machine.sandbox.read("starts"));
+    assert_eq!(before.len(), 3, "{before:?}");
+
+    machine.cli("setup --undo --yes").run().exits(0);
+    assert!(matches!(&ids(0)[..], [id] if id.ends_with("notes")), "{:?}", ids(0));
+    assert_eq!(machine.sandbox.read("starts"), starts);
+    assert!(!machine.cli("history").run().stdout.contains("not over"));
+}
+
+#[test]
 fn fix_undo_does_not_bring_back_what_setup_undo_removed() {
-    for steps in [&["setup --undo --yes"][..], &["uninstall claude-code", "setup --undo --yes"]] {
+    let (undo, both) =
+        (&["setup --undo --yes"][..], &["uninstall claude-code", "setup --undo --yes"][..]);
+    for (steps, is_copied) in [(undo, true), (both, true), (both, false)] {
         let machine = Machine::new();
         machine.servers(&[]);
         let before = machine.files();
         // Cargo's build does not last, so it is copied.
-        let run = |words| machine.cli(words).env("CARGO_MANIFEST_DIR", "/src").run().exits(0);
-        says(&run("setup --yes --scheduler none"), "Copy this program");
+        let cargo = is_copied.then_some(("CARGO_MANIFEST_DIR", "/src"));
+        let run = |words| machine.cli(words).envs(cargo).run().exits(0);
+        let set_up = run("setup --yes --scheduler none");
+        assert_eq!(set_up.stdout.contains("Copy this program"), is_copied);
         steps.iter().for_each(|words| drop(run(words)));
         says(&run("fix --undo"), "Nothing to undo");
         machine.has_files(&before);
