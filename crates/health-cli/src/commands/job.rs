@@ -49,6 +49,8 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
         ends_an_issue |=
             transitions.any(|it| it.check_id == id && it.from.and_then(Status::severity).is_some());
     };
+    // This start may be the first to find that the last run was killed.
+    started.iter().filter(|it| it.follows_failure()).for_each(|it| submit(it.submission(&cx)));
     let announce = || started.iter().for_each(|started| submit(started.submission(&cx)));
     let variables = traces.as_ref().map(JobTraces::variables).unwrap_or_default();
     let command = run_once(&args.command, variables, timeout, announce);

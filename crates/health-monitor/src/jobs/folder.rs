@@ -23,6 +23,8 @@ use crate::TraceSummary;
 const PATIENCE: Duration = Duration::from_secs(1);
 /// Another process may record a run after this one has read the clock.
 const CLOCK_MARGIN: TimeDelta = TimeDelta::minutes(1);
+/// A run's saved start can be this much before the one in its marker's name.
+const ROUNDING: TimeDelta = TimeDelta::milliseconds(2);
 /// A summary in a marker is padded to this size, so that one write replaces it whole.
 const SUMMARY_BYTES: usize = 512;
 
@@ -131,7 +133,7 @@ impl Folder {
 }
 
 impl Markers {
-    /// Adds each killed run, unless a run has ended since it began.
+    /// Adds each killed run, unless a run that began later has ended.
     fn add_to(&self, record: &mut Record, now: DateTime<Utc>) {
         for &(started, _) in &self.abandoned {
             if is_latest(started, record, now) {
@@ -148,11 +150,12 @@ impl Markers {
     }
 }
 
-/// Whether no run has ended since `started`.
+/// Whether the last recorded run began before `started`.
 fn is_latest(started: DateTime<Utc>, record: &Record, now: DateTime<Utc>) -> bool {
     // An end in the future was noted before the clock was set back.
-    let is_earlier =
-        |last: &Run| last.time < started || last.time > now.max(started) + CLOCK_MARGIN;
+    let is_earlier = |last: &Run| {
+        started - last.start() > ROUNDING || last.time > now.max(started) + CLOCK_MARGIN
+    };
     record.runs.last().is_none_or(is_earlier)
 }
 

@@ -61,6 +61,11 @@ impl Record {
         self.runs.drain(..self.runs.len().saturating_sub(KEPT_RUNS));
     }
 
+    /// Whether its last run failed.
+    pub(super) fn has_failed(&self) -> bool {
+        self.runs.last().is_some_and(|run| run.failure.is_some())
+    }
+
     /// Whether the job has never run, and is no longer declared.
     pub(super) fn is_empty(&self) -> bool {
         let has_run = !self.runs.is_empty() || self.announced.is_some();

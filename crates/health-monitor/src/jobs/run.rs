@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use health_core::{
     Context, Diagnosis, Evidence, Exit, NewError, Redactor,
     support::{
-        stderr::{has_own_failure, main_error_line},
+        stderr::{has_labelled_failure, has_own_failure, main_error_line},
         text, time,
     },
 };
@@ -45,6 +45,8 @@ pub struct Ending {
     exit_code: Option<i32>,
     failure: Option<String>,
     is_hang: bool,
+    /// Its reader closed the pipe, so it is not known whether it would have succeeded.
+    pub(super) is_cut_off: bool,
     outputs: Vec<String>,
     command: Vec<String>,
     logged: Option<Box<LoggedFailure>>,
@@ -83,6 +85,11 @@ impl Ending {
         Self { failure, ..Self::default() }.exit_code(code)
     }
 
+    /// It ended with this code only because its reader had closed the pipe.
+    pub(crate) fn cut_off(code: i32) -> Self {
+        Self { is_cut_off: true, ..Self::succeeded().exit_code(code) }
+    }
+
     /// It was stopped after reaching this timeout.
     pub fn timed_out(limit: Duration) -> Self {
         let failed = Self::failed(format!("timed out after {}", time::span(limit)));
@@ -94,8 +101,7 @@ impl Ending {
         Self { exit_code: Some(code), ..self }
     }
 
-    /// Adds the end of what it wrote to one stream. A cause is looked for in each, in this order,
-    /// but not past a stream that ends with an error of its own.
+    /// Adds the end of what it wrote to one stream. Add stderr before stdout.
     pub fn output(mut self, text: impl AsRef<[u8]>) -> Self {
         self.outputs.push(String::from_utf8_lossy(text.as_ref()).into_owned());
         self
@@ -127,11 +133,10 @@ impl Ending {
         let how = self.failure.as_deref().unwrap_or("exited with status 0 after a failure");
         let clean = |output: &String| text::safe_text(output, cx.redactor());
         let outputs: Vec<_> = self.outputs.iter().map(clean).collect();
-        let outputs: Vec<_> =
+        let mut outputs: Vec<_> =
             outputs.iter().map(|it| it.trim_end()).filter(|it| !it.is_empty()).collect();
-        // After a real error on stderr, a cause on stdout is likely just quoted, as in a report.
-        let last_relevant = outputs.iter().position(|output| has_own_failure(output));
-        let (outputs, others) = outputs.split_at(last_relevant.map_or(outputs.len(), |at| at + 1));
+        let relevant = self.rank(&mut outputs, cx);
+        let (outputs, others) = outputs.split_at(relevant);
 
         // Prefer a cause found in the output to one inferred from the exit code alone.
         let mut causes = outputs.iter().filter_map(|output| self.diagnose(output, cx));
@@ -152,6 +157,24 @@ impl Ending {
             None => how.into(),
         });
         (run.cleaned(cx.redactor()), Output { relevant: ends(outputs), other: ends(others) })
+    }
+
+    /// Puts first the stream that is likeliest to show the cause, and returns how many may show it.
+    fn rank(&self, outputs: &mut [&str], cx: &Context) -> usize {
+        let ends_with_a_cause = |output: &str| {
+            let cause = output.lines().last().and_then(|line| self.diagnose(line, cx));
+            cause.is_some_and(|it| !it.evidence.is_empty())
+        };
+        // `claude -p` ends its stdout with its error, while a shell may complain of anything.
+        if let [stderr, stdout] = *outputs
+            && !has_labelled_failure(stderr)
+            && ends_with_a_cause(stdout)
+        {
+            outputs.reverse();
+            return outputs.len();
+        }
+        // After a real error on stderr, a cause on stdout is likely just quoted, as in a report.
+        outputs.iter().position(|output| has_own_failure(output)).map_or(outputs.len(), |at| at + 1)
     }
 
     fn diagnose(&self, output: &str, cx: &Context) -> Option<Diagnosis> {
@@ -199,6 +222,12 @@ impl Run {
     /// A run whose process is gone without recording how it ended.
     pub(super) fn killed(started: DateTime<Utc>) -> Self {
         Self::new(started, Some(KILLED))
+    }
+
+    /// When it began, or when it ended if its length is not known.
+    pub(super) fn start(&self) -> DateTime<Utc> {
+        let length = TimeDelta::try_milliseconds((self.seconds.unwrap_or(0.0) * 1e3) as i64);
+        length.and_then(|length| self.time.checked_sub_signed(length)).unwrap_or(self.time)
     }
 
     pub(super) fn was_killed(&self) -> bool {

@@ -44,7 +44,7 @@ impl Started {
 
     /// Whether the run before this one failed.
     pub fn follows_failure(&self) -> bool {
-        self.record.runs.last().is_some_and(|run| run.failure.is_some())
+        self.record.has_failed()
     }
 
     /// A submission for a result store, which says that the job is running and therefore not late.
@@ -99,6 +99,9 @@ pub(super) fn end(
     folder.update(now, |record| {
         let started = started.or(record.announced.take());
         run.seconds = started.map(|time| (now - time).num_milliseconds().max(0) as f64 / 1e3);
-        record.add(run);
+        // A run that was cut off does not show that a failure is over.
+        if run.failure.is_some() || !(ending.is_cut_off && record.has_failed()) {
+            record.add(run);
+        }
     })
 }

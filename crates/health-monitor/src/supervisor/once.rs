@@ -19,7 +19,7 @@ use tokio::{
 };
 
 use super::{
-    output::{Relay, was_cut_off},
+    output::{Relay, reader_is_gone, was_cut_off},
     signals::Signals,
     terminal::{self, Terminal},
     unix,
@@ -136,12 +136,15 @@ async fn run(
             tails.push(relay.finish_after(last_output).await);
         }
     };
-    let is_stalled = tokio::select! {
+    let (is_stalled, stop_code) = tokio::select! {
         biased;
-        () = passed_on => false,
-        () = sleep_until(give_up_at.unwrap_or(start)), if give_up_at.is_some() => true,
-        _ = signals.told_to_stop() => false,
+        () = passed_on => (false, None),
+        () = sleep_until(give_up_at.unwrap_or(start)), if give_up_at.is_some() => (true, None),
+        code = signals.told_to_stop() => (false, Some(code)),
     };
+    let stop_code = stop_code.filter(|_| relays.last().is_some_and(Relay::is_blocked));
+    let unfinished = relays.iter_mut().skip(tails.len());
+    tails.extend(unfinished.map(Relay::abandon));
 
     let has_timed_out = kill_at.is_some() || (is_stalled && status.success());
     let Finished { code, ending } = match timeout.filter(|_| has_timed_out) {
@@ -149,19 +152,30 @@ async fn run(
         None => ended(status),
     };
     // The first relay is stderr's, and the last is stdout's.
-    if let Some(error) = relays.last().and_then(Relay::loss) {
-        let line = format!("cannot write the command's output: {error}");
-        let _ = writeln!(io::stderr(), "agent-health: {line}");
+    let failed_write = relays.last().and_then(Relay::loss).map(|error| (1, error.to_string()));
+    let stopped = stop_code.map(|code| (code, "stopped before its reader had taken it all".into()));
+    if let Some((own_code, reason)) = failed_write.or(stopped) {
+        let line = format!("cannot write the command's output: {reason}");
+        // A stalled reader may hold up stderr too.
+        if !relays.first().is_some_and(Relay::is_blocked) {
+            let _ = writeln!(io::stderr(), "agent-health: {line}");
+        }
         // The command could not see that its writes failed, so its success proves nothing.
         if code == 0 {
-            let ending = Ending::failed("lost its output").exit_code(1).output(line);
-            return Ok(Finished { code: 1, ending });
+            let ending = Ending::failed("lost its output").exit_code(own_code.into()).output(line);
+            return Ok(Finished { code: own_code, ending });
         }
     }
     if !has_timed_out && was_cut_off(code, tails.first().map_or(&[], Vec::as_slice)) {
-        return Ok(Finished { code, ending: Ending::succeeded().exit_code(code.into()) });
+        return Ok(Finished { code, ending: Ending::cut_off(code.into()) });
     }
-    Ok(Finished { code, ending: tails.into_iter().fold(ending, Ending::output) })
+    // Its error, if it printed one, went to the closed pipe too.
+    let ending = match relays.len() == 1 && code != 0 && !has_timed_out && reader_is_gone() {
+        true => Ending::failed(format!("{} after its reader had gone", describe_exit(status))),
+        false => ending,
+    };
+    let ending = tails.into_iter().fold(ending.exit_code(code.into()), Ending::output);
+    Ok(Finished { code, ending })
 }
 
 /// Returns the relays, stderr's first. If both streams go to the same place they share one relay,

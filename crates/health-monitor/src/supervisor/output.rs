@@ -8,12 +8,13 @@ use std::{
     io::{self, PipeReader, PipeWriter, Read, Write},
     os::fd::AsFd,
     sync::{
-        Arc, OnceLock,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
 
 use health_core::support::{
+    lock,
     process::Signal,
     stderr::{has_own_failure, main_error_line},
 };
@@ -24,11 +25,14 @@ use super::{signals, unix};
 
 /// Far more than is shown, so that a secret that is cut in half here is never displayed.
 const KEPT_BYTES: usize = 64 << 10;
-/// An exit code, which is the only sign if stderr went to the closed pipe too.
+/// Python exits with this, in place of any other code, if its last flush fails.
 const PYTHON_COULD_NOT_FLUSH: u8 = 120;
 
 pub(super) struct Relay {
     flags: Arc<Flags>,
+    /// Weak, since the pipe must close when the thread ends.
+    #[cfg(feature = "jobs")]
+    source: std::sync::Weak<Source>,
     /// Closing it asks the thread for the tail.
     ask: Option<PipeWriter>,
     tail: oneshot::Receiver<Vec<u8>>,
@@ -42,6 +46,12 @@ struct Flags {
     lost: OnceLock<io::Error>,
 }
 
+/// The child's pipe, and the end of what has been read from it.
+struct Source {
+    pipe: PipeReader,
+    tail: Mutex<VecDeque<u8>>,
+}
+
 impl Relay {
     /// A relay to `target`, and the pipe to give to the child.
     pub(super) fn to(target: impl AsFd) -> io::Result<(Self, PipeWriter)> {
@@ -49,14 +59,20 @@ impl Relay {
         let (answer, tail) = oneshot::channel();
         let flags = Arc::<Flags>::default();
         let pump = Pump {
-            source,
+            source: Arc::new(Source { pipe: source, tail: Mutex::default() }),
             target: target.as_fd().try_clone_to_owned()?.into(),
             buffer: Vec::new(),
-            tail: VecDeque::new(),
             flags: Arc::clone(&flags),
         };
+        let relay = Self {
+            flags,
+            #[cfg(feature = "jobs")]
+            source: Arc::downgrade(&pump.source),
+            ask: Some(ask),
+            tail,
+        };
         tokio::spawn(pump.start_when_needed(asked, answer));
-        Ok((Self { flags, ask: Some(ask), tail }, pipe))
+        Ok((relay, pipe))
     }
 
     /// Whether the child has written since the last call, or is blocked on our own output.
@@ -68,6 +84,29 @@ impl Relay {
     #[cfg(feature = "jobs")]
     pub(super) fn loss(&self) -> Option<&io::Error> {
         self.flags.lost.get()
+    }
+
+    /// Whether it holds output that its reader has not taken.
+    #[cfg(feature = "jobs")]
+    pub(super) fn is_blocked(&self) -> bool {
+        let is_waiting =
+            |it: Arc<Source>| rustix::io::ioctl_fionread(&it.pipe).is_ok_and(|n| n > 0);
+        self.source.upgrade().is_some_and(is_waiting) || self.flags.writing.load(Relaxed)
+    }
+
+    /// The end of the output, without waiting for it to be forwarded. What is still in the child's
+    /// pipe is taken out of it.
+    #[cfg(feature = "jobs")]
+    pub(super) fn abandon(&mut self) -> Vec<u8> {
+        let unsent = || {
+            let source = self.source.upgrade()?;
+            let tail = source.tail.try_lock().ok()?;
+            let mut output: Vec<_> = tail.iter().copied().collect();
+            let waiting = rustix::io::ioctl_fionread(&source.pipe).unwrap_or(0);
+            let _ = (&source.pipe).take(waiting).read_to_end(&mut output);
+            Some(output)
+        };
+        self.tail.try_recv().ok().or_else(unsent).unwrap_or_default()
     }
 
     /// As [`finish`](Self::finish), but gives the pipe until `deadline` to close by itself.
@@ -88,10 +127,9 @@ impl Relay {
 }
 
 struct Pump {
-    source: PipeReader,
+    source: Arc<Source>,
     target: File,
     buffer: Vec<u8>,
-    tail: VecDeque<u8>,
     flags: Arc<Flags>,
 }
 
@@ -99,10 +137,10 @@ impl Pump {
     async fn start_when_needed(self, asked: PipeReader, answer: oneshot::Sender<Vec<u8>>) {
         tokio::select! {
             biased;
-            () = readable(&self.source) => {}
+            () = readable(&self.source.pipe) => {}
             () = readable(&asked) => {}
         }
-        if is_closed_and_empty(&self.source) {
+        if is_closed_and_empty(&self.source.pipe) {
             return;
         }
         let flags = Arc::clone(&self.flags);
@@ -118,29 +156,36 @@ impl Pump {
 
     fn run(mut self, asked: &PipeReader, answer: oneshot::Sender<Vec<u8>>) {
         self.buffer = vec![0; KEPT_BYTES];
-        while !is_asked(&self.source, asked) {
+        while !is_asked(&self.source.pipe, asked) {
             if self.pass().is_none() {
-                let _ = answer.send(self.tail.into());
+                let _ = answer.send(self.take_tail());
                 return;
             }
         }
-        let mut waiting = rustix::io::ioctl_fionread(&self.source).unwrap_or(0);
+        let mut waiting = rustix::io::ioctl_fionread(&self.source.pipe).unwrap_or(0);
         while waiting > 0 {
             waiting = self.pass().map_or(0, |passed| waiting.saturating_sub(passed as u64));
         }
-        let _ = answer.send(self.tail.drain(..).collect());
+        let _ = answer.send(self.take_tail());
         while self.pass().is_some() {}
+    }
+
+    fn take_tail(&self) -> Vec<u8> {
+        std::mem::take(&mut *lock(&self.source.tail)).into()
     }
 
     /// Forwards one chunk and returns its size, or `None` at the end.
     fn pass(&mut self) -> Option<usize> {
-        let size = match self.source.read(&mut self.buffer) {
+        let mut tail = lock(&self.source.tail);
+        let size = match (&self.source.pipe).read(&mut self.buffer) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return Some(0),
             read => read.ok().filter(|size| *size > 0)?,
         };
         let piece = &self.buffer[..size];
-        self.tail.drain(..(self.tail.len() + size).saturating_sub(KEPT_BYTES));
-        self.tail.extend(piece);
+        let excess = (tail.len() + size).saturating_sub(KEPT_BYTES);
+        tail.drain(..excess);
+        tail.extend(piece);
+        drop(tail);
         self.flags.writing.store(true, Relaxed);
         let written = write_all(&self.target, piece);
         self.flags.wrote.store(true, Relaxed);
@@ -202,14 +247,21 @@ pub(super) fn was_cut_off(code: u8, stderr: &[u8]) -> bool {
     // Python and Node ignore SIGPIPE, and fail on the write instead.
     let failed_to_write = || {
         let stderr = String::from_utf8_lossy(stderr);
-        let line = main_error_line(&stderr).unwrap_or_default().to_lowercase();
-        let says_so = line.contains("broken pipe") || line.contains("epipe");
-        (says_so || code == PYTHON_COULD_NOT_FLUSH) && !has_own_failure(&stderr)
+        // Python's note on its last flush comes after the reason why the program ended, if any.
+        let (stderr, line) = match stderr.rsplit_once("Exception ignored ") {
+            Some((before, _)) => (before, main_error_line(before)),
+            None if code == PYTHON_COULD_NOT_FLUSH => (&*stderr, None),
+            None => (&*stderr, main_error_line(&stderr)),
+        };
+        let says_so = line.map(str::to_lowercase).map_or(code == PYTHON_COULD_NOT_FLUSH, |line| {
+            line.contains("broken pipe") || line.contains("epipe")
+        });
+        says_so && !has_own_failure(stderr)
     };
     code != 0 && reader_is_gone() && (code == signals::exit_code(Signal::PIPE) || failed_to_write())
 }
 
-fn reader_is_gone() -> bool {
+pub(super) fn reader_is_gone() -> bool {
     let stdout = io::stdout();
     let mut fds = [PollFd::new(&stdout, PollFlags::OUT)];
     let _ = poll(&mut fds, Some(&Timespec::default()));

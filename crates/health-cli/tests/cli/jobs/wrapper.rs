@@ -195,7 +195,18 @@ fn a_reader_that_has_seen_enough_is_no_failure() {
 
     assert_eq!(cut_off("d", "yes; echo 'Error: no title' >&2; exit 2"), 2);
     home.job("e", "kill -PIPE $$").run().exits(141);
-    home.has_alerts(&["failing job:d", "failing job:e"]);
+    // What Python does when its last flush fails, with and without an error of its own before.
+    let flush =
+        "printf 'Exception ignored in: <stdout>\\nBrokenPipeError: Broken pipe' >&2; exit 120";
+    assert_eq!(cut_off("f", &format!("yes; {flush}")), 120);
+    assert_eq!(cut_off("g", &format!("yes; echo 'Only 7 of 10 tables' >&2; {flush}")), 120);
+    home.shell("$0 job h -- sh -c 'yes; exit 1' 2>&1 | head -1").run();
+
+    // It does not show that a job works again.
+    assert_eq!(cut_off("d", "exec yes"), 141);
+    assert_eq!(home.result("status", "job:d")["status"], "warning");
+    let unknown = "failing job:h: The last run exited with status 1 after its reader had gone";
+    home.has_alerts(&["failing job:d", "failing job:e", "failing job:g", unknown]);
 }
 
 #[test]
@@ -204,6 +215,9 @@ fn a_cause_on_stdout_does_not_beat_an_error_on_stderr() {
     for (name, stderr, kind) in [
         ("own", "Error: the report has no title", Value::Null),
         ("childs", "Error: Command failed: claude -p", "bad_key".into()),
+        ("trap", "run.sh: error on line 4", "bad_key".into()),
+        ("noise", "rm: cannot remove x.lock: No such file or directory", "bad_key".into()),
+        ("profile", ".profile: line 3: nvm: command not found", "bad_key".into()),
     ] {
         home.job(name, &format!("echo '{REFUSED}'; echo '{stderr}' >&2; exit 1")).run().exits(1);
         assert_eq!(home.result("status", &format!("job:{name}"))["diagnosis"]["kind"], kind);
@@ -212,6 +226,10 @@ fn a_cause_on_stdout_does_not_beat_an_error_on_stderr() {
         home.alerts()[0],
         "failing job:own: The last run exited with status 1: Error: the report has no title"
     );
+    let logged = home.cli("errors --full --search job:profile").run().stdout;
+    assert!(logged.contains("refuses the API key"), "{logged}");
+    home.job("report", &format!("echo '{REFUSED}'; echo Done; cp ~/none ~/a")).run().exits(1);
+    assert!(text(&home.result("status", "job:report")["message"]).contains("cannot stat"));
     let logged = home.cli("errors --full --search job:own").run().stdout;
     assert!(logged.contains("invalid x-api-key") && !logged.contains("Likely cause"), "{logged}");
 }
@@ -231,6 +249,51 @@ fn a_reader_that_stalls_does_not_hold_up_a_timeout() {
     for job in home.jobs().as_array().unwrap() {
         assert_eq!(job["last_run"]["failure"], "timed out after 1s");
     }
+}
+
+#[test]
+fn output_that_a_reader_never_takes_is_still_diagnosed_and_is_no_success() {
+    let home = Home::new("");
+    let unread = |args: &str, end: &str| {
+        let mut job = home.job(args, &format!("yes . | head -c 100000; {end}"));
+        job.stdout(std::process::Stdio::piped()).spawn().unwrap()
+    };
+    let mut failing = unread("a --timeout 5", &format!("echo '{REFUSED}'; exit 1"));
+    let mut stopped = unread("b", "echo $$ > ~/pid");
+    let has_exited = || {
+        let pid = std::fs::read_to_string(home.sandbox.path("pid")).unwrap_or_default();
+        pid.ends_with('\n') && home.shell(&format!("kill -0 {pid}")).run().code != Some(0)
+    };
+    wait_until("the command has exited", has_exited);
+    home.shell(&format!("kill {}", stopped.id())).run().exits(0);
+    for (job, code) in [(&mut stopped, 143), (&mut failing, 1)] {
+        wait_until("it ends", || job.try_wait().unwrap().is_some());
+        assert_eq!(job.wait().unwrap().code(), Some(code));
+    }
+    assert_eq!(home.result("status", "job:a")["diagnosis"]["kind"], "bad_key");
+    assert!(text(&home.result("status", "job:b")["message"]).contains("lost its output"));
+}
+
+#[test]
+fn a_kill_counts_after_an_older_run_has_ended_and_stays_in_the_history() {
+    let home = Home::new("");
+    let start = |name: &str| {
+        let script = format!("touch ~/{name}; until test -e ~/end-{name}; do sleep 0.1; done");
+        let wrapper = home.job("a", &script).start();
+        wait_until("it runs", || home.sandbox.path(name).exists());
+        wrapper
+    };
+    let (mut older, mut newer) = (start("older"), start("newer"));
+    home.sandbox.write("end-older", "");
+    older.wait().exits(0);
+    newer.signal(Signal::KILL);
+    newer.wait();
+    home.sandbox.write("end-newer", "");
+    wait_until("its lock is free", || home.jobs()[0]["state"] == "failed");
+
+    home.job("a", "true").run().exits(0);
+    let history = home.cli("history").run().stdout;
+    assert!(history.contains("was killed") && !history.contains("not over"), "{history}");
 }
 
 #[test]

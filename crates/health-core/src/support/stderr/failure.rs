@@ -22,8 +22,17 @@ pub struct PrintedError<'a> {
     pub is_mild: bool,
     /// How many lines of normal output follow it.
     pub later_work: usize,
-    /// It is a crash or an error message, and not just a line beside one or about one.
-    is_error: bool,
+    sign: Sign,
+}
+
+/// What shows that a line is an error itself, and not just a line beside one or about one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Sign {
+    None,
+    /// Words such as "cannot". Tools such as curl end with them, but so does a shell's noise.
+    Wording,
+    /// A crash, or a level such as `Error:`.
+    Label,
 }
 
 impl<'a> PrintedError<'a> {
@@ -35,7 +44,7 @@ impl<'a> PrintedError<'a> {
             frames: frames.map(|line| line.words).collect(),
             is_mild,
             later_work,
-            is_error: false,
+            sign: Sign::None,
         }
     }
 
@@ -79,10 +88,13 @@ pub fn last_failure(output: &str) -> Vec<PrintedError<'_>> {
             && !has_error
             && is_match!(first.words, r"\b(INFO|DEBUG)\b.*\wError: ");
         if only_follow_ups || quotes_exception || !(is_mild || kind == LineKind::Retry) {
-            // Tools such as curl and ssh end with an error that has no level.
-            let is_error = kind == LineKind::Error
-                || kind == LineKind::Normal && work == 0 && has_error_words(first.words);
-            errors.push(PrintedError { is_error, ..PrintedError::of(record, is_mild, work) });
+            let sign = match kind {
+                LineKind::Error if level_of(first.words).is_some() => Sign::Label,
+                LineKind::Error => Sign::Wording,
+                LineKind::Normal if work == 0 && has_error_words(first.words) => Sign::Wording,
+                _ => Sign::None,
+            };
+            errors.push(PrintedError { sign, ..PrintedError::of(record, is_mild, work) });
         }
         match kind {
             LineKind::FollowUp | LineKind::LowLevelFollowUp => continue,
@@ -102,9 +114,21 @@ pub fn last_failure(output: &str) -> Vec<PrintedError<'_>> {
 /// Whether the output ends with an error that says what went wrong, known to us or not. It is not
 /// enough that it says that a child failed, that a pipe closed or that the program gives up.
 pub fn has_own_failure(output: &str) -> bool {
-    // As Node, npm and make report a child's exit.
-    let is_childs = |words: &str| is_match!(words, r"\bcommand failed\b|\*\*\* .* error \d+");
-    last_failure(output).iter().any(|it| it.is_error && it.may_be_fatal() && !is_childs(&it.words))
+    ends_with_error(output, Sign::Wording)
+}
+
+/// As [`has_own_failure`], but only for a crash or a line that is labelled as an error.
+pub fn has_labelled_failure(output: &str) -> bool {
+    ends_with_error(output, Sign::Label)
+}
+
+fn ends_with_error(output: &str, least: Sign) -> bool {
+    // As Node, npm, make and a shell's trap report a child's exit.
+    let is_childs = |words: &str| {
+        is_match!(words, r"\bcommand failed\b|\*\*\* .* error \d+|\berror (on|at) line \d+\W*$")
+    };
+    let errors = last_failure(output);
+    errors.iter().any(|it| it.sign >= least && it.may_be_fatal() && !is_childs(&it.words))
 }
 
 fn has_error_words(line: &str) -> bool {
@@ -126,13 +150,17 @@ enum LineKind {
     Normal,
 }
 
+fn level_of(line: &str) -> Option<regex::bytes::Captures<'_>> {
+    let level = pattern!(
+        r#"^[ -~]{0,100}?(^|[\s\[<"=:])(?:(?<low>(?-i:WARN(ING)?|INFO|DEBUG)\b|(warn(ing)?|info|debug)[\]:">]"#,
+        r#"|npm (warn|notice)|(?-i:[A-Z]\w+Warning): )|(error|fatal|critical)([\]:> ]|$|","))"#
+    );
+    level.and_then(|level| level.captures(line.as_bytes()))
+}
+
 impl LineKind {
     fn of(line: &str) -> Self {
-        let level = pattern!(
-            r#"^[ -~]{0,100}?(^|[\s\[<"=:])(?:(?<low>(?-i:WARN(ING)?|INFO|DEBUG)\b|(warn(ing)?|info|debug)[\]:">]"#,
-            r#"|npm (warn|notice)|(?-i:[A-Z]\w+Warning): )|(error|fatal|critical)([\]:> ]|$|","))"#
-        );
-        let level = level.and_then(|level| level.captures(line.as_bytes()));
+        let level = level_of(line);
         let has_level = level.is_some();
         let is_low = level.is_some_and(|level| level.name("low").is_some());
         if is_match!(line, r"\b(retrying|will retry|trying again|reconnecting|backing off)\b") {
@@ -198,7 +226,8 @@ fn chain<'a>(record: &[Line<'a>], later_work: usize, is_ignored: bool) -> Vec<Pr
         let last = part.iter().rfind(|line| line.role == Role::Exception);
         let error = PrintedError::of(part, false, later_work);
         let is_error = !is_ignored && !is_secondary_error(last.map_or(&error.words, |it| it.words));
-        errors.push(PrintedError { is_error, ..error });
+        errors
+            .push(PrintedError { sign: if is_error { Sign::Label } else { Sign::None }, ..error });
         if last.is_some_and(|last| is_bug(last.words)) {
             break;
         }

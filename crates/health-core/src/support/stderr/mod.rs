@@ -5,7 +5,7 @@ mod lines;
 
 use std::{borrow::Cow, collections::HashSet};
 
-pub use failure::{PrintedError, has_own_failure, last_failure};
+pub use failure::{PrintedError, has_labelled_failure, has_own_failure, last_failure};
 pub use lines::is_bug;
 use lines::{Role, is_exception};
 
