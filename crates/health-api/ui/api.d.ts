@@ -86,7 +86,7 @@ export interface ErrorEntry {
   severity: string;
   message: string;
   traceback: string;
-  context: object;
+  context: Record<string, unknown>;
   diagnosis?: Diagnosis;
 }
 

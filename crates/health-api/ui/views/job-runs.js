@@ -76,7 +76,7 @@ function outputFold(job, run, next, connection) {
       const entries = await connection.call(`api/health/errors?${new URLSearchParams(filters)}`);
       const entry = entries.at(-1);
       text.textContent = entry
-        ? entry.traceback || "It wrote nothing."
+        ? [entry.context.stdout, entry.traceback].filter(Boolean).join("\n") || "It wrote nothing."
         : "The error log has no output of this run.";
     } catch {
       text.textContent = "The error log could not be read.";
