@@ -43,6 +43,10 @@ pub(super) fn in_address(address: &str) -> Option<&str> {
 /// The passwords in `mysql -pPASSWORD`, `redis-cli -a PASSWORD` and the like. To other programs
 /// `-p` means a port or a package, unless it comes with a user.
 pub(super) fn after_flags<'a>(words: &[&'a str]) -> Vec<&'a str> {
+    // Most command lines have no such flag, and a hook may read hundreds of them.
+    if !words.iter().any(|word| PASSWORD_FLAGS.iter().any(|(_, flag)| word.starts_with(flag))) {
+        return Vec::new();
+    }
     let mut flags = Vec::new();
     let mut passwords = Vec::new();
     for (index, word) in words.iter().enumerate() {

@@ -130,7 +130,10 @@ impl Ending {
             return (run, Output::default());
         }
         cx.redactor().learn_arguments(&self.command);
-        let how = self.failure.as_deref().unwrap_or("exited with status 0 after a failure");
+        let how = self.failure.as_deref().unwrap_or(match self.is_cut_off {
+            true => "was cut off by its reader after a failure",
+            false => "exited with status 0 after a failure",
+        });
         let clean = |output: &String| text::safe_text(output, cx.redactor());
         let outputs: Vec<_> = self.outputs.iter().map(clean).collect();
         let mut outputs: Vec<_> =
@@ -251,4 +254,18 @@ impl Run {
             (None, _) => failure.clone(),
         })
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_logged_failure_says_how_the_run_really_ended() {
+    let cx = Context::new(health_core::Environment::new("/home/agent"));
+    let failure = |ending: Ending| {
+        ending.logged_failure("HTTP 401".into(), None).explain(cx.now(), &cx).0.failure.unwrap()
+    };
+    assert_eq!(failure(Ending::exited(0)), "exited with status 0 after a failure: HTTP 401");
+    assert_eq!(
+        failure(Ending::cut_off(141)),
+        "was cut off by its reader after a failure: HTTP 401"
+    );
 }
