@@ -7,7 +7,7 @@ use std::sync::{
 
 use chrono::{TimeDelta, Utc};
 use health_core::{
-    Category, Check, Clock,
+    BoxError, Category, Check, CheckInfo, CheckSource, Clock, Context,
     HealthStatus::*,
     ManualClock, Outcome, ReportFile, ResultStore, Scope, Severity, Status, SystemClock,
     alert::{Alert, Alerter, Channel, ChannelError, Dispatch, Message},
@@ -101,13 +101,41 @@ impl Channel for Outage {
     }
 }
 
+/// Stops virtual time while a check waits for its own thread, which would else time out at once.
+struct Patient<T>(T);
+
+#[async_trait]
+impl<S: CheckSource> CheckSource for Patient<S> {
+    fn category(&self) -> Category {
+        self.0.category()
+    }
+
+    async fn checks(&self, cx: &Context) -> Vec<Arc<dyn Check>> {
+        self.0.checks(cx).await.into_iter().map(|check| Arc::new(Patient(check)) as _).collect()
+    }
+}
+
+#[async_trait]
+impl Check for Patient<Arc<dyn Check>> {
+    fn info(&self) -> CheckInfo {
+        self.0.info()
+    }
+
+    async fn run(&self, cx: &Context) -> Result<Outcome, BoxError> {
+        let (_until_dropped, ended) = std::sync::mpsc::channel::<()>();
+        tokio::task::spawn_blocking(move || ended.recv());
+        self.0.run(cx).await
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_retry_between_rounds_refreshes_the_result_of_its_channel() {
     let rig = Rig::new();
     let alerter = Alerter::builder(rig.env(), rig.sandbox.path("state")).clock(rig.clock.clone());
     let alerter = alerter.channel(Outage::default()).build();
-    let daemon =
-        started(rig.around(rig.engine().source(alerter.checks())).alerter(alerter.clone()));
+    let daemon = started(
+        rig.around(rig.engine().source(Patient(alerter.checks()))).alerter(alerter.clone()),
+    );
     pass(5).await;
     alerter.raise(&rig.probe.info(), Outcome::critical("Failed")).await;
     daemon.check(Scope::all().category(Category::new("alerts"))).await;
