@@ -19,6 +19,12 @@ pub(crate) struct Incident {
     since: DateTime<Utc>,
     /// The alert that represents all hosts: the most severe among those that joined most recently.
     sample: Alert,
+    /// The host that it came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sample_host: Option<String>,
+    /// Whether the hosts have sent different messages, and so may have different causes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    messages_differ: bool,
     #[serde(rename = "news")]
     new_hosts: Option<NewHosts>,
     #[serde(rename = "told")]
@@ -62,15 +68,26 @@ pub(crate) enum Action {
 impl Incident {
     pub(crate) fn new(alert: &Alert, now: DateTime<Utc>) -> Self {
         let sample = alert.clone();
-        Self { since: now, sample, new_hosts: None, last_sent: None, end: None, empty_since: None }
+        Self {
+            since: now,
+            sample,
+            sample_host: None,
+            messages_differ: false,
+            new_hosts: None,
+            last_sent: None,
+            end: None,
+            empty_since: None,
+        }
     }
 
     /// Adds a host whose check has started failing or got worse.
     pub(crate) fn join(&mut self, host: &str, alert: &Alert, now: DateTime<Utc>) {
         let unsent =
             self.new_hosts.as_ref().map(|_| self.sample.newly_failing.clone()).unwrap_or_default();
+        let is_other_host = self.sample_host.as_ref().is_some_and(|it| it != host);
+        self.messages_differ |= is_other_host && alert.message != self.sample.message;
         if self.new_hosts.is_none() || alert.severity > self.sample.severity || alert.flapping {
-            self.sample = alert.clone();
+            (self.sample, self.sample_host) = (alert.clone(), Some(host.into()));
         }
         self.sample.add_newly_failing(&[&unsent[..], &alert.newly_failing].concat());
         let new_hosts = self.new_hosts.get_or_insert(NewHosts {
@@ -181,6 +198,10 @@ impl Incident {
                 0 => format!(" (hosts: {names})"),
                 more => format!(" (hosts: {names} and {more} more)"),
             };
+            if let Some(host) = self.sample_host.as_ref().filter(|_| self.messages_differ) {
+                alert.message +=
+                    &format!(" (that message is {host}'s; `agent-health fleet` has the others)");
+            }
         }
         if !over.is_empty() {
             alert.message += &format!(" (over by now on {})", over.join(", "));
@@ -206,6 +227,7 @@ impl Incident {
         if let Some(new_hosts) = &mut self.new_hosts {
             new_hosts.hosts.retain(|host| crate::names::is_host(host));
         }
+        self.sample_host.take_if(|host| !crate::names::is_host(host));
         let last_sent = self.last_sent.as_mut().map(|last_sent| &mut last_sent.alert);
         (
             [&mut self.sample].into_iter().chain(last_sent).collect(),

@@ -371,6 +371,18 @@ fn a_warning_that_turns_critical_is_sent_at_once() {
 }
 
 #[test]
+fn one_hosts_cause_is_not_given_as_anothers() {
+    for (second, is_noted) in [("The provider is down", false), ("The disk is full", true)] {
+        let mut sim = Sim::new(3);
+        sim.fail(1);
+        sim.set(2, Outcome::critical(second));
+        sim.run(40);
+        let message = &sim.sent[0].1[0].message;
+        assert_eq!(message.contains("that message is h1's"), is_noted, "{message}");
+    }
+}
+
+#[test]
 fn a_lost_ledger_repeats_what_is_open() {
     let mut sim = Sim::new(3);
     (1..3).for_each(|n| sim.fail(n));
