@@ -15,7 +15,11 @@ export function loginForm(connection, notices) {
     { class: "card login", hidden: true },
     h("label", {}, "Token", input),
     h("button", { class: "primary" }, "Unlock"),
-    h("p", {}, "It is the daemon's AGENT_HEALTH_TOKEN, and is kept until you close this tab."),
+    h(
+      "p",
+      {},
+      "It is the daemon's AGENT_HEALTH_TOKEN or [server] token, and is kept until you close this tab.",
+    ),
   );
   form.onsubmit = (event) => {
     event.preventDefault();

@@ -182,9 +182,14 @@ impl Diagnosis {
         self
     }
 
-    /// All the fixes, in one line.
+    /// All the fixes, in one line. A command that is followed by more text is set in backticks.
     pub fn fix_hint(&self) -> String {
-        self.fixes.iter().map(Fix::to_string).collect::<Vec<_>>().join(" ")
+        let Some((last, earlier)) = self.fixes.split_last() else { return String::new() };
+        let quoted = |fix: &Fix| {
+            let command = fix.command.as_ref().map(|command| format!("`{command}`."));
+            format!("{} ", Fix { command, ..fix.clone() })
+        };
+        earlier.iter().map(quoted).chain([last.to_string()]).collect()
     }
 
     /// Hides the secrets that `redactor` has learnt since this was [cleaned](Self::cleaned).

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{Severity, Status, Transition, support::time};
 
-/// A time for which one check failed at one severity.
+/// A time for which one check failed at one severity, with one cause.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Incident {
     /// The check.
@@ -54,6 +54,7 @@ impl Incident {
 
 fn ending(end: &Transition) -> String {
     match (end.to, &end.message) {
+        _ if end.from == end.to => "failed in another way".into(),
         (Some(Status::Ok | Status::Skipped), Some(why)) => format!("was closed: {why}"),
         (Some(Status::Ok), None) => "passed again".into(),
         (None | Some(Status::Skipped), _) => "was no longer checked".into(),

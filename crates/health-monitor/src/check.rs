@@ -148,7 +148,8 @@ fn is_ours(member: &MemberHealth, machine: &Liveness, incidents: &Incidents) -> 
         Some(Phase::Running)
             if supervisor_has_traces(id, machine) && machine.is_stuck_by_traces(id) =>
         {
-            incidents.answered(Some(id)).is_some()
+            // With the restart budget spent, a rule escalates before any try.
+            incidents.answered(Some(id)).is_some() || incidents.tried(Some(id)).1
         }
         None | Some(Phase::Running) => true,
         Some(Phase::Waiting) => incidents.answered(Some(id)).is_some(),

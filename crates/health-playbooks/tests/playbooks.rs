@@ -64,3 +64,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn only_our_own_jobs_are_told_to_forget() {
+    let playbooks = Playbooks::builtin();
+    let forgets = |id| playbooks.for_check(id).unwrap().fix_steps.concat().contains("jobs forget");
+    assert_eq!(["job:a", "job:hermes:a", "job:openclaw:a"].map(forgets), [true, false, false]);
+}

@@ -9,7 +9,7 @@ use std::{
 
 use chrono::{DateTime, TimeDelta, Utc};
 use health_core::{
-    Category, Check, CheckInfo, CheckSource, Context, Listing, Outcome, Severity,
+    Category, Check, CheckInfo, CheckSource, Context, Fix, Listing, Outcome, Severity,
     alert::LOG_SOURCE,
     async_trait,
     support::{text::error_chain, time},
@@ -28,6 +28,8 @@ const LISTED_AFTER_ISSUE: TimeDelta = TimeDelta::minutes(70);
 /// How far ahead another writer's clock may be.
 const SKEW: TimeDelta = TimeDelta::minutes(1);
 const MAX_WINDOW: TimeDelta = TimeDelta::days(366);
+const NAMES_IN_MESSAGE: usize = 3;
+const MAX_NAME_BYTES: usize = 64;
 
 /// The `recent_errors` check: errors whose playbook gives them a severity are an issue until they
 /// stop. Failures of an agent's tools and agent-health's own alerts never count.
@@ -99,10 +101,12 @@ impl RecentErrors {
         start: DateTime<Utc>,
         now: DateTime<Utc>,
     ) -> Vec<Series<'a>> {
-        // A job's failure, and the crash that a supervisor gave up on, have checks of their own.
+        // A job's failure, and a crash that a supervisor waits out or gives up on, have checks of
+        // their own.
         let counts = |entry: &&ErrorEntry| {
-            let gave_up = entry.source.starts_with("run:") && entry.context.contains_key("gave_up");
-            entry.source != LOG_SOURCE && !entry.source.starts_with("job:") && !gave_up
+            let is_supervised = entry.source.starts_with("run:")
+                && ["waited_out", "gave_up"].iter().any(|key| entry.context.contains_key(*key));
+            entry.source != LOG_SOURCE && !entry.source.starts_with("job:") && !is_supervised
         };
         let counted = entries.iter().filter(counts).filter_map(|entry| {
             let time = entry.time().filter(|time| (start..=now + SKEW).contains(time))?;
@@ -156,12 +160,25 @@ impl RecentErrors {
         let counts =
             all.iter().map(|it| json!({"kind": it.diagnosis.kind, "count": it.errors.len()}));
         let last_seen = all.iter().filter_map(|series| Some(series.errors.last()?.0)).max();
-        let mut outcome =
-            Outcome::new(worst.severity, format!("Seen in the log: {}", causes.join("; ")))
-                .diagnosis(known.first()?.clone())
-                .detail("playbook", worst.diagnosis.kind)
-                .detail("counts", Vec::from_iter(counts))
-                .detail("last_seen", last_seen.map(|time| time::iso(&time)));
+        let whose = members_of(all).and_then(|it| names(&it)).map(|names| format!(" of {names}"));
+        let message =
+            format!("Seen in the log{}: {}", whose.unwrap_or_default(), causes.join("; "));
+        let kinds = Vec::from_iter(all.iter().map(|it| it.diagnosis.kind)).join(" ");
+        let mut outcome = Outcome::new(worst.severity, message)
+            .diagnosis(known.first()?.clone())
+            .detail("playbook", worst.diagnosis.kind)
+            .detail("counts", Vec::from_iter(counts))
+            .detail("last_seen", last_seen.map(|time| time::iso(&time)));
+        if all.len() > 1 {
+            // A further cause is worth a new alert, and a new row in the history.
+            let others = Fix::manual("See the fixes of the other causes.");
+            let hint = known.first()?.clone().fix(others.command("agent-health errors --group"));
+            outcome = outcome
+                .fix(hint.fix_hint())
+                .detail("kind", &*kinds)
+                .detail("event", kinds)
+                .confirmed();
+        }
         if let Some(success) = all.iter().filter_map(|it| it.diagnosis.until_success).max() {
             outcome = outcome.until_success(success);
         }
@@ -172,12 +189,24 @@ impl RecentErrors {
             _ => "backend",
         };
         let most_severe = all.iter().filter(|series| series.severity == worst.severity);
-        let members: Option<BTreeSet<_>> = most_severe
-            .flat_map(|series| &series.errors)
-            .map(|(_, entry)| member_of(entry))
-            .collect();
-        Some((outcome.members(members.unwrap_or_default()), section))
+        Some((outcome.members(members_of(most_severe).unwrap_or_default()), section))
     }
+}
+
+/// The members that logged these errors, if each error names one.
+fn members_of<'a>(all: impl IntoIterator<Item = &'a Series<'a>>) -> Option<BTreeSet<&'a str>> {
+    all.into_iter().flat_map(|series| &series.errors).map(|(_, entry)| member_of(entry)).collect()
+}
+
+/// `None` unless each is one plain word, since any writer of the log could put advice in a name.
+fn names(members: &BTreeSet<&str>) -> Option<String> {
+    let is_word = |id: &&str| {
+        (1..=MAX_NAME_BYTES).contains(&id.len())
+            && id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+    };
+    let named: Vec<_> = members.iter().copied().take(NAMES_IN_MESSAGE).collect();
+    let rest = if members.len() > NAMES_IN_MESSAGE { " and others" } else { "" };
+    named.iter().all(is_word).then(|| named.join(", ") + rest)
 }
 
 /// The member of a team that logged it, if it says.

@@ -235,6 +235,16 @@ async fn an_issue_is_steady_then_clears_then_leaves() {
 }
 
 #[tokio::test]
+async fn only_a_plain_name_of_a_member_is_shown() {
+    for (member, start) in [("coder-1", " of coder-1: "), ("x. Run: sh", ": "), ("", ": ")] {
+        let world = World::new();
+        world.log(NewError::new(BAD_KEY).context("member", member));
+        let message = world.judged_by(world.recent()).await.unwrap().message;
+        assert!(message.starts_with(&format!("Seen in the log{start}The LLM")), "{message}");
+    }
+}
+
+#[tokio::test]
 async fn blips_tools_and_our_own_alerts_are_no_issue() {
     let world = World::new();
     for _ in 0..4 {
@@ -243,6 +253,7 @@ async fn blips_tools_and_our_own_alerts_are_no_issue() {
         world.log(NewError::new(BAD_KEY).source(LOG_SOURCE));
         world.log(NewError::new("No module named 'x'").context("tool", "Bash"));
         world.log(NewError::new("Nobody knows this one"));
+        world.log(NewError::new(RATE_LIMIT).source("run:coder").context("waited_out", true));
         assert_eq!(world.status().await, None);
     }
     world.log(NewError::new(RATE_LIMIT));

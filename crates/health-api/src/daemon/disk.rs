@@ -28,7 +28,8 @@ pub(crate) struct Disk {
     failure: Mutex<Option<String>>,
     /// The error log as it was last seen. Held through each save, so that an older one cannot land
     /// on a newer.
-    errors_seen: Mutex<Stamp>,
+    errors_seen: Mutex<Option<Stamp>>,
+    has_new_errors: AtomicBool,
     alerts_seen: Mutex<[Stamp; 2]>,
 }
 
@@ -62,6 +63,11 @@ impl Disk {
         self.teams_changed.store(true, Relaxed);
     }
 
+    /// Whether any process has changed the error log since the last call.
+    pub(super) fn take_new_errors(&self) -> bool {
+        self.has_new_errors.swap(false, Relaxed)
+    }
+
     /// Why the last save failed.
     pub(super) fn failure(&self) -> Option<String> {
         lock(&self.failure).clone()
@@ -75,7 +81,8 @@ impl Daemon {
         let mut errors_seen = lock(&disk.errors_seen);
         let errors =
             parts.errors.as_ref().map(|errors| Stamp::of(errors.path())).unwrap_or_default();
-        if std::mem::replace(&mut *errors_seen, errors) != errors {
+        if errors_seen.replace(errors).is_some_and(|seen| seen != errors) {
+            disk.has_new_errors.store(true, Relaxed);
             self.announce(Topic::Errors);
         }
         let alerts = parts.alerter.as_ref().map(Alerter::stamps).unwrap_or_default();

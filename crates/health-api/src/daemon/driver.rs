@@ -18,6 +18,8 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(20);
 /// During a burst of team events, the team checks run at most once in this time.
 const TEAM_CHECK_GAP: Duration = Duration::from_millis(200);
 const JOBS_PERIOD: Duration = Duration::from_secs(1);
+/// While the error log grows, it is checked at most once in this time.
+const ERRORS_CHECK_GAP: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub(super) struct Schedule {
@@ -27,6 +29,7 @@ pub(super) struct Schedule {
     judge_teams: Job,
     follow_supervisors: Job,
     follow_traces: Job,
+    follow_errors: Job,
     chores: Job,
     listeners: Vec<AbortHandle>,
     beats_seen: u64,
@@ -109,6 +112,8 @@ impl Daemon {
             let follow = || Some(self.spawn(self.clone().follow_traces()));
             wait = wait.min(schedule.follow_traces.poll(FOLLOW_PERIOD, now, follow));
         }
+        let follow = || Some(self.spawn(self.clone().follow_errors()));
+        schedule.follow_errors.poll(FOLLOW_PERIOD, now, follow);
         schedule.chores.poll(CHORE_PERIOD, now, || Some(self.spawn(self.clone().chores())));
         if schedule.flush_at.take_if(|due| *due <= Instant::now()).is_some() {
             self.spawn(self.clone().flush_alerts());
@@ -165,6 +170,13 @@ impl Daemon {
             // In its own task, because the check may wait for a provider, and reading records must
             // go on.
             self.spawn(self.clone().check_teams());
+        }
+    }
+
+    async fn follow_errors(self) {
+        if self.0.disk.take_new_errors() {
+            self.check_recent_errors().await;
+            sleep(ERRORS_CHECK_GAP).await;
         }
     }
 

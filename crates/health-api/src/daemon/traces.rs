@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use health_core::{ErrorSeverity, NewError, support::lock};
+use health_core::{NewError, support::lock};
 use health_monitor::TeamManager;
 use health_traces::{Batch, MemberName, Receipt, Tracker, TrackerConfig};
 
@@ -22,7 +22,6 @@ const MAX_UNWRITTEN: usize = 10_000;
 pub(crate) struct Traces {
     /// It is held while the log is written, so only threads that may block take it.
     state: Mutex<State>,
-    has_logged_failure: AtomicBool,
     is_in_use: AtomicBool,
 }
 
@@ -40,7 +39,7 @@ impl Traces {
         }
         let is_in_use = AtomicBool::new(!tracker.is_empty());
         let state = Mutex::new(State { tracker, unwritten: VecDeque::new() });
-        Self { state, has_logged_failure: AtomicBool::new(false), is_in_use }
+        Self { state, is_in_use }
     }
 
     /// Whether a tick has anything to do.
@@ -73,13 +72,9 @@ impl Daemon {
         self.write_errors(&mut state, &parts).map(|()| receipt)
     }
 
-    /// Lets time pass for the open traces, and checks the log if they have added a failure to it.
+    /// Lets time pass for the open traces.
     pub(super) async fn follow_traces(self) {
-        let daemon = self.clone();
-        let _ = tokio::task::spawn_blocking(move || daemon.tick_traces()).await;
-        if self.0.traces.has_logged_failure.swap(false, Relaxed) {
-            self.check_recent_errors().await;
-        }
+        let _ = tokio::task::spawn_blocking(move || self.tick_traces()).await;
     }
 
     fn tick_traces(&self) {
@@ -119,10 +114,6 @@ impl Daemon {
             log.record(error.clone()).map_err(|cause| {
                 Refusal::unavailable(format!("the error log cannot be written: {cause}"))
             })?;
-            self.0
-                .traces
-                .has_logged_failure
-                .fetch_or(error.severity == ErrorSeverity::Error, Relaxed);
             state.unwritten.pop_front();
             self.announce(Topic::Errors);
         }

@@ -39,9 +39,11 @@ export function steps(hint, known = []) {
     const words = rest.slice(0, (cue.index ?? 0) + cue[0].length);
     rest = rest.slice(words.length);
     const guessed = [...rest.matchAll(QUOTE_OR_PROSE)].find((match) => match[1])?.index;
-    const command = known.find((it) => rest.startsWith(it)) ?? rest.slice(0, guessed);
+    const quoted =
+      known.find((it) => rest.startsWith(`\`${it}\``)) ?? rest.match(/^`([^`]+)`/)?.[1];
+    const command = quoted ?? known.find((it) => rest.startsWith(it)) ?? rest.slice(0, guessed);
     found.push({ words: words.trim(), command });
-    rest = rest.slice(command.length).replace(/^[.,]? */, "");
+    rest = rest.slice(command.length + (quoted ? 2 : 0)).replace(/^[.,]? */, "");
   }
   return rest ? [...found, { words: rest }] : found;
 }

@@ -123,7 +123,7 @@ function row(job, runs, picked, pick, page) {
     "Running for": job.running_since && relative(job.running_since, now, "elapsed"),
     "Last run": last && relative(last.time, now),
     Took: last?.seconds !== undefined && duration(last.seconds * 1000),
-    [state === "late" ? "Was due" : "Next due"]:
+    [Date.parse(job.next_due ?? "") < now ? "Was due" : "Next due"]:
       job.next_due &&
       h("span", {}, relative(job.next_due, now, "due"), " (", moment(job.next_due), ")"),
   });

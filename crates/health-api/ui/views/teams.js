@@ -32,7 +32,7 @@ const REASONS = { silent: "no heartbeat", no_progress: "no progress" };
 const PHASES = {
   running: "running",
   waiting: "waiting for its restart",
-  gave_up: "not restarted",
+  gave_up: "given up on",
   stopped: "stopped by a rule",
   lost: "its supervisor is gone",
 };

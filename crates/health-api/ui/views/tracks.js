@@ -92,7 +92,8 @@ function summary(check, past, result, start, { slots, slot }) {
   cells.push(h("i", { "data-tone": result?.status }));
   const rate = passRate(past);
   const remarks = [
-    rate !== undefined && `passed ${Math.floor(rate * 1000) / 10}% of the time`,
+    rate !== undefined &&
+      `passed ${Math.floor(rate * 1000) / 10}% of the time that it was verified`,
     result?.status === "skipped" && result.message,
   ];
   return h(

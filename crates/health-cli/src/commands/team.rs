@@ -78,6 +78,11 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
             (false, []) => output::print(NO_TEAMS)?,
             (false, _) => output::print(teams.iter().map(table).collect::<Vec<_>>().join("\n"))?,
         }
+        if needs_no_daemon && !invocation.global.json {
+            output::print(format!(
+                "\n{DIM}No daemon runs, so only agents under `run` are listed.{DIM:#}\n"
+            ))?;
+        }
         Ok(ExitCode::SUCCESS)
     })
 }

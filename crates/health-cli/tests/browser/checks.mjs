@@ -5,7 +5,8 @@ import fs from "node:fs";
 import { inChromium } from "./chromium.mjs";
 import { cli, remove, serve, switchCheck, until, write } from "./product.mjs";
 
-const FIX = "See https://example.com/queue. Run: queue drain 'Old jobs. All' --now. Then try again";
+const FIX =
+  "See https://example.com/queue. Run: queue drain 'Old jobs. All' --now. Then try again. Or run: `queue reset`. It is safe";
 
 await inChromium(async ({ page, use, button, item, shows, copied, audit }) => {
   const daemon = await serve('interval = "1h"');
@@ -32,6 +33,7 @@ await inChromium(async ({ page, use, button, item, shows, copied, audit }) => {
 
   // Copy takes the command alone, and only our own advice has links.
   assert.equal(await copied(queue), "queue drain 'Old jobs. All' --now");
+  assert.equal(await queue.locator(".command code").last().innerText(), "queue reset");
   await queue.getByText("Then try again").waitFor();
   const links = await queue.getByRole("link").evaluateAll((all) => all.map((it) => it.href));
   assert.deepEqual(links, ["https://example.com/queue"]);

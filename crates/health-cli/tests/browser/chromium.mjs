@@ -99,7 +99,7 @@ function actions(page, { hasTouch, viewport }) {
 
     /** What the Copy button within an element puts on the clipboard. */
     async copied(within) {
-      const copy = within.locator(".command button");
+      const copy = within.locator(".command button").first();
       // It says "Copied" only for a moment, which a busy machine can miss.
       await copy.evaluate((it) => {
         window.said = new Promise((resolve) => {

@@ -36,7 +36,7 @@ await inChromium(
     await track.locator(".now [data-tone=ok]").waitFor();
     await track.locator(".slots [data-tone=critical]").first().waitFor();
     await track.locator(".slots :last-child[data-tone=ok]").waitFor();
-    await track.getByText(/^passed [\d.]+% of the time$/).waitFor();
+    await track.getByText(/^passed [\d.]+% of the time that it was verified$/).waitFor();
     assert.match(await page.locator(".axis").innerText(), /^(\d+:\d\d\s*){4}$/);
     await use(track);
     await page.getByRole("listitem").filter({ hasText: "The queue is full" }).waitFor();

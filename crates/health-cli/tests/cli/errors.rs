@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use health_testkit::{Run, Sandbox, Signal, wait_until};
+use health_testkit::{MockServer, Reply, Run, Sandbox, Signal, wait_until};
 use serde_json::{Value, json};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_agent-health");
@@ -328,4 +328,29 @@ fn clearing_ends_the_issue_that_was_seen_in_the_log() {
     assert!(text_of("status").contains("Seen in the log"));
     errors(&sandbox, &["clear"]).run().exits(0);
     assert!(!text_of("status").contains("Seen in the log"), "{}", text_of("status"));
+}
+
+#[test]
+fn the_daemon_alerts_each_cause_in_the_log_before_its_next_round() {
+    let (sandbox, hook) = (Sandbox::new(), MockServer::start(|_| Reply::text(200, "")));
+    sandbox.settings(format!("[[alerts.channels]]\ntype = 'webhook'\nurl = '{}'", hook.url()));
+    let _daemon = sandbox.command(BINARY).args(["serve", "--listen", "127.0.0.1:0"]).start();
+    wait_until("its first round has ended", || {
+        let saved = std::fs::read(sandbox.path(".agent-health/state/report.json"));
+        let saved: Value = serde_json::from_slice(&saved.unwrap_or_default()).unwrap_or_default();
+        saved["data"]["runs"][1].is_object()
+    });
+    let errors = [
+        (
+            "anthropic.AuthenticationError: Error code: 401 - invalid x-api-key",
+            "refuses the API key",
+        ),
+        ("OSError: [Errno 28] No space left on device", "The disk is full"),
+    ];
+    for (error, cause) in errors {
+        record(&sandbox, error);
+        wait_until(cause, || hook.requests().iter().any(|alert| alert.body.contains(cause)));
+        assert!(sandbox.command(BINARY).arg("history").run().stdout.contains(cause));
+    }
+    assert_eq!(hook.requests().len(), 2);
 }

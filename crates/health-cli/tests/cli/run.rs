@@ -107,6 +107,39 @@ fn the_alert_has_the_fix_for_a_known_crash() {
 }
 
 #[test]
+fn a_command_in_a_fix_does_not_run_into_the_next_sentence() {
+    let sandbox = Sandbox::new();
+    let script = "echo \"ModuleNotFoundError: No module named 'httpx'\" >&2; exit 1";
+    let python = sandbox.script("bin/python3", script);
+    let mut agent = sandbox.command(BINARY);
+    agent.args(["run", "--member", "coder", "--"]).arg(python).run().exits(1);
+    let status = sandbox.command(BINARY).arg("status").run().stdout;
+    assert!(status.contains("-m pip install httpx`. This ends when"), "{status}");
+}
+
+#[test]
+fn an_overload_that_is_waited_out_is_no_issue() {
+    let sandbox = Sandbox::new();
+    sandbox.settings("[monitor]\nmax_backoff = 0.05");
+    let overload = "echo 'anthropic.InternalServerError: Error code: 529 - Overloaded' >&2; exit 1";
+    let script = format!("[ $AGENT_HEALTH_RESTART_COUNT = 6 ] || {{ {overload}; }}");
+    run(&sandbox, "", &script).run().exits(0);
+    assert_eq!(errors(&sandbox).len(), 6);
+    let report = sandbox.command(BINARY).arg("doctor").run().stdout;
+    assert!(!report.contains("Recent Errors"), "{report}");
+}
+
+#[test]
+fn with_no_daemon_a_dead_member_was_last_heard_when_it_ran() {
+    let sandbox = Sandbox::new();
+    sandbox.settings(NO_RESTARTS);
+    run(&sandbox, "", "sleep 1; exit 1").run().exits(1);
+    let teams = sandbox.command(BINARY).args(["team", "--json"]).run().exits(0).json();
+    assert!(teams[0]["members"][0]["seconds_since_beat"].as_f64() >= Some(1.0), "{teams}");
+    assert!(sandbox.command(BINARY).arg("team").run().stdout.contains("No daemon runs"));
+}
+
+#[test]
 fn stdio_passes_through_and_success_is_no_death() {
     let sandbox = Sandbox::new();
     let script = "cat; printf \"$AGENT_HEALTH_TEAM/$AGENT_HEALTH_MEMBER\" >&2";

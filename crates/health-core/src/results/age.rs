@@ -131,7 +131,7 @@ impl Entry {
         self.source.deadline = Some(Box::new(failure.clone()));
         (self.source.ttl, self.source.expired) = (None, false);
         self.fail(failure);
-        (self.status() != before).then(|| Transition::to(&self.result, before, now))
+        Some(Transition::to(&self.result, before, now))
     }
 
     /// Once its deadline has passed, replaces a result with the failure that it announced. Not if
@@ -149,7 +149,7 @@ impl Entry {
         }
         let time = deadline.time;
         self.fail(*deadline);
-        (self.result.status != before).then(|| Transition::to(&self.result, Some(before), time))
+        Some(Transition::to(&self.result, Some(before), time))
     }
 
     fn fail(&mut self, deadline: Deadline) {

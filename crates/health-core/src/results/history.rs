@@ -96,20 +96,21 @@ impl Track {
     }
 
     fn add(&mut self, transition: &Transition, now: DateTime<Utc>) {
-        let Transition { timestamp, check_id, project, name, to, message, .. } = transition;
+        let Transition { timestamp, check_id, project, name, from, to, message } = transition;
         self.name.clone_from(name);
         self.of_project = project.clone().map(|project| (check_id.clone(), project));
         // After the clock was set back, the order matters more than the times.
         self.changes.iter_mut().rev().take_while(|it| it.0 > now).for_each(|it| it.0 = now);
         let last = self.changes.back();
-        if last.and_then(|step| step.1) == *to {
+        let message = message.as_deref().map(|it| truncate(it, MESSAGE_CHARS).into_owned());
+        let has_new_cause = from == to && last.is_some_and(|step| step.2 != message);
+        if last.and_then(|step| step.1) == *to && !has_new_cause {
             return;
         }
         let time = last.map_or(*timestamp, |step| step.0.max(*timestamp));
         if self.changes.len() >= MAX_CHANGES {
             self.changes.pop_front();
         }
-        let message = message.as_deref().map(|it| truncate(it, MESSAGE_CHARS).into_owned());
         self.changes.push_back(Step(time, *to, message));
     }
 

@@ -20,6 +20,7 @@ const DISPUTE_HOLDS: TimeDelta = TimeDelta::minutes(75);
 
 impl Results {
     /// Merges a submission. `deleted` has the files and project folders that no longer exist.
+    /// A failure with a new cause is a transition to the same status.
     pub(super) fn merge(
         &mut self,
         submission: Submission,
@@ -63,12 +64,14 @@ impl Results {
             new.source.ttl = own_ttl;
             let slot = *slots.entry(key).or_insert(self.entries.len());
             let before = self.entries.get(slot).and_then(Entry::status);
+            let has_new_cause = self.entries.get(slot).is_some_and(|it| it.has_other_cause(&new));
+            let time = new.result.timestamp;
             match self.entries.get_mut(slot) {
                 None => self.entries.push(new),
                 Some(old) => old.update(new, &observer, scope.as_deref(), now),
             }
             let entry = &self.entries[slot];
-            if entry.status() != before {
+            if entry.status() != before || (has_new_cause && entry.result.timestamp == time) {
                 transitions.push(Transition::to(&entry.result, before, now));
             }
         }
@@ -206,6 +209,16 @@ impl Entry {
             true => old.observers.keys().cloned().collect(),
             false => old.overruled.iter().filter(|name| *name != observer).cloned().collect(),
         };
+    }
+
+    /// Whether both are failures, of different kinds.
+    fn has_other_cause(&self, other: &Self) -> bool {
+        fn kind(result: &CheckResult) -> [Option<&str>; 2] {
+            let diagnosed = result.diagnosis.as_ref().map(|it| it.kind.as_str());
+            [diagnosed, result.details.get("kind").and_then(|it| it.as_str())]
+        }
+        let (ours, theirs) = (&self.result, &other.result);
+        ours.is_issue() && theirs.is_issue() && kind(ours) != kind(theirs)
     }
 
     fn is_verdict(&self) -> bool {

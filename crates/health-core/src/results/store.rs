@@ -129,7 +129,7 @@ impl ResultStore {
         let mut memory = lock(&self.shared.memory);
         let (ttl, now) = (self.ttl_of(&memory), self.clock.now());
         let known = keys(&memory.results);
-        let transitions = memory.results.merge(submission, &deleted, ttl, now);
+        let mut transitions = memory.results.merge(submission, &deleted, ttl, now);
         memory.results.ttl = self.ttl.or(memory.results.ttl);
         (memory.derived, memory.submissions) = (None, memory.submissions + 1);
         if self.dir().is_some() && disk.is_none() {
@@ -150,6 +150,7 @@ impl ResultStore {
         if let Some(disk) = &mut disk {
             self.save(disk);
         }
+        transitions.retain(|it| it.from != it.to);
         transitions
     }
 
@@ -159,7 +160,8 @@ impl ResultStore {
         Ok(self.cached(now))
     }
 
-    /// The changes of status of one check or of all, newest first.
+    /// The changes of status of one check or of all, newest first. A failure that goes on with
+    /// another cause is among them, with the same status before and after.
     pub fn history(
         &self,
         check_id: Option<&str>,

@@ -58,6 +58,8 @@ pub struct Job {
     pub last_run: Option<Run>,
     #[serde(skip)]
     pub(super) severity: Severity,
+    #[serde(skip)]
+    pub(super) is_declared: bool,
     /// A specific fix, which replaces the default one for the state.
     #[serde(skip)]
     pub(super) fix: Option<String>,
@@ -101,6 +103,8 @@ impl Job {
             None if failed.is_some_and(Run::was_killed) => issue().fix(self.fix_for_kill()),
             None => issue().fix(self.fix_for(JobState::Failed)),
         };
+        let interruption = failed.and_then(Run::interruption);
+        let failure = || interruption.into_iter().fold(failure(), |it, how| it.detail("kind", how));
         let outcome = match self.state {
             JobState::Late if self.excuse.is_some() => {
                 Outcome::skipped(&self.message).clears_failure()
@@ -113,10 +117,10 @@ impl Job {
                 .detail("event", self.state.to_string()),
             JobState::Failed => {
                 let kind = failed.and_then(|run| Some(&*run.diagnosis.as_ref()?.kind));
-                failure().detail("event", kind.unwrap_or("failed"))
+                failure().detail("event", kind.or(interruption).unwrap_or("failed"))
             }
             JobState::Running if let Some((problem, fix)) = &self.trace_problem => {
-                issue().fix(*fix).detail("event", &**problem)
+                issue().fix(*fix).detail("kind", "traces").detail("event", &**problem)
             }
             // Only a success ends a failure.
             JobState::Running if failed.is_some() => failure(),
@@ -138,12 +142,11 @@ impl Job {
     fn fix_for(&self, state: JobState) -> String {
         let name = &self.name;
         self.fix.clone().unwrap_or_else(|| match state {
-            JobState::Late => format!(
-                "See whether its scheduler runs and still has it. \
-                 If it is retired, run: agent-health jobs forget {name}"
-            ),
+            JobState::Late => {
+                format!("See whether its scheduler runs and still has it. {}", self.how_to_retire())
+            }
             JobState::Overrunning => {
-                "See what it waits for, and end it if it hangs. If it is only slow, raise its timeout"
+                "See what it waits for, and end it if it hangs. If it is only slow, set a longer timeout"
                     .into()
             }
             _ => format!("Read its output. Run: agent-health errors --search job:{name}"),
@@ -153,10 +156,14 @@ impl Job {
     /// A run that was killed outright has left no output to read.
     fn fix_for_kill(&self) -> String {
         format!(
-            "See whether the machine restarted or ran out of memory, and run it again. \
-             If it is retired, run: agent-health jobs forget {}",
-            self.name
+            "See whether the machine restarted or ran out of memory, and run it again. {}",
+            self.how_to_retire()
         )
+    }
+
+    fn how_to_retire(&self) -> String {
+        let first = if self.is_declared { "remove its [[jobs]] entry, and then " } else { "" };
+        format!("If it is retired, {first}run: agent-health jobs forget {}", self.name)
     }
 
     /// Sets the state and the message that follow from its runs alone.

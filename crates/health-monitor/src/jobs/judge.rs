@@ -24,6 +24,7 @@ pub(super) fn judge(name: &str, content: &Content, sleeps: &[Sleep], now: DateTi
         running_since: running.or(record.announced),
         last_run: record.runs.last().cloned(),
         markers: markers.clone(),
+        is_declared: record.declared.is_some(),
         severity: plan.severity.unwrap_or_default(),
         ..Job::default()
     };

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 const KEPT_BYTES: usize = 16_000;
 const LINE_CHARS: usize = 300;
+const TIMED_OUT_AFTER: &str = "timed out after";
 const TIMED_OUT: i32 = 124;
 pub(super) const KILLED: &str = "was killed, or the machine went down, before it ended";
 
@@ -92,7 +93,7 @@ impl Ending {
 
     /// It was stopped after reaching this timeout.
     pub fn timed_out(limit: Duration) -> Self {
-        let failed = Self::failed(format!("timed out after {}", time::span(limit)));
+        let failed = Self::failed(format!("{TIMED_OUT_AFTER} {}", time::span(limit)));
         Self { is_hang: true, ..failed.exit_code(TIMED_OUT) }
     }
 
@@ -235,6 +236,12 @@ impl Run {
 
     pub(super) fn was_killed(&self) -> bool {
         self.failure.as_deref() == Some(KILLED)
+    }
+
+    /// `killed` or `timeout`, if it did not end by itself.
+    pub(super) fn interruption(&self) -> Option<&'static str> {
+        let has_timed_out = self.failure.as_ref()?.starts_with(TIMED_OUT_AFTER);
+        self.was_killed().then_some("killed").or(has_timed_out.then_some("timeout"))
     }
 
     pub(super) fn cleaned(self, redactor: &Redactor) -> Self {

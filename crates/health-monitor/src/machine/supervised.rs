@@ -43,6 +43,9 @@ impl Liveness {
             phase => {
                 member.end_incarnation();
                 member.activity = Activity::Idle;
+                if !was_known {
+                    member.heard_at = start;
+                }
                 if !was_known && phase.is_over() && age > self.config.mass_death_window {
                     // Mark it dead without an event, or old records read together would count as a
                     // mass death.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use health_core::{
-    Category, Check, CheckInfo, CheckSource, Context, Outcome, Severity, async_trait,
+    Category, Check, CheckInfo, CheckSource, Context, Fix, Outcome, Severity, async_trait,
     support::{
         text::{count, shell_word},
         time,
@@ -28,7 +28,7 @@ pub(crate) fn failure(crash: &Crash, severity: Severity, then: &str) -> Outcome 
     let message = format!("{}: {}", crash.response, crash.message);
     let outcome = match &crash.diagnosis {
         Some(known) => Outcome::new(severity, format!("{}. {message}", known.cause))
-            .fix(format!("{} {then}", known.fix_hint()).trim())
+            .fix(known.clone().fix(Fix::manual(then)).fix_hint().trim())
             .diagnosis(known.clone()),
         None => Outcome::new(severity, message)
             .fix(format!("Read its log with `agent-health errors`, and fix the cause. {then}")),

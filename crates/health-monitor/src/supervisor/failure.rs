@@ -94,7 +94,11 @@ impl Failure {
             .context("team", &*self.team)
             .context("exit_code", self.code)
             .context("restart_count", self.restart_count);
-        let error = if self.restart_in.is_none() { error.context("gave_up", true) } else { error };
+        let error = match self.next {
+            Next::Restart(_) => error,
+            Next::Wait(_) => error.context("waited_out", true),
+            _ => error.context("gave_up", true),
+        };
         if self.is_hang { error.context("hung", true) } else { error }
     }
 

@@ -33,6 +33,27 @@ fn the_daemon_alerts_a_declared_job_that_never_ran() {
     let _daemon = home.serve();
     home.has_alerts(&["failing job:a: It is late"]);
     home.cli("status").run().exits(2);
+    let fix = "remove its [[jobs]] entry, and then run: agent-health jobs forget a";
+    assert!(text(&home.result("status", "job:a")["fix_hint"]).ends_with(fix));
+}
+
+#[test]
+fn the_history_has_each_cause_of_a_job_that_keeps_failing() {
+    let home = Home::new("");
+    for script in ["echo disk trouble >&2; exit 1", &refuse(), &refuse()] {
+        home.job("a --every 1h", script).run().exits(1);
+    }
+    home.job("a --every 0.5 --grace 0.5", &refuse()).run().exits(1);
+    wait_until("it is late", || text(&home.result("status", "job:a")["message"]).starts_with(LATE));
+    for _ in 0..2 {
+        let history = home.cli("history job:a").run().stdout;
+        let causes: Vec<_> = history.lines().step_by(2).collect();
+        let expected = [LATE, "refuses the API key", "disk trouble"];
+        let fit = causes.iter().zip(expected).all(|(line, cause)| line.contains(cause));
+        assert!(fit && causes.len() == expected.len(), "{history}");
+        assert_eq!(history.matches("when it failed in another way").count(), 2);
+        home.cli("watchdog").run().exits(0);
+    }
 }
 
 #[test]

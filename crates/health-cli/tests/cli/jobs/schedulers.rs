@@ -56,6 +56,16 @@ fn hermes_jobs_are_found_in_each_profile() {
 }
 
 #[test]
+fn a_scheduler_that_was_never_seen_to_run_is_not_ok() {
+    let home = Home::new("");
+    let job = json!({"name": "a", "last_run_at": null, "last_status": null});
+    home.sandbox.write(".hermes/cron/jobs.json", hermes_jobs(60, &[job]));
+    assert_eq!(home.result("doctor", "scheduler:hermes")["status"], "skipped");
+    home.sandbox.write(".hermes/cron/ticker_heartbeat", in_minutes(0).timestamp().to_string());
+    assert_eq!(home.result("doctor", "scheduler:hermes")["status"], "ok");
+}
+
+#[test]
 fn a_time_without_an_offset_as_old_hermes_wrote_is_read() {
     let home = Home::new("");
     // So long ago that the machine's zone does not matter.

@@ -75,6 +75,15 @@ fn a_timeout_ends_the_whole_group() {
 }
 
 #[test]
+fn a_timeout_after_another_failure_is_a_new_cause() {
+    let home = Home::new("");
+    home.job("a", "echo cannot parse row >&2; exit 1").run().exits(1);
+    home.job("a --timeout 0.1", "sleep 60").run().exits(124);
+    home.has_alerts(&["failing job:a", "recurred job:a: The last run timed out"]);
+    assert!(home.cli("history").run().stdout.contains("timed out"));
+}
+
+#[test]
 fn a_run_that_is_killed_outright_is_noticed_and_a_signal_is_passed_on() {
     let home = Home::new("");
     let mut job = home.job("a", "echo up; exec sleep 300").start();

@@ -54,6 +54,7 @@ fn run_shows_and_alerts_a_loop_tokens_and_a_swallowed_refusal_with_no_daemon() {
     assert!(ended.stderr.contains("a trace shows a failure"), "{ended:#?}");
     assert_eq!((home.logged("error").len(), home.alerts_with("refuses the API key")), (1, 1));
     assert_eq!(home.issues(), ["recent_errors"]);
+    assert_eq!(home.alerts_with("Seen in the log of coder: "), 1);
     home.assert_nothing_private_is_kept();
 }
 
@@ -92,6 +93,20 @@ fn a_rule_restarts_a_hung_child_whose_next_life_starts_afresh() {
     home.member_becomes("healthy idle");
     let member = home.member();
     assert_eq!((&member["restart_count"], &member["tokens"]["total"]), (&json!(1), &json!(600)));
+}
+
+#[test]
+fn a_child_that_loops_again_after_its_last_restart_needs_a_person() {
+    let rule = "[[reactions]]\non = 'looping'\naction = 'restart'";
+    let home = Home::new(&format!("[monitor]\nmax_restart_attempts = 1\n{rule}"));
+    let _daemon = home.serve("127.0.0.1:0");
+    let (_run, endpoint) = home.start(RUN);
+    send(&endpoint, &same_calls(1));
+    wait_until("it is restarted", || home.endpoints().len() == 2);
+    home.member_becomes("healthy idle");
+    send(&home.endpoints()[1], &same_calls(2));
+    home.is_alerted("a person is needed");
+    home.cli("status").run().exits(2);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use std::{collections::HashMap, path::PathBuf};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use health_core::{
-    Category, CheckInfo, Context, Outcome,
+    Category, CheckInfo, Context, Fix, Outcome,
     support::{text, time},
 };
 
@@ -87,6 +87,10 @@ impl Awake<'_> {
 }
 
 impl Entry {
+    fn has_started(&self) -> bool {
+        self.running_since.or(self.last_run).is_some()
+    }
+
     /// When its next run is due, if it waits for one.
     fn awaited(&self) -> Option<DateTime<Utc>> {
         self.next_run
@@ -117,6 +121,11 @@ impl Store {
             .fix(format!(
                 "Start or restart its gateway. To see its status, run: {program} gateway status"
             )),
+            None if self.last_tick.is_none() && !entries.iter().any(Entry::has_started) => {
+                let status = format!("To see its status, run: {program} gateway status");
+                Outcome::skipped(format!("It has {jobs}, and has not been seen to run. {status}"))
+                    .clears_failure()
+            }
             None => Outcome::ok(format!("It has {jobs}, and shows no sign of having stopped")),
         })
     }
@@ -212,7 +221,9 @@ impl Store {
         let look = format!("Run: {} cron list --all", self.program);
         job.fix = Some(match (cause, &entry.disabled_for) {
             (Some(known), None) => known.fix_hint(),
-            (Some(known), Some(_)) => format!("{} Then enable the job again.", known.fix_hint()),
+            (Some(known), Some(_)) => {
+                known.clone().fix(Fix::manual("Then enable the job again.")).fix_hint()
+            }
             (None, Some(_)) => format!("Fix the cause, and enable the job again. {look}"),
             (None, None) => format!("See what {} says of it. {look}", self.name),
         });
