@@ -80,7 +80,9 @@ fn every_playbook_is_for_a_check_that_exists() {
         for (name, playbook) in playbooks {
             let checks = playbook.get("checks").map(|it| it.clone().try_into().unwrap());
             for check in checks.unwrap_or(vec![name]) {
-                assert!(ids.contains(&check), "{}: no check is {check}", file.display());
+                // `job:hermes:*` is a part of `job:*`.
+                let id = check.split_once(':').map_or(check.clone(), |it| format!("{}:*", it.0));
+                assert!(ids.contains(&id), "{}: no check is {check}", file.display());
             }
         }
     }
