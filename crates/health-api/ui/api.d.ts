@@ -33,6 +33,7 @@ export interface Result {
   details?: Record<string, unknown>;
   diagnosis?: Diagnosis;
   caused_by?: string;
+  members?: string[];
   muted?: boolean;
   muted_by?: Mute[];
   acknowledged?: boolean;

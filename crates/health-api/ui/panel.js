@@ -58,7 +58,7 @@ export class Panel {
     connection.addEventListener("change", () => this.#draw());
     connection.addEventListener("news", (event) => {
       const view = this.#views.find(({ id }) => id === this.#shown);
-      if (event instanceof CustomEvent && view?.topic === event.detail) view?.refresh();
+      if (event instanceof CustomEvent && view?.topics.includes(event.detail)) view.refresh();
     });
     this.#tabs.onkeydown = (event) => this.#step(event);
   }

@@ -285,6 +285,11 @@ impl CheckResult {
         self.status == Status::Ok && self.success >= until_success
     }
 
+    /// Whether this is a failure that is limited to some team members, and this is one of them.
+    pub fn names_member(&self, id: &str) -> bool {
+        self.is_issue() && self.members.iter().any(|member| member == id)
+    }
+
     /// Whether this failure affects every member that `effect` is about. One member's error does
     /// not explain another member's death.
     pub(crate) fn reaches(&self, effect: &Self) -> bool {

@@ -17,7 +17,7 @@ const DAY_MS = 86_400_000;
 export const checks = {
   id: "checks",
   title: "Checks",
-  topic: "checks",
+  topics: ["checks"],
   failing: failingIn(),
   create(page) {
     const { connection } = page;

@@ -16,7 +16,7 @@ const PACE_MS = 300;
 export const errors = {
   id: "errors",
   title: "Errors",
-  topic: "errors",
+  topics: ["errors"],
   needs: "errors",
   create: (page) => new ErrorLog(page),
 };

@@ -38,7 +38,7 @@ export function failingHosts(fleet) {
 export const fleet = {
   id: "fleet",
   title: "Fleet",
-  topic: "fleet",
+  topics: ["fleet"],
   needs: "fleet",
   failing: ({ fleet }) => [
     ...failingHosts(fleet),

@@ -22,7 +22,7 @@ import { timeline } from "./timeline.js";
  * @typedef {object} View
  * @property {string} id
  * @property {string} title
- * @property {"checks" | "teams" | "errors" | "fleet"} topic The news on which it is updated.
+ * @property {("checks" | "teams" | "errors" | "fleet")[]} topics The news on which it is updated.
  * @property {string} [needs] The feature of the daemon without which it has no tab.
  * @property {(connection: Connection) => string[]} [failing] The tone of each thing that its tab counts.
  * @property {(page: Page) => {element: HTMLElement, update: () => Promise<void>}} create

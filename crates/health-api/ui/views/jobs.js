@@ -18,7 +18,7 @@ const MAX_JOBS = 100;
 export const jobs = {
   id: "jobs",
   title: "Jobs",
-  topic: "checks",
+  topics: ["checks"],
   needs: "jobs",
   failing: failingIn("job"),
   create(page) {

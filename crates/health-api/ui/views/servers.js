@@ -13,7 +13,7 @@ const MAX_UNFOLDED_TOOLS = 8;
 export const servers = {
   id: "mcp",
   title: "MCP",
-  topic: "checks",
+  topics: ["checks"],
   failing: failingIn("mcp"),
   create(page) {
     const element = h("div");

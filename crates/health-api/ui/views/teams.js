@@ -1,12 +1,12 @@
 // Teams, with each member's state, restarts, last crash, reactions and tokens.
 
-/** @import { Member } from "../api.js" */
+/** @import { Member, Result } from "../api.js" */
 /** @import { Page } from "./index.js" */
 import { h, patch } from "../dom.js";
-import { count, moment, relative } from "../format.js";
+import { count, moment, relative, STATUS_WORDS } from "../format.js";
 import { advice } from "../parts/advice.js";
 import { command } from "../parts/command.js";
-import { failingIn } from "../parts/issue.js";
+import { failingIn, isIssue } from "../parts/issue.js";
 import {
   badge,
   empty,
@@ -39,25 +39,32 @@ const PHASES = {
 const MAX_TEAMS = 50;
 const MAX_MEMBERS = 100;
 
+/** @typedef {Member & {errors?: Result}} Shown A member, and the issue that its errors make. */
+
 /** @param {Member} member */
 const isOverLimit = ({ tokens }) =>
   Boolean(tokens && tokens.last_hour > (tokens.limit_per_hour ?? Infinity));
-/** @param {Member} member */
-const rank = (member) => Object.keys(TONES).indexOf(member.state) - (isOverLimit(member) ? 0.5 : 0);
+/** @param {Shown} member */
+const rank = (member) =>
+  Object.keys(TONES).indexOf(member.state) - (member.errors || isOverLimit(member) ? 0.5 : 0);
 
 /** @type {import("./index.js").View} */
 export const teams = {
   id: "teams",
   title: "Teams",
-  topic: "teams",
+  topics: ["teams", "checks"],
   needs: "teams",
   failing: failingIn("team"),
   create(page) {
     const element = h("div");
     const update = async () => {
-      /** @type {{team: string, members: Member[]}[]} */
+      /** @type {{team: string, members: Shown[]}[]} */
       const fetched = await page.connection.call("api/teams");
       const all = fetched.filter(({ members }) => members.length > 0);
+      addErrors(
+        all.flatMap(({ members }) => members),
+        page.connection.checks,
+      );
       for (const { members } of all) members.sort((a, b) => rank(a) - rank(b));
       all.sort((a, b) => rank(a.members[0]) - rank(b.members[0]));
       patch(
@@ -86,6 +93,20 @@ export const teams = {
 };
 
 /**
+ * A member whose requests are all refused is alive, so its state alone would read as healthy.
+ * @param {Shown[]} members
+ * @param {Result[]} checks
+ */
+function addErrors(members, checks) {
+  const issue = checks.find((it) => it.check_id === "recent_errors" && isIssue(it));
+  for (const id of issue?.members ?? []) {
+    // The issue does not name the team.
+    const named = members.filter((member) => member.member_id === id);
+    if (named.length === 1) named[0].errors = issue;
+  }
+}
+
+/**
  * @param {number} n
  * @param {string} noun
  */
@@ -95,17 +116,18 @@ function more(n, noun) {
 
 /**
  * @param {string} team
- * @param {Member} member
+ * @param {Shown} member
  * @param {Page} page
  */
 function row(team, member, page) {
-  const { member_id: id, state, reason, run, tokens, reactions = [] } = member;
+  const { member_id: id, state, reason, run, tokens, errors, reactions = [] } = member;
   const now = page.connection.now();
+  const trouble = errors?.status ?? (isOverLimit(member) && "warning");
   const head = {
     key: id,
     badge:
-      state === "healthy" && isOverLimit(member)
-        ? badge("warning", "Warning")
+      state === "healthy" && trouble
+        ? badge(trouble, STATUS_WORDS[trouble])
         : badge(TONES[state], state),
     title: [
       id,
@@ -127,6 +149,7 @@ function row(team, member, page) {
   ];
   return item(
     head,
+    errors && h("p", {}, errors.message),
     facts({
       Activity: state !== "dead" && member.activity,
       Process: run && PHASES[run.phase],

@@ -31,7 +31,7 @@ const PAGE = 50;
 export const timeline = {
   id: "timeline",
   title: "Timeline",
-  topic: "checks",
+  topics: ["checks"],
   create({ connection }) {
     const element = h("div");
     let [rangeName, shown] = ["Day", FIRST_PAGE];

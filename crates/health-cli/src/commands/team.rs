@@ -20,7 +20,7 @@ use crate::{
     daemon_client::{self, explain},
     invocation::Invocation,
     output::{self, BAD, DIM, GOOD, WARN},
-    runtime,
+    report_view, runtime,
 };
 
 const NO_TEAMS: &str = "No team has members. To join one: agent-health beat --member ID\n";
@@ -76,7 +76,10 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
             (true, [team]) if name.is_some() => output::print_json(team)?,
             (true, _) => output::print_json(&teams)?,
             (false, []) => output::print(NO_TEAMS)?,
-            (false, _) => output::print(teams.iter().map(table).collect::<Vec<_>>().join("\n"))?,
+            (false, _) => {
+                let tables: Vec<_> = teams.iter().map(table).collect();
+                output::print(tables.join("\n") + &errors(&teams, invocation).unwrap_or_default())?;
+            }
         }
         if needs_no_daemon && !invocation.global.json {
             output::print(format!(
@@ -85,6 +88,16 @@ pub(crate) fn run(args: &Args, invocation: &Invocation) -> Result<ExitCode> {
         }
         Ok(ExitCode::SUCCESS)
     })
+}
+
+/// The issue that these members' errors make. One whose requests are all refused is still alive.
+fn errors(teams: &[TeamHealth], invocation: &Invocation) -> Option<String> {
+    let issues = invocation.current_issues().ok()?;
+    let issue = issues.get("recent_errors")?;
+    let mut members = teams.iter().flat_map(|team| &team.members);
+    members
+        .any(|member| issue.names_member(&member.member_id))
+        .then(|| format!("\n{}", report_view::result(issue)))
 }
 
 fn table(team: &TeamHealth) -> String {

@@ -12,6 +12,7 @@ command = ["true"]
 tokens_per_hour = 1000`;
 /** It is restarted once, and then fails in a way that no restart mends. */
 const CRASH = `mkdir ~/once && exit 1; echo "ModuleNotFoundError: No module named 'httpx'" >&2; exit 1`;
+const REFUSED = "Error code: 401 - Incorrect API key provided";
 
 /** One model call of the member `writer`, as OTLP in JSON. */
 function modelCall(tokens) {
@@ -61,7 +62,16 @@ await inChromium(async ({ page, use, button, item, fold, shows, copied, audit })
   await daemon.post("/v1/traces", modelCall(1_200), { "Content-Type": "application/json" });
   await item("writer").getByText("1,200 in the last hour (limit 1,000), 1,200 in all").waitFor();
   await item("writer").getByText("over its token limit").waitFor();
+
+  // It is alive, and its provider refuses it.
+  await daemon.post("/api/teams/Crew/members/editor/heartbeat", { activity: "idle" });
+  await item("editor").getByText("healthy").waitFor();
+  await daemon.post("/api/health/errors", { message: REFUSED, context: { member_id: "editor" } });
+  await item("editor").getByText("refuses the API key").waitFor();
+  assert.equal(await item("editor").getByText("healthy").count(), 0);
   await audit();
+  await fetch(`${daemon.url}/api/health/errors`, { method: "DELETE" });
+  await item("editor").getByText("healthy").waitFor();
 
   await use(button("Remove…", reader));
   await use(button("Remove"));
@@ -69,7 +79,7 @@ await inChromium(async ({ page, use, button, item, fold, shows, copied, audit })
   await shows("Degraded");
 
   // With nothing happening, nothing is fetched.
-  for (const id of ["coder", "writer"]) {
+  for (const id of ["coder", "writer", "editor"]) {
     await fetch(`${daemon.url}/api/teams/Crew/members/${id}`, { method: "DELETE" });
   }
   await page.getByText("No teams yet").waitFor();

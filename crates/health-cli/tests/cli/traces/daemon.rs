@@ -18,6 +18,8 @@ fn a_swallowed_refusal_is_logged_once_and_alerted_without_waiting_for_a_round() 
     home.is_alerted("refuses the API key");
     home.cli("status").run().exits(2);
     home.member_becomes("healthy idle");
+    let team = home.cli("team").run().stdout;
+    assert!(team.contains("[FAIL] Recent Errors: Seen in the log of worker: The LLM"), "{team}");
     assert_eq!(home.member()["tokens"], json!({"total": 600, "last_hour": 600}));
     home.assert_nothing_private_is_kept();
 }
