@@ -85,7 +85,7 @@ fn each_crate_alone() -> Result<()> {
 }
 
 fn lint_python() -> Result<()> {
-    let bin = Tool::named("python_lint")?.install()?.join("bin");
+    let bin = Tool::installed("python_lint")?.join("bin");
     let files = read(command("git").args(["ls-files", "*.py"]))?;
     let ruff = || command(bin.join("ruff"));
     run(ruff().args(["check", "--no-cache", "."]))?;
@@ -99,7 +99,7 @@ fn lint_python() -> Result<()> {
 }
 
 fn lint_javascript() -> Result<()> {
-    let bin = Tool::named("js_lint")?.install()?.join("bin");
+    let bin = Tool::installed("js_lint")?.join("bin");
     run(command(bin.join("biome")).args(["ci", "--error-on-warnings", "."]))?;
     run(command(bin.join("tsc")).args(["--project", "crates/health-api/ui"]))
 }

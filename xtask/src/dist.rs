@@ -53,7 +53,7 @@ pub(crate) fn build(options: &Options) -> Result<Dist> {
         fs::remove_dir_all(&out)?;
     }
 
-    let mut maturin = command(Tool::named("maturin")?.install()?.join("bin/maturin"));
+    let mut maturin = command(Tool::installed("maturin")?.join("bin/maturin"));
     maturin.current_dir(workspace_root().join("packaging/wheel"));
     maturin.args(["build", "--out"]).arg(&out);
     let (profile, flag) =

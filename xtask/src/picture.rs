@@ -12,7 +12,7 @@ const PICTURE: &str = "docs/images/dashboard.png";
 
 pub(crate) fn take() -> Result<()> {
     for name in ["browser", "mcp_python2"] {
-        Tool::named(name)?.install()?;
+        Tool::installed(name)?;
     }
     run(&mut cargo("build --locked --workspace --all-features --bin agent-health"))?;
     let (root, sandbox) = (workspace_root(), Sandbox::new());

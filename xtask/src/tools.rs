@@ -47,7 +47,18 @@ impl SystemProgram {
 }
 
 impl Tool {
-    pub(crate) fn named(name: &str) -> Result<Self> {
+    /// The folder of a tool, after installing it and its system packages if need be.
+    pub(crate) fn installed(name: &str) -> Result<PathBuf> {
+        let tool = Self::named(name)?;
+        install_debian_packages(&tool.missing_packages().collect())?;
+        tool.install()
+    }
+
+    fn missing_packages(&self) -> impl Iterator<Item = &str> {
+        self.system.iter().filter(|need| need.find().is_none()).map(|need| &*need.debian)
+    }
+
+    fn named(name: &str) -> Result<Self> {
         let path = workspace_root().join(format!("tests/tools/{name}.toml"));
         let read = || Ok::<Self, anyhow::Error>(toml::from_str(&fs::read_to_string(&path)?)?);
         let tool = read().with_context(|| format!("cannot read {}", path.display()))?;
@@ -145,9 +156,7 @@ pub(crate) fn setup(names: &[String]) -> Result<()> {
         [] => Tool::all_for_tests()?,
         _ => names.iter().map(|name| Tool::named(name)).collect::<Result<_>>()?,
     };
-    let needs = tools.iter().flat_map(|tool| &tool.system);
-    let missing = needs.filter(|need| need.find().is_none()).map(|need| &*need.debian).collect();
-    let system = install_debian_packages(&missing);
+    let system = install_debian_packages(&tools.iter().flat_map(Tool::missing_packages).collect());
     let errors = system.err().into_iter().chain(tools.iter().filter_map(|it| it.install().err()));
     let errors: Vec<_> = errors.map(|error| format!("{error:#}")).collect();
     ensure!(errors.is_empty(), "tests need programs that are missing:\n{}", errors.join("\n"));

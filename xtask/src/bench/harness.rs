@@ -38,7 +38,7 @@ impl Bench {
 
     /// A program of the tool in `tests/tools/<name>.toml`, installed if need be.
     pub(super) fn tool(&self, name: &str, program: &str) -> Result<PathBuf> {
-        Ok(Tool::named(name)?.install()?.join("bin").join(program))
+        Ok(Tool::installed(name)?.join("bin").join(program))
     }
 }
 

@@ -67,7 +67,7 @@ fn try_out(way: &str, sandbox: &Sandbox, cli: &dyn Fn() -> Command) -> Result<()
 
 /// A real server is probed, the playbooks are inside the binary, and the exit code comes through.
 fn doctor(sandbox: &Sandbox, cli: &dyn Fn() -> Command) -> Result<()> {
-    let server = Tool::named("mcp_python2")?.install()?.join("bin/mcp-server-time");
+    let server = Tool::installed("mcp_python2")?.join("bin/mcp-server-time");
     let servers = json!({ "mcpServers": { "time": { "command": server } } });
     sandbox.write(".cursor/mcp.json", servers.to_string());
     sandbox.write(".pocketpaw/config.json", "{");

@@ -12,7 +12,7 @@ use super::{doctor, hooks, try_out};
 use crate::tools::Tool;
 
 pub(super) fn try_wheel(wheel: &Path) -> Result<()> {
-    let (sandbox, uv) = (Sandbox::new(), Tool::named("uv")?.install()?.join("bin"));
+    let (sandbox, uv) = (Sandbox::new(), Tool::installed("uv")?.join("bin"));
     try_out("the wheel, with uvx", &sandbox, &|| {
         let mut uvx = sandbox.command(uv.join("uvx"));
         uvx.args(["--offline", "--python"]).arg(uv.join("python"));
@@ -21,7 +21,7 @@ pub(super) fn try_wheel(wheel: &Path) -> Result<()> {
     })?;
 
     let sandbox = Sandbox::new();
-    let mut pipx = sandbox.command(Tool::named("pipx")?.install()?.join("bin/pipx"));
+    let mut pipx = sandbox.command(Tool::installed("pipx")?.join("bin/pipx"));
     // With pip as its backend, pipx would first fetch a newer pip.
     pipx.env("PATH", join_paths([&uv, Path::new("/usr/bin"), Path::new("/bin")])?);
     pipx.env("UV_OFFLINE", "1").args(["install", "--backend=uv"]).arg(wheel).run().exits(0);

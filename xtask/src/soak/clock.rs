@@ -21,7 +21,7 @@ pub(super) fn jumps(soak: &Soak) -> Result<String> {
 
 /// A rig whose commands take the time of day from a file. Their monotonic clock is the real one.
 pub(super) fn rig_with_clock(soak: &Soak) -> Result<Rig<'_>> {
-    let faketime = Tool::named("faketime")?.install()?.join("bin/faketime");
+    let faketime = Tool::installed("faketime")?.join("bin/faketime");
     let library = read(command(faketime).args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]))?;
     let mut rig = Rig::new(soak);
     rig.set_var("LD_PRELOAD", library.trim());

@@ -17,8 +17,7 @@ pub(super) struct Nats {
 
 impl Nats {
     pub(super) fn start(rig: &Rig, token: &str) -> Result<Self> {
-        let (program, sandbox) =
-            (Tool::named("nats")?.install()?.join("bin/nats-server"), Sandbox::new());
+        let (program, sandbox) = (Tool::installed("nats")?.join("bin/nats-server"), Sandbox::new());
         let mut command = sandbox.command(program);
         command.args(["-a", "127.0.0.1", "-p", "-1", "-js", "--auth", token, "-sd"]);
         let process = command.arg(sandbox.home()).start();
