@@ -34,7 +34,11 @@ fn wrapper(bench: &Bench) -> Result<Figure> {
         status.stdout.contains("Job bench: The last run succeeded"),
         "no run was recorded: {status:?}"
     );
-    let what = format!("`job -- true`, among {} jobs", bench.scale);
+    let what = format!(
+        "`job -- true`, among {} job{}",
+        bench.scale,
+        if bench.scale == 1 { "" } else { "s" }
+    );
     Ok(Figure { what, unit: "ms", peer: "true", values, goal: Goal::AtMostTimes(5.0) })
 }
 
@@ -62,7 +66,7 @@ fn daemon(bench: &Bench) -> Result<Figure> {
     Ok(Figure {
         what: format!("The daemon with {count} jobs, of which one turns late"),
         unit: "% of a core",
-        peer: "the limit",
+        peer: "limit",
         values: (share * 100.0, 10.0),
         goal: Goal::Under,
     })
