@@ -71,7 +71,7 @@ impl History {
     }
 
     pub(crate) fn save_pass(&self, snapshot: &Snapshot) {
-        self.passed.save(snapshot).unwrap_or_else(|error| tracing::debug!("{error}"));
+        self.passed.save(snapshot).unwrap_or_else(warn_unsaved);
     }
 
     /// Stops expecting these tools or, with `None`, any.
@@ -90,9 +90,14 @@ impl History {
     pub(crate) fn save_steady_since(&self, since: Option<DateTime<Utc>>) {
         let steady = Steady { since };
         if self.steady.load().ok().flatten().as_ref() != Some(&steady) {
-            self.steady.save(&steady).unwrap_or_else(|error| tracing::debug!("{error}"));
+            self.steady.save(&steady).unwrap_or_else(warn_unsaved);
         }
     }
+}
+
+/// The probe's verdict stands, but the next one cannot tell what has changed.
+fn warn_unsaved(error: StateError) {
+    tracing::warn!("an MCP server's history was not saved: {error}");
 }
 
 impl Snapshot {

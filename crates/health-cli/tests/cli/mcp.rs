@@ -161,3 +161,12 @@ fn planted_secrets_appear_nowhere() {
     seen.extend(files.stdout.lines().map(|file| fs::read_to_string(sandbox.path(file)).unwrap()));
     assert!(seen.contains("Error: --api-key [REDACTED]") && !seen.contains("planted"), "{seen}");
 }
+
+#[test]
+fn a_history_that_cannot_be_saved_is_named_and_leaves_the_verdict() {
+    let sandbox = Sandbox::new();
+    configure(&sandbox, json!({"notes": {"command": "sh", "args": ["-c", SERVER]}}));
+    sandbox.write(".agent-health/state/mcp/servers", "a file where the folder should be");
+    let doctor = health(&sandbox, &["doctor"]).run().exits(0);
+    assert!(doctor.stderr.contains("state/mcp/servers"), "{doctor:?}");
+}
