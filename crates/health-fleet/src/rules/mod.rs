@@ -13,6 +13,8 @@ pub(crate) mod roster;
 #[cfg(test)]
 mod scenarios;
 #[cfg(test)]
+mod simulation;
+#[cfg(test)]
 pub(crate) mod testing;
 
 use std::time::Duration;
